@@ -1,0 +1,42 @@
+// The kernels that a backend provides, for T = float and double.
+//
+// The table in dcpfast/_native.py lists the same arguments with their shapes, and checks every
+// call against it. Kernels themselves check nothing.
+#pragma once
+
+#include "api/types.h"
+
+namespace dcpfast {
+
+template <class T>
+struct Kernels {
+  void (*spmm)(Launch, Csr<T> a, In<T> x, Out<T> y);
+
+  void (*student_t)(Launch, In<T> z, In<T> centers, double dof, Out<T> q);
+
+  void (*target_distribution)(Launch, In<T> q, Out<T> p);
+
+  void (*kl_divergence)(Launch, In<T> p, In<T> q, Out<T> loss);
+
+  void (*kl_divergence_backward)(Launch, In<T> p, In<T> q, In<T> grad_loss, Out<T> grad_p,
+                                 Out<T> grad_q);
+
+  // Without a target, P follows from q and its column sums, the frequencies.
+  void (*cluster_kl)(Launch, In<T> z, In<T> centers, In<T> target, double dof, Out<T> loss,
+                     Out<T> q, Out<T> frequencies);
+
+  // Either incoming gradient may be left out; with grad_q alone this is student_t's backward.
+  void (*cluster_kl_backward)(Launch, In<T> z, In<T> centers, In<T> target, In<T> frequencies,
+                              In<T> grad_loss, In<T> grad_q, double dof, Out<T> grad_z,
+                              Out<T> grad_centers);
+
+  // The pairwise losses take a matrix with its transpose, and give the loss together with its
+  // gradient, unless that is left out.
+  void (*adjacency_mse)(Launch, In<T> z, Csr<T> a, Csr<T> a_t, bool sigmoid, Out<T> loss,
+                        Out<T> grad);
+
+  void (*neighbor_contrast)(Launch, In<T> z, Csr<T> a, Csr<T> a_t, double tau, Index hops,
+                            bool cumulative, Out<T> loss, Out<T> grad);
+};
+
+}  // namespace dcpfast

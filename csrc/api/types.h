@@ -1,0 +1,50 @@
+// Views of buffers that Python owns. They are all that a kernel knows of torch.
+#pragma once
+
+#include <cstdint>
+
+// Code outside an instruction set's own namespace must always be inlined. Otherwise the linker
+// keeps one copy of it, and may hand an old CPU the copy that was compiled for AVX-512.
+#if defined(__CUDACC__)
+#define DCPFAST_INLINE __host__ __device__ __forceinline__
+#else
+#define DCPFAST_INLINE inline __attribute__((always_inline))
+#endif
+
+namespace dcpfast {
+
+using Index = std::int64_t;   // N * d can pass 2^31 on large graphs
+using Column = std::int32_t;  // a column number alone cannot: SparseMatrix checks it
+
+// Row-major and contiguous. A vector is one row, a scalar is 1 x 1, and an optional argument that
+// was left out has no data.
+template <class T>
+struct Matrix {
+  T* data;
+  Index rows, cols;
+
+  DCPFAST_INLINE T* operator[](Index row) const { return data + row * cols; }
+  DCPFAST_INLINE explicit operator bool() const { return data != nullptr; }
+  DCPFAST_INLINE operator Matrix<const T>() const { return {data, rows, cols}; }
+};
+
+template <class T>
+using In = Matrix<const T>;
+template <class T>
+using Out = Matrix<T>;
+
+// Row i holds columns[e] and values[e] for offsets[i] <= e < offsets[i + 1], each column once.
+template <class T>
+struct Csr {
+  const Index* offsets;
+  const Column* columns;
+  const T* values;
+  Index rows;
+};
+
+// Where a kernel runs.
+struct Launch {
+  int threads;
+};
+
+}  // namespace dcpfast

@@ -1,0 +1,109 @@
+// The inner-product decoder's loss, |link(Z Z') - A|^2 / N^2, and its gradient.
+//
+// The square expands into a sum over all pairs that ignores the links, a sum over the links, and
+// |A|^2. The three cancel as the fit improves, so they are added up in double.
+#include "cpu/all_pairs.h"
+#include "cpu/kernels.h"
+#include "cpu/linked_pairs.h"
+
+namespace dcpfast::DCPFAST_ISA {
+namespace {
+
+constexpr Index kBlock = 48;
+
+// Z'Z in double, as d rows of `stride`. A task sums the upper triangle for a run of nodes.
+template <class T>
+void gram_matrix(int parts, In<T> z, Tile<double> gram) {
+  const Index d = z.cols, stride = gram.stride;
+  const Buffer<double> blocks(kBlock * stride, parts), sums(d * stride, parts);
+  parallel_blocks(parts, z.rows, kBlock, [&](Index first, Index count, Index part) {
+    const Tile<double> block{blocks.part(part), stride}, sum{sums.part(part), stride};
+    for (Index i = 0; i < count; ++i)
+      for (Index c = 0; c < d; ++c) block[i][c] = z[first + i][c];
+    for (Index top = 0; top < d; top += 12) {
+      const Index left = top - top % kLanes<double>;
+      multiply<double, Left::kTransposed>(min(12, d - top), d - left, count, block.from(0, top),
+                                          block.from(0, left), sum.from(top, left), Write::kAdd);
+    }
+  });
+  for (Index r = 0; r < d; ++r)
+    for (Index c = r; c < d; ++c) gram[r][c] = gram[c][r] = sums.total(r * stride + c);
+}
+
+// With the identity link, the sum over all pairs is |Z Z'|^2 = |Z'Z|^2, which is linear in N.
+// Returns the squared error less |A|^2. Its gradient is 4 Z (Z'Z) - 2 (A + A') Z.
+template <class T>
+double identity_error(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double scale, Out<T> grad) {
+  const Index n = z.rows, d = z.cols, stride = round_up(d, kLanes<T>) + kLanes<T>;
+  const int threads = threads_for(launch, double(d) * (n * d + a.offsets[n]));
+  const Buffer<double> gram(d * stride), link_sums(n);
+  gram_matrix(threads, z, {gram.part(), stride});
+
+  const Buffer<T> rounded_gram(d * stride), blocks(kBlock * stride, threads), rows(2 * d, threads);
+  for (Index at = 0; at < d * stride; ++at) rounded_gram[at] = gram[at];
+  parallel_rows(threads, a, [&](Index begin, Index end, int thread) {
+    const Tile<T> z_gram{blocks.part(thread), stride};
+    T *outgoing = rows.part(thread), *incoming = outgoing + d;
+    for (Index first = begin; first < end; first += kBlock) {
+      const Index count = min(kBlock, end - first);
+      if (grad) {
+        multiply<T>(count, d, d, rows_from(z, first), {rounded_gram.part(), stride}, z_gram,
+                    Write::kAssign);
+      }
+      for (Index i = first; i < first + count; ++i) {
+        const SparseRow<T> row = row_of(a, i);
+        double sum = 0;
+        for (Index e = 0; e < row.count; ++e)
+          sum += row.values[e] * dot_widened(z[i], z[row.columns[e]], d);
+        link_sums[i] = sum;
+        if (!grad) continue;
+        combine_rows(row, z, outgoing);
+        combine_rows(row_of(a_t, i), z, incoming);
+        for (Index c = 0; c < d; ++c)
+          grad[i][c] = T(2 * scale) * (2 * z_gram[i - first][c] - (outgoing[c] + incoming[c]));
+      }
+    }
+  });
+  return dot_widened(gram.part(), gram.part(), d * stride) - 2 * sum_widened(link_sums.part(), n);
+}
+
+// The same for the sigmoid link, which needs every pair.
+template <class T>
+double sigmoid_error(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double scale, Out<T> grad) {
+  const Index n = z.rows, d = z.cols;
+  const Points<T> x(n, d);
+  const Buffer<T> pair_weights(n), link_weights(n);
+  for (Index i = 0; i < n; ++i) {
+    memcpy(x[i], z[i], d * sizeof(T));
+    pair_weights[i] = 1, link_weights[i] = -2;
+  }
+  const Buffer<double> pair_sums(n), link_sums(n), pull_buffer(grad ? n * d : 0);
+  double* pulls = grad ? pull_buffer.part() : nullptr;
+  const PairTotals totals{pair_sums.part(), pulls};
+  sum_linked_pairs<T>(launch, x, a, math::Sigmoid{}, link_weights.part(),
+                      {link_sums.part(), pulls});
+  if (grad) {
+    sum_linked_pairs<T>(launch, x, a_t, math::Sigmoid{}, link_weights.part(), {nullptr, pulls});
+    sum_all_pairs<true, true, T>(launch, x, math::SquaredSigmoid{}, pair_weights.part(), totals);
+    for (Index at = 0; at < n * d; ++at) grad.data[at] = scale * pulls[at];
+  } else {
+    sum_all_pairs<true, false, T>(launch, x, math::SquaredSigmoid{}, nullptr, totals);
+  }
+  return sum_widened(pair_sums.part(), n) - 2 * sum_widened(link_sums.part(), n);
+}
+
+}  // namespace
+
+template <class T>
+void adjacency_mse(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, bool sigmoid, Out<T> loss,
+                   Out<T> grad) {
+  const double scale = 1 / (double(z.rows) * z.rows);
+  const double error =
+      (sigmoid ? sigmoid_error<T> : identity_error<T>)(launch, z, a, a_t, scale, grad) +
+      dot_widened(a.values, a.values, a.offsets[a.rows]);
+  *loss.data = error < 0 ? 0 : scale * error;  // a perfect fit can round to just below zero
+}
+
+DCPFAST_INSTANTIATE(adjacency_mse);
+
+}  // namespace dcpfast::DCPFAST_ISA

@@ -1,0 +1,117 @@
+// What the Student's t, target and fused KL kernels do to one block of nodes.
+//
+// A block is transposed into panels, with a row for each cluster and a vector lane for each node.
+// Sums over clusters are then plain vector additions, and a small K wastes no lanes. Lanes past a
+// short block's end hold leftovers, which are computed on and never read back.
+#pragma once
+
+#include "cpu/buffer.h"
+#include "cpu/dense.h"
+#include "math/kl.h"
+#include "math/student_t.h"
+
+namespace dcpfast::DCPFAST_ISA {
+
+constexpr Index kBlockNodes = 64;
+
+// A panel of `height` rows for each part of the work.
+template <class T>
+class Panels {
+ public:
+  Panels(Index height, int parts) : buffer_(height * kStride, parts) {}
+
+  Tile<T> operator[](Index part) const { return {buffer_.part(part), kStride}; }
+
+  Tile<T> load(Index part, In<T> matrix, Index first, Index count) const {
+    transpose<T>(count, matrix.cols, rows_from(matrix, first), (*this)[part]);
+    return (*this)[part];
+  }
+
+ private:
+  // An odd number of cache lines, so that a column does not crowd into few cache sets.
+  static constexpr Index kStride = kBlockNodes + kCacheLine / sizeof(T);
+  Buffer<T> buffer_;
+};
+
+// The sum of term(k) over k < count, in runs so that a large K stays accurate.
+template <class V, class Term>
+DCPFAST_INLINE V sum_over(Index count, const Term& term) {
+  V total{};
+  for (Index k = 0; k < count;) {
+    V run{};
+    for (const Index end = min(k + 8, count); k < end; ++k) run += term(k);
+    total += run;
+  }
+  return total;
+}
+
+// Fills the panels `closeness` and `q` from the panel z.
+template <class T>
+void assign_block(Index count, Tile<const T> z, In<T> centers, math::StudentT<T> kernel,
+                  Tile<T> closeness, Tile<T> q) {
+  using V = Vec<T>;
+  const Index clusters = centers.rows, d = centers.cols;
+  // We subtract before squaring: |z|^2 - 2 z.c + |c|^2 cancels when a node nears its center.
+  // Runs of about sqrt(d) coordinates round least.
+  Index run = 16;
+  while (run * run < d) run *= 2;
+  for (Index c = 0; c < d; c += run) {
+    multiply<T, Left::kAsIs, SquaredDifference>(clusters, count, min(run, d - c),
+                                                rows_from(centers, 0).from(0, c), z.from(c, 0),
+                                                closeness, c == 0 ? Write::kAssign : Write::kAdd);
+  }
+  for (Index i = 0; i < count; i += kLanes<T>) {
+    V nearest{};
+    for (Index k = 0; k < clusters; ++k) {
+      const V t = kernel.closeness(load<V>(closeness[k] + i));
+      store(closeness[k] + i, t);
+      nearest = nearest > t ? nearest : t;
+    }
+    const V total = sum_over<V>(clusters, [&](Index k) {
+      const V t = load<V>(closeness[k] + i);
+      const V weight = kernel.is_cauchy() ? t : kernel.relative_weight(t, nearest);
+      store(q[k] + i, weight);
+      return weight;
+    });
+    for (Index k = 0; k < clusters; ++k) store(q[k] + i, load<V>(q[k] + i) / total);
+  }
+}
+
+// Adds the column sums of a block of rows of q to `frequencies`.
+template <class T>
+void add_frequencies(In<T> q, Index first, Index count, double* frequencies) {
+  for_each_vector<double>(0, q.cols, [&](auto sum, Index k) {
+    for (Index i = first; i < first + count; ++i) sum += load_widened<decltype(sum)>(q[i] + k);
+    add_to(frequencies + k, sum);
+  });
+}
+
+// DEC's target distribution, for known column sums of Q.
+template <class T>
+class Target {
+ public:
+  using V = Vec<T>;
+
+  Target(const T* frequencies, Index clusters) : clusters_(clusters), inverse_(clusters) {
+    for (Index k = 0; k < clusters; ++k) inverse_[k] = math::inverse_frequency(frequencies[k]);
+  }
+
+  // Calls body(k, q_k, p_k / q_k) for the vector of nodes at column i of the panel q.
+  template <class Body>
+  DCPFAST_INLINE void for_each_ratio(Tile<const T> q, Index i, const Body& body) const {
+    const auto q_at = [&](Index k) { return load<V>(q[k] + i); };
+    const V total =
+        sum_over<V>(clusters_, [&](Index k) { return q_at(k) * (q_at(k) * inverse_[k]); });
+    for (Index k = 0; k < clusters_; ++k) body(k, q_at(k), q_at(k) * inverse_[k] / total);
+  }
+
+ private:
+  Index clusters_;
+  Buffer<T> inverse_;
+};
+
+// Writes Q, and its column sums unless `frequencies` is null.
+template <class T>
+void assign(Launch launch, In<T> z, In<T> centers, double dof, Out<T> q, T* frequencies);
+
+}  // namespace dcpfast::DCPFAST_ISA

@@ -1,0 +1,41 @@
+// Scratch memory. Allocate it outside parallel regions, which an exception must not leave.
+#pragma once
+
+#include <new>
+
+#include "cpu/simd.h"
+
+namespace dcpfast::DCPFAST_ISA {
+
+constexpr Index kCacheLine = 64;
+
+// `parts` zeroed arrays of `size` elements, which share no cache line.
+template <class T>
+class Buffer {
+ public:
+  explicit Buffer(Index size, Index parts = 1)
+      : parts_(parts), stride_(round_up(size, kCacheLine / sizeof(T))) {
+    const std::size_t bytes = stride_ * parts * sizeof(T);
+    data_ = static_cast<T*>(::operator new(bytes, std::align_val_t{kCacheLine}));
+    memset(data_, 0, bytes);
+  }
+  ~Buffer() { ::operator delete(data_, std::align_val_t{kCacheLine}); }
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  T* part(Index index = 0) const { return data_ + index * stride_; }
+  T& operator[](Index at) const { return data_[at]; }
+
+  // Element `at` summed over the parts, always in the same order.
+  T total(Index at = 0) const {
+    T sum = 0;
+    for (Index index = 0; index < parts_; ++index) sum += part(index)[at];
+    return sum;
+  }
+
+ private:
+  Index parts_, stride_;
+  T* data_;
+};
+
+}  // namespace dcpfast::DCPFAST_ISA

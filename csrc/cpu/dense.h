@@ -1,0 +1,110 @@
+// Products and transposes of tiles that are already in cache.
+#pragma once
+
+#include "cpu/simd.h"
+
+namespace dcpfast::DCPFAST_ISA {
+
+// A window on a row-major array.
+template <class T>
+struct Tile {
+  T* data;
+  Index stride;
+
+  T* operator[](Index row) const { return data + row * stride; }
+  Tile from(Index row, Index col) const { return {data + row * stride + col, stride}; }
+  operator Tile<const T>() const { return {data, stride}; }
+};
+
+template <class T>
+Tile<T> rows_from(Matrix<T> matrix, Index first) {
+  return {matrix[first], matrix.cols};
+}
+
+struct Product {
+  template <class V>
+  static V add(V sum, V a, V b) {
+    return sum + a * b;
+  }
+};
+
+struct SquaredDifference {
+  template <class V>
+  static V add(V sum, V a, V b) {
+    return sum + (a - b) * (a - b);
+  }
+};
+
+enum class Left { kAsIs, kTransposed };
+enum class Write { kAssign, kAdd };
+
+// `rows` x `vectors` sums, held in registers over the whole depth.
+template <int rows, int vectors, Left left, class Term, class T>
+DCPFAST_INLINE void multiply_in_registers(Index depth, Tile<const T> a, Tile<const T> b, Tile<T> c,
+                                          Write write) {
+  using V = Vec<T>;
+  V sums[rows][vectors];
+#pragma GCC unroll 32
+  for (int i = 0; i < rows * vectors; ++i) sums[i / vectors][i % vectors] = V{};
+  Index k = 0;
+  do {
+#pragma GCC unroll 8
+    for (int i = 0; i < rows; ++i) {
+      const V a_ik = splat<V>(left == Left::kAsIs ? a[i][k] : a[k][i]);
+#pragma GCC unroll 4
+      for (int j = 0; j < vectors; ++j)
+        sums[i][j] = Term::add(sums[i][j], a_ik, load<V>(b[k] + j * kLanes<T>));
+    }
+  } while (++k < depth);
+#pragma GCC unroll 32
+  for (int i = 0; i < rows * vectors; ++i) {
+    T* to = c[i / vectors] + i % vectors * kLanes<T>;
+    if (write == Write::kAdd) add_to(to, sums[i / vectors][i % vectors]);
+    else store(to, sums[i / vectors][i % vectors]);
+  }
+}
+
+// c[i][j] = (or +=) the sum over k < depth of Term(a[i][k], b[k][j]), for i < m and j < n.
+// Whole vectors are read and written, so b and c need room for n rounded up to one.
+template <class T, Left left = Left::kAsIs, class Term = Product>
+__attribute__((noinline)) void multiply(Index m, Index n, Index depth, Tile<const T> a,
+                                        Tile<const T> b, Tile<T> c, Write write) {
+  constexpr int kRows = 6, kVectors = kVectorBytes == 64 ? 4 : 2;  // 3/4 of the registers
+  for (Index j = 0; j < n; j += kVectors * kLanes<T>) {
+    with_constant<kVectors>(ceil_div(n - j, kLanes<T>), [&](auto vectors) {
+      for (Index i = 0; i < m; i += kRows) {
+        with_constant<kRows>(m - i, [&](auto rows) {
+          multiply_in_registers<rows.value, vectors.value, left, Term, T>(
+              depth, left == Left::kAsIs ? a.from(i, 0) : a.from(0, i), b.from(0, j), c.from(i, j),
+              write);
+        });
+      }
+    });
+  }
+}
+
+// to[j][i] = from[i][j] for i < rows and j < cols, four by four.
+template <class T>
+void transpose(Index rows, Index cols, Tile<const T> from, Tile<T> to) {
+  using V = Vec<T, 4>;
+  if (rows < 4 || cols < 4) {
+    for (Index i = 0; i < rows; ++i)
+      for (Index j = 0; j < cols; ++j) to[j][i] = from[i][j];
+    return;
+  }
+  for (Index next_i = 0; next_i < rows; next_i += 4) {
+    for (Index next_j = 0; next_j < cols; next_j += 4) {
+      const Index i = min(next_i, rows - 4), j = min(next_j, cols - 4);  // the last ones overlap
+      const V a = load<V>(from[i] + j), b = load<V>(from[i + 1] + j);
+      const V c = load<V>(from[i + 2] + j), d = load<V>(from[i + 3] + j);
+      const V ab_low{a[0], b[0], a[1], b[1]}, ab_high{a[2], b[2], a[3], b[3]};
+      const V cd_low{c[0], d[0], c[1], d[1]}, cd_high{c[2], d[2], c[3], d[3]};
+      store(to[j] + i, V{ab_low[0], ab_low[1], cd_low[0], cd_low[1]});
+      store(to[j + 1] + i, V{ab_low[2], ab_low[3], cd_low[2], cd_low[3]});
+      store(to[j + 2] + i, V{ab_high[0], ab_high[1], cd_high[0], cd_high[1]});
+      store(to[j + 3] + i, V{ab_high[2], ab_high[3], cd_high[2], cd_high[3]});
+    }
+  }
+}
+
+}  // namespace dcpfast::DCPFAST_ISA

@@ -1,0 +1,36 @@
+// dcpfast._cpu: a submodule of kernels for each instruction set that this CPU can run.
+#include "api/bindings.h"
+
+namespace dcpfast {
+
+#define DCPFAST_DECLARE_ISA(isa)         \
+  namespace isa {                        \
+  extern const Kernels<float> kFloat32;  \
+  extern const Kernels<double> kFloat64; \
+  }
+
+DCPFAST_DECLARE_ISA(base)
+DCPFAST_DECLARE_ISA(avx2)
+DCPFAST_DECLARE_ISA(avx512)
+
+PYBIND11_MODULE(_cpu, module) {
+  pybind11::list names;  // slowest first
+  const auto add = [&](const char* name, const auto& float32, const auto& float64) {
+    pybind11::module_ isa = module.def_submodule(name);
+    bind_kernels(isa.def_submodule("float32"), float32);
+    bind_kernels(isa.def_submodule("float64"), float64);
+    names.append(name);
+  };
+  add("base", base::kFloat32, base::kFloat64);
+#if defined(DCPFAST_X86)
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    add("avx2", avx2::kFloat32, avx2::kFloat64);
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))
+    add("avx512", avx512::kFloat32, avx512::kFloat64);
+#endif
+  module.attr("instruction_sets") = pybind11::tuple(names);
+  module.attr("source_hash") = DCPFAST_SOURCE_HASH;
+}
+
+}  // namespace dcpfast

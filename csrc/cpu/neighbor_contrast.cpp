@@ -1,0 +1,71 @@
+// SCGC's contrastive loss and its gradient.
+//
+// With unit rows u and e_ij = exp(tau u_i . u_j), node i has a numerator sum_j G_ij e_ij and a
+// denominator sum_j e_ij. If the loss changes with them at rates a_i and b_i, its gradient by u_i
+// is
+//
+//   tau sum_j (a_i G_ij + a_j G_ji + b_i + b_j) e_ij u_j.
+//
+// The rates need the finished sums, so links and pairs are each swept twice.
+#include "cpu/all_pairs.h"
+#include "cpu/kernels.h"
+#include "cpu/linked_pairs.h"
+#include "cpu/walked_pairs.h"
+
+namespace dcpfast::DCPFAST_ISA {
+
+template <class T>
+void neighbor_contrast(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double tau, Index hops,
+                       bool cumulative, Out<T> loss, Out<T> grad) {
+  const Index n = z.rows, d = z.cols;
+  const int parts = threads_for(launch, 4.0 * n * (d + 8));
+  const auto for_each_node = [&](const auto& body) {
+    parallel_blocks(parts, n, 64, [&](Index first, Index count, Index part) {
+      for (Index i = first; i < first + count; ++i) body(i, part);
+    });
+  };
+
+  const Points<T> u(n, d);
+  const Buffer<double> inverse_lengths(n);  // 0 for a zero row: no cosine, and no gradient
+  for_each_node([&](Index i, Index) {
+    const double length = __builtin_sqrt(dot_widened(z[i], z[i], d));
+    if (length == 0) return;
+    inverse_lengths[i] = 1 / length;
+    for (Index c = 0; c < d; ++c) u[i][c] = z[i][c] / length;
+  });
+
+  const math::Similarity<T> similarity{T(tau * math::kLog2E)};
+  const auto sum_neighbors = [&](Csr<T> links, const T* weights, PairTotals totals) {
+    if (hops == 1) sum_linked_pairs(launch, u, links, similarity, weights, totals);
+    else sum_walked_pairs(launch, u, links, hops, cumulative, similarity, weights, totals);
+  };
+  const Buffer<double> numerators(n), denominators(n), pull_buffer(grad ? n * d : 0);
+  double* pulls = grad ? pull_buffer.part() : nullptr;
+  sum_neighbors(a, nullptr, {numerators.part(), pulls});
+  sum_all_pairs<true, false, T>(launch, u, similarity, nullptr, {denominators.part(), nullptr});
+
+  const Buffer<T> by_numerator(n), by_denominator(n);
+  const Buffer<double> losses(1, parts);
+  for_each_node([&](Index i, Index part) {
+    const math::ContrastRow row = math::contrast_row(numerators[i], denominators[i]);
+    *losses.part(part) += row.loss;
+    by_numerator[i] = row.by_numerator;
+    by_denominator[i] = row.by_denominator;
+    for (Index c = 0; pulls && c < d; ++c) pulls[i * d + c] *= row.by_numerator;
+  });
+  *loss.data = losses.total() / n;
+  if (!grad) return;
+
+  sum_neighbors(a_t, by_numerator.part(), {nullptr, pulls});
+  sum_all_pairs<false, true, T>(launch, u, similarity, by_denominator.part(), {nullptr, pulls});
+  for_each_node([&](Index i, Index) {
+    // Scaling a row changes no cosine, so only the part of the pull across u_i reaches z_i.
+    const double* pull = pulls + i * d;
+    const double along = dot_widened(pull, u[i], d), scale = tau / n * inverse_lengths[i];
+    for (Index c = 0; c < d; ++c) grad[i][c] = scale * (pull[c] - along * u[i][c]);
+  });
+}
+
+DCPFAST_INSTANTIATE(neighbor_contrast);
+
+}  // namespace dcpfast::DCPFAST_ISA

@@ -1,0 +1,32 @@
+// Student's t assignment: z (N, d), centers (K, d) -> q (N, K). A task owns a run of nodes.
+// The backward pass is in cluster_kl.cpp.
+#include "cpu/assignment.h"
+#include "cpu/kernels.h"
+#include "cpu/parallel.h"
+
+namespace dcpfast::DCPFAST_ISA {
+
+template <class T>
+void assign(Launch launch, In<T> z, In<T> centers, double dof, Out<T> q, T* frequencies) {
+  const Index clusters = centers.rows;
+  const int parts = threads_for(launch, double(z.rows) * clusters * (z.cols + 8));
+  const Panels<T> z_panels(z.cols, parts), closeness(clusters, parts), q_panels(clusters, parts);
+  const Buffer<double> sums(clusters, parts);
+  parallel_blocks(parts, z.rows, kBlockNodes, [&](Index first, Index count, Index part) {
+    assign_block<T>(count, z_panels.load(part, z, first, count), centers, {T(dof)}, closeness[part],
+                    q_panels[part]);
+    transpose<T>(clusters, count, q_panels[part], rows_from(q, first));
+    if (frequencies) add_frequencies<T>(q, first, count, sums.part(part));
+  });
+  for (Index k = 0; frequencies && k < clusters; ++k) frequencies[k] = sums.total(k);
+}
+
+template <class T>
+void student_t(Launch launch, In<T> z, In<T> centers, double dof, Out<T> q) {
+  assign<T>(launch, z, centers, dof, q, nullptr);
+}
+
+DCPFAST_INSTANTIATE(assign);
+DCPFAST_INSTANTIATE(student_t);
+
+}  // namespace dcpfast::DCPFAST_ISA

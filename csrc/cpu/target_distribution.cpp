@@ -1,0 +1,33 @@
+// DEC's target: one pass over q for its column sums, and one to write p.
+#include "cpu/assignment.h"
+#include "cpu/kernels.h"
+#include "cpu/parallel.h"
+
+namespace dcpfast::DCPFAST_ISA {
+
+template <class T>
+void target_distribution(Launch launch, In<T> q, Out<T> p) {
+  const Index clusters = q.cols;
+  const int parts = threads_for(launch, 4.0 * q.rows * clusters);
+  const Buffer<double> sums(clusters, parts);
+  parallel_blocks(parts, q.rows, kBlockNodes, [&](Index first, Index count, Index part) {
+    add_frequencies(q, first, count, sums.part(part));
+  });
+  const Buffer<T> frequencies(clusters);
+  for (Index k = 0; k < clusters; ++k) frequencies[k] = sums.total(k);
+
+  const Target<T> target(frequencies.part(), clusters);
+  const Panels<T> panels(clusters, parts);
+  parallel_blocks(parts, q.rows, kBlockNodes, [&](Index first, Index count, Index part) {
+    const Tile<T> panel = panels.load(part, q, first, count);
+    for (Index i = 0; i < count; i += kLanes<T>) {
+      target.for_each_ratio(panel, i,
+                            [&](Index k, auto q_k, auto r_k) { store(panel[k] + i, q_k * r_k); });
+    }
+    transpose<T>(clusters, count, panel, rows_from(p, first));
+  });
+}
+
+DCPFAST_INSTANTIATE(target_distribution);
+
+}  // namespace dcpfast::DCPFAST_ISA
