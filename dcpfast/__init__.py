@@ -1,0 +1,29 @@
+"""Deep clustering of attributed graphs on compiled kernels."""
+
+import importlib
+import pkgutil
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dcpfast import ops, reference
+    from dcpfast.estimators import DCPDEC, SCGC, SCGCStar
+    from dcpfast.sparse import SparseMatrix
+
+__all__ = ["DCPDEC", "SCGC", "SCGCStar", "SparseMatrix", "ops", "reference"]
+
+# Run from a checkout, Python finds this folder first, while the binary lies in the installed copy.
+__path__ = pkgutil.extend_path(__path__, __name__)
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `--help` does not wait for torch."""
+    if name in ("ops", "reference"):
+        return importlib.import_module(f"dcpfast.{name}")
+    if name in __all__:
+        home = "sparse" if name == "SparseMatrix" else "estimators"
+        return getattr(importlib.import_module(f"dcpfast.{home}"), name)
+    raise AttributeError(f"module 'dcpfast' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

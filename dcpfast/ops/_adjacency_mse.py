@@ -1,0 +1,25 @@
+from torch import Tensor
+
+from dcpfast import arguments
+from dcpfast.ops._pairwise import register_loss
+from dcpfast.sparse import SparseMatrix
+
+_loss = register_loss("adjacency_mse", "bool sigmoid")
+
+
+def adjacency_mse(z: Tensor, adj: SparseMatrix, link: str = "identity") -> Tensor:
+    """The inner-product decoder's loss: `((link(z @ z.T) - adj) ** 2).mean()`.
+
+    Args:
+        z: (N, d) node embeddings.
+        adj: (N, N), the matrix to reconstruct, diagonal included. It need not be symmetric.
+        link: "identity" or "sigmoid".
+
+    Returns:
+        A scalar, differentiable in z.
+
+    Cost:
+        O(N d^2 + nnz d) time for the identity and O(N^2 d) for the sigmoid. O(N d + d^2) memory;
+        z @ z.T is never stored.
+    """
+    return _loss(arguments.decoder(z, adj, link), adj, link == "sigmoid")

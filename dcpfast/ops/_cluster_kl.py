@@ -1,0 +1,67 @@
+from typing import Any
+
+from torch import Tensor
+
+from dcpfast import arguments
+from dcpfast._native import launch
+from dcpfast.ops._registry import register, register_backward
+
+
+def cluster_kl(
+    z: Tensor, centers: Tensor, target: Tensor | None = None, dof: float = 1.0
+) -> tuple[Tensor, Tensor]:
+    """Soft assignment, target and KL divergence in one op.
+
+        q = student_t(z, centers, dof)
+        loss = kl_divergence(target_distribution(q) if target is None else target, q)
+
+    Args:
+        z: (N, d) node embeddings.
+        centers: (K, d) cluster centers, with the dtype and device of z.
+        target: (N, K) distributions. Given or not, the target is a constant for autograd.
+        dof: Degrees of freedom, positive and finite.
+
+    Returns:
+        The scalar loss and q (N, K). Both are differentiable in z and centers.
+
+    Cost:
+        O(N K d) time. Of size N x K, only q is stored; nothing has size N x K x d.
+    """
+    z, centers = arguments.assignment(z, centers, dof)
+    if target is not None:
+        target = arguments.target(target, z, centers)
+    loss, q, _ = _op(z, centers, target, float(dof))
+    return loss, q
+
+
+def _allocate(z: Tensor, centers: Tensor, *_: Any) -> tuple[Tensor, Tensor, Tensor]:
+    n, k = z.shape[0], centers.shape[0]
+    return z.new_empty(()), z.new_empty(n, k), z.new_empty(k)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor, Tensor]) -> None:
+    z, centers, target, ctx.dof = inputs
+    frequencies = output[2]
+    ctx.mark_non_differentiable(frequencies)
+    ctx.set_materialize_grads(False)
+    ctx.save_for_backward(z, centers, target, frequencies)
+
+
+def _backward(
+    ctx: Any, grad_loss: Tensor | None, grad_q: Tensor | None, _: None
+) -> tuple[Tensor, Tensor]:
+    return assignment_backward(*ctx.saved_tensors, grad_loss, grad_q, ctx.dof)
+
+
+_op = register(
+    "cluster_kl(Tensor z, Tensor centers, Tensor? target, float dof) -> (Tensor, Tensor, Tensor)",
+    _allocate,
+    lambda outputs, *inputs: launch("cluster_kl", *inputs, *outputs),
+)
+assignment_backward = register(
+    "cluster_kl_backward(Tensor z, Tensor centers, Tensor? target, Tensor? frequencies, "
+    "Tensor? grad_loss, Tensor? grad_q, float dof) -> (Tensor, Tensor)",
+    lambda z, centers, *_: (z.new_empty(z.shape), centers.new_empty(centers.shape)),
+    lambda grads, *inputs: launch("cluster_kl_backward", *inputs, *grads),
+)
+register_backward(_op, _save, _backward)

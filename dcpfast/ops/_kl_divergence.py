@@ -1,0 +1,44 @@
+from typing import Any
+
+from torch import Tensor
+
+from dcpfast import arguments
+from dcpfast._native import launch
+from dcpfast.ops._registry import register, register_backward
+
+
+def kl_divergence(p: Tensor, q: Tensor) -> Tensor:
+    """The mean over rows of KL(p || q): `(p * (p / q).log()).sum() / N`.
+
+    Args:
+        p: (N, K) distributions. An entry of 0 adds nothing to the loss or to either gradient.
+        q: (N, K) distributions, with the dtype and device of p.
+
+    Returns:
+        A scalar, differentiable in p and q.
+
+    Cost:
+        O(N K) time, and no memory but the gradients.
+    """
+    return _op(*arguments.distributions(p, q))
+
+
+def _save(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:
+    ctx.save_for_backward(*inputs)
+
+
+def _backward(ctx: Any, grad_loss: Tensor) -> tuple[Tensor, Tensor]:
+    return _backward_op(*ctx.saved_tensors, grad_loss)
+
+
+_op = register(
+    "kl_divergence(Tensor p, Tensor q) -> Tensor",
+    lambda p, q: p.new_empty(()),
+    lambda loss, p, q: launch("kl_divergence", p, q, loss),
+)
+_backward_op = register(
+    "kl_divergence_backward(Tensor p, Tensor q, Tensor grad_loss) -> (Tensor, Tensor)",
+    lambda p, q, _: (p.new_empty(p.shape), q.new_empty(q.shape)),
+    lambda grads, *inputs: launch("kl_divergence_backward", *inputs, *grads),
+)
+register_backward(_op, _save, _backward)

@@ -1,0 +1,46 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dcpfast import arguments
+from dcpfast._native import launch
+from dcpfast.ops._registry import MATRIX, register
+from dcpfast.sparse import Csr, SparseMatrix, csr
+
+
+def spmm(adj: SparseMatrix, x: Tensor) -> Tensor:
+    """Multiply a sparse matrix by a dense one: `adj @ x`.
+
+    Args:
+        adj: (M, N), square or not.
+        x: (N, d).
+
+    Returns:
+        (M, d), differentiable in x.
+
+    Cost:
+        O(nnz d) time, and no memory but the result.
+    """
+    x = arguments.operand("x", x, adj, square=False)
+    return _op(x, *csr(adj, x.dtype), *csr(adj, x.dtype, transpose=True))
+
+
+def _allocate(x: Tensor, offsets: Tensor, *_: Tensor) -> Tensor:
+    return x.new_empty(offsets.shape[0] - 1, x.shape[1])
+
+
+def _fill(y: Tensor, x: Tensor, *matrix: Tensor) -> None:
+    launch("spmm", Csr(*matrix[:3]), x, y)
+
+
+def _save(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+    ctx.save_for_backward(*inputs[4:], *inputs[1:4])  # the transpose first
+
+
+def _backward(ctx: Any, grad_y: Tensor) -> tuple[Tensor | None, ...]:
+    return _op(grad_y, *ctx.saved_tensors), *[None] * 6
+
+
+_op: Any = register(f"spmm(Tensor x, {MATRIX}) -> Tensor", _allocate, _fill)
+torch.library.register_autograd(_op, _backward, setup_context=_save)

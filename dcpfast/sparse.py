@@ -1,0 +1,138 @@
+"""The sparse matrix that the ops take."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from dcpfast.arrays import checked_coo
+
+
+class Csr(NamedTuple):
+    """Row i holds columns[e] and values[e] for offsets[i] <= e < offsets[i + 1]."""
+
+    offsets: Tensor  # int64
+    columns: Tensor  # int32
+    values: Tensor
+
+
+class _Rows(NamedTuple):
+    """A Csr whose values are also kept in float32, so that training converts nothing."""
+
+    offsets: Tensor
+    columns: Tensor
+    values: Tensor
+    values32: Tensor
+
+    @staticmethod
+    def of(matrix: sp.csr_array) -> _Rows:
+        values = torch.from_numpy(matrix.data)
+        offsets = torch.from_numpy(matrix.indptr.astype(np.int64, copy=False))
+        columns = torch.from_numpy(matrix.indices.astype(np.int32, copy=False))
+        return _Rows(offsets, columns, values, values.float())
+
+    def to(self, device: torch.device | str) -> _Rows:
+        values = self.values.to(device)
+        return _Rows(self.offsets.to(device), self.columns.to(device), values, values.float())
+
+
+class SparseMatrix:
+    """An immutable sparse matrix, checked once and stored together with its transpose.
+
+    Make one with `from_scipy`. It is a constant for autograd. Ops convert its values to the dtype
+    of their dense operand.
+    """
+
+    _rows: _Rows
+    _columns: _Rows
+    _derived: dict[tuple[Any, ...], Tensor]  # the forms that dcpfast.reference has asked for
+
+    def __init__(self, *_: object) -> None:
+        raise TypeError("make a SparseMatrix with SparseMatrix.from_scipy(matrix)")
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> SparseMatrix:
+        """Copy a scipy sparse matrix of any format and shape. Repeated entries add up."""
+        return from_checked(checked_coo(matrix, "the matrix").tocsr())
+
+    def to_scipy(self) -> sp.csr_array:
+        offsets, columns, values, _ = (part.cpu().numpy() for part in self._rows)
+        return sp.csr_array((values, columns, offsets), shape=self.shape, copy=True)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self._rows.offsets) - 1, len(self._columns.offsets) - 1
+
+    @property
+    def nnz(self) -> int:
+        return len(self._rows.values)
+
+    @property
+    def device(self) -> torch.device:
+        return self._rows.values.device
+
+    def to(self, device: torch.device | str) -> SparseMatrix:
+        device = torch.device(device)
+        if device == self.device:
+            return self
+        return _assemble(self._rows.to(device), self._columns.to(device))
+
+    def normalized(self, kind: str = "row") -> SparseMatrix:
+        """Return D^-1 (M + I) for "row", or D^-1/2 (M + I) D^-1/2 for "symmetric".
+
+        D holds the row sums of M + I.
+        """
+        if kind not in ("row", "symmetric"):
+            raise ValueError(f"kind must be 'row' or 'symmetric', got {kind!r}")
+        n = self.shape[0]
+        if self.shape != (n, n):
+            raise ValueError(f"only a square matrix can be normalized, got shape {self.shape}")
+        looped = self.to_scipy().astype(np.float64) + sp.eye_array(n, format="csr")
+        degrees = looped.sum(axis=1)
+        for row in np.flatnonzero(~(np.isfinite(degrees) & (degrees > 0)))[:1]:
+            raise ValueError(f"row {row} of M + I sums to {degrees[row]}; it must be positive")
+        divisors = np.repeat(degrees, np.diff(looped.indptr))
+        if kind == "symmetric":
+            divisors = np.sqrt(divisors) * np.sqrt(degrees[looped.indices])
+        looped.data /= divisors
+        return from_checked(looped).to(self.device)
+
+    def __repr__(self) -> str:
+        return f"SparseMatrix(shape={self.shape}, nnz={self.nnz}, device='{self.device}')"
+
+
+def _assemble(rows: _Rows, columns: _Rows) -> SparseMatrix:
+    matrix = object.__new__(SparseMatrix)
+    matrix._rows, matrix._columns, matrix._derived = rows, columns, {}
+    return matrix
+
+
+def from_checked(matrix: sp.csr_array) -> SparseMatrix:
+    """Adopt, without a copy, a valid float matrix that has no repeated entries."""
+    return _assemble(_Rows.of(matrix), _Rows.of(matrix.T.tocsr()))
+
+
+def transposed(matrix: SparseMatrix) -> SparseMatrix:
+    return _assemble(matrix._columns, matrix._rows)
+
+
+def csr(matrix: SparseMatrix, dtype: torch.dtype, transpose: bool = False) -> Csr:
+    rows = matrix._columns if transpose else matrix._rows
+    values = rows.values32 if dtype == torch.float32 else rows.values.to(dtype)
+    return Csr(rows.offsets, rows.columns, values)
+
+
+def entries(matrix: SparseMatrix, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    """Return the (2, nnz) places of the entries, row by row, and their values."""
+    offsets, columns, values = csr(matrix, dtype)
+    rows = torch.repeat_interleave(offsets.diff(), output_size=len(values))
+    return torch.stack([rows, columns.long()]), values
+
+
+def to_dense(matrix: SparseMatrix, dtype: torch.dtype) -> Tensor:
+    places, values = entries(matrix, dtype)
+    return values.new_zeros(matrix.shape).index_put_((places[0], places[1]), values)
