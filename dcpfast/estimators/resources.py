@@ -1,0 +1,40 @@
+"""Whether this machine can run a job, found out before the job starts."""
+
+import os
+
+import torch
+
+from dcpfast._native import check_device
+
+# The most N x N and N x F float32 arrays that a reference epoch holds at once.
+_PAIR_ARRAYS, _ATTRIBUTE_ARRAYS = 8, 4
+
+
+def choose_device(name: str | torch.device, backend: str) -> torch.device:
+    try:
+        device = torch.device("cpu" if name == "auto" else name)
+    except (RuntimeError, TypeError):
+        device = None
+    if device is None or device.type not in ("cpu", "cuda"):
+        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', got {name!r}")
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise ValueError(
+            f"the device '{device}' is not available: torch finds {torch.cuda.device_count()} GPUs"
+        )
+    if backend == "native":
+        check_device(device)
+    return device
+
+
+def check_reference_fits(n_nodes: int, n_attributes: int, device: torch.device) -> None:
+    needed = 4 * n_nodes * (_PAIR_ARRAYS * n_nodes + _ATTRIBUTE_ARRAYS * n_attributes)
+    if device.type == "cuda":
+        total = torch.cuda.get_device_properties(device).total_memory
+    else:
+        total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if needed > total:
+        raise MemoryError(
+            f"the reference backend holds N x N arrays: {n_nodes:,} nodes need about "
+            f"{needed / 1e9:,.0f} GB, and the device '{device}' has {total / 1e9:,.0f} GB. Use the "
+            "native backend."
+        )

@@ -1,0 +1,85 @@
+"""The values that each estimator parameter may take."""
+
+import math
+from collections.abc import Callable, Iterable
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dcpfast.arguments import MAX_TAU
+from dcpfast.methods.base import BACKENDS
+from dcpfast.methods.dcp_dec import FORMS, READOUTS
+
+
+class _Rule(NamedTuple):
+    wording: str
+    allows: Callable[[Any], bool]
+
+
+def _is_number(value: Any, kind: type = Real) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+def _whole(least: int) -> _Rule:
+    return _Rule(
+        f"a whole number of {least} or more", lambda v: _is_number(v, Integral) and v >= least
+    )
+
+
+def _one_of(*choices: str) -> _Rule:
+    return _Rule(
+        "one of " + ", ".join(map(repr, choices)), lambda v: isinstance(v, str) and v in choices
+    )
+
+
+def layer_widths(value: Any) -> list[Any]:
+    """A single width stands for one layer."""
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+_COUNT = _whole(1)
+_WEIGHT = _Rule("a finite number of 0 or more", lambda v: _is_number(v) and 0 <= v < math.inf)
+_RATE = _Rule("a finite number above 0", lambda v: _is_number(v) and 0 < v < math.inf)
+_WIDTHS = _Rule(
+    "layer widths such as (512, 256)", lambda v: all(map(_COUNT.allows, layer_widths(v)))
+)
+_RULES = {
+    "n_clusters": _COUNT,
+    "hidden": _WIDTHS,
+    "graph_hidden": _WIDTHS,
+    "embedding_dim": _COUNT,
+    "alpha": _WEIGHT,
+    "beta": _WEIGHT,
+    "gamma": _WEIGHT,
+    "reconstruction_weight": _WEIGHT,
+    "form": _one_of(*FORMS),
+    "readout": _one_of(*READOUTS),
+    "tau": _Rule(f"a number from 0 to {MAX_TAU}", lambda v: _is_number(v) and 0 <= v <= MAX_TAU),
+    "hops": _COUNT,
+    "epochs": _whole(0),
+    "learning_rate": _RATE,
+    "pretrain_epochs": _whole(0),
+    "pretrain_learning_rate": _RATE,
+    "pretrain_batch_size": _COUNT,
+    "n_init": _COUNT,
+    "knn": _COUNT,
+    "knn_metric": _one_of("auto", "euclidean", "cosine"),
+    "backend": _one_of(*BACKENDS),
+    "device": _Rule("a device", lambda _: True),  # resources.choose_device words its own errors
+    "random_state": _Rule(
+        "None, a whole number of 0 or more, or a numpy generator",
+        lambda v: (
+            v is None
+            or isinstance(v, np.random.RandomState | np.random.Generator)
+            or _whole(0).allows(v)
+        ),
+    ),
+    "verbose": _Rule("True or False", lambda v: isinstance(v, Integral | np.bool_)),
+}
+
+
+def check_settings(settings: Iterable[tuple[str, Any]]) -> None:
+    for name, value in settings:
+        if not _RULES[name].allows(value):
+            raise ValueError(f"{name} must be {_RULES[name].wording}, got {value!r}")

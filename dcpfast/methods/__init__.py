@@ -1,0 +1,1 @@
+"""A file per method: its networks and its named loss terms."""

@@ -1,0 +1,41 @@
+"""Scores of a finished clustering. Nothing in training calls them."""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.optimize import linear_sum_assignment
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+from sklearn.metrics.cluster import contingency_matrix
+
+UNLABELLED = -1
+
+
+def label_scores(labels: np.ndarray, clusters: np.ndarray) -> dict[str, float]:
+    """ACC, NMI, ARI and macro F1 over the labelled nodes; empty if there are none.
+
+    ACC and F1 use the one-to-one matching of classes to clusters that gets most nodes right. A
+    class left without a cluster has an F1 of 0.
+    """
+    known = labels != UNLABELLED
+    if not known.any():
+        return {}
+    labels, clusters = labels[known], clusters[known]
+    counts = contingency_matrix(labels, clusters)
+    f1 = 2 * counts / (counts.sum(axis=1, keepdims=True) + counts.sum(axis=0))
+    # F1 adds less than one node in all. It breaks ties, so that numbering changes no score.
+    matching = linear_sum_assignment(counts + f1 / (len(counts) + 1), maximize=True)
+    return {
+        "acc": float(counts[matching].sum() / len(labels)),
+        "nmi": float(normalized_mutual_info_score(labels, clusters, average_method="arithmetic")),
+        "ari": float(adjusted_rand_score(labels, clusters)),
+        "f1": float(f1[matching].sum() / len(counts)),
+    }
+
+
+def modularity(links: sp.csr_array, clusters: np.ndarray) -> float:
+    """Newman's modularity on symmetric link weights; 0 without links."""
+    if links.nnz == 0:
+        return 0.0
+    entries = links.tocoo()
+    shares = entries.data / entries.data.sum(dtype=np.float64)
+    sources, targets = clusters[entries.row], clusters[entries.col]
+    return float(shares[sources == targets].sum() - (np.bincount(sources, shares) ** 2).sum())

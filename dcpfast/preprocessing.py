@@ -1,0 +1,68 @@
+"""Brings attributes and links into the one form that training takes, whatever form they came in."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import sklearn
+from sklearn.neighbors import kneighbors_graph
+
+from dcpfast.arrays import check_finite, checked_coo
+from dcpfast.graph import Attributes
+from dcpfast.sparse import SparseMatrix
+
+SPARSE_BELOW = 0.25  # the share of non-zeros under which attributes are kept sparse
+
+
+def attributes(x: Any) -> Attributes:
+    """Convert a numeric matrix to float32. Its values, not its container, decide if it is sparse."""
+    with np.errstate(over="ignore"):  # check_finite reports it
+        if sp.issparse(x):
+            x = sp.csr_array(x).astype(np.float32)
+            x.sum_duplicates()
+            x.eliminate_zeros()
+        else:
+            x = np.ascontiguousarray(x, dtype=np.float32)
+    check_finite(x, "X")
+    nonzeros = x.nnz if sp.issparse(x) else np.count_nonzero(x)
+    if nonzeros < SPARSE_BELOW * x.shape[0] * x.shape[1]:
+        return sp.csr_array(x)
+    return x.toarray() if sp.issparse(x) else x
+
+
+def undirected(adjacency: Any, n_nodes: int) -> sp.csr_array:
+    """Drop self-loops, and give each linked pair the largest weight listed in either direction."""
+    if isinstance(adjacency, SparseMatrix):
+        adjacency = adjacency.to_scipy()
+    listed = checked_coo(adjacency, "adjacency")
+    if listed.shape != (n_nodes, n_nodes):
+        raise ValueError(
+            f"adjacency must have shape ({n_nodes}, {n_nodes}), a row and a column for each row of "
+            f"X, got {listed.shape}"
+        )
+    for at in np.flatnonzero(listed.data < 0)[:1]:
+        raise ValueError(
+            f"adjacency holds the negative weight {listed.data[at]} at row {listed.row[at]}, "
+            f"column {listed.col[at]}"
+        )
+    kept = (listed.row != listed.col) & (listed.data > 0)
+    rows, columns = listed.row[kept].astype(np.int64), listed.col[kept].astype(np.int64)
+    pairs, pair_of_entry = np.unique(
+        np.minimum(rows, columns) * n_nodes + np.maximum(rows, columns), return_inverse=True
+    )
+    weights = np.zeros(len(pairs))
+    np.maximum.at(weights, pair_of_entry, listed.data[kept].astype(np.float64))
+    upper = sp.csr_array((weights, np.divmod(pairs, n_nodes)), shape=listed.shape)
+    return upper + upper.T
+
+
+def nearest_neighbors(x: Attributes, k: int, metric: str) -> sp.csr_array:
+    """Link each node to the k others nearest to it, or to all others if they are fewer."""
+    n_nodes = x.shape[0]
+    if n_nodes == 1:
+        return sp.csr_array((1, 1))
+    if metric == "auto":
+        metric = "cosine" if sp.issparse(x) else "euclidean"
+    with sklearn.config_context(working_memory=64):  # MiB of distances at a time
+        chosen = kneighbors_graph(x, min(k, n_nodes - 1), metric=metric, include_self=False)
+    return undirected(chosen, n_nodes)

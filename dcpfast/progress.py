@@ -1,0 +1,27 @@
+"""A progress bar on standard error."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+
+@contextmanager
+def epoch_bar(title: str, epochs: int, show: bool) -> Iterator[Callable[[float], None]]:
+    """Yield a function to call with each epoch's loss."""
+    if not show or epochs == 0:
+        yield lambda loss: None
+        return
+    with Progress(
+        "{task.description:<28}",
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        "{task.fields[loss]}",
+        console=Console(stderr=True),
+        refresh_per_second=4,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(title, total=epochs, loss="")
+        yield lambda loss: bar.update(task, advance=1, loss=f"loss {loss:.4g}")
