@@ -83,7 +83,11 @@ def launch(kernel: str, *arguments: Tensor | Csr | float | None) -> None:
 
 
 def _check_shape(kernel: str, shape: tuple[int, ...], letters: str, sizes: dict[str, int]) -> None:
-    if len(shape) != len(letters) or 0 in shape or shape != (*map(sizes.setdefault, letters, shape),):
+    if (
+        len(shape) != len(letters)
+        or 0 in shape
+        or shape != (*map(sizes.setdefault, letters, shape),)
+    ):
         raise ValueError(f"{kernel} needs shape ({', '.join(letters)}) for {sizes}, got {shape}")
 
 

@@ -36,4 +36,6 @@ class Decoder(nn.ModuleList):
         *hidden, last = self
         for layer in hidden:
             z = layer(z).relu_()
-        return reconstruction_error(z, last.get_parameter("weight"), last.get_parameter("bias"), graph)
+        return reconstruction_error(
+            z, last.get_parameter("weight"), last.get_parameter("bias"), graph
+        )

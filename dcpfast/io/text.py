@@ -1,0 +1,139 @@
+"""The papers' text files: rows of attributes, a list of links, and a list of labels."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+
+from dcpfast.arrays import check_finite
+from dcpfast.io.dataset import Dataset, class_numbers
+from dcpfast.io.numbers import content_lines, is_row, read_numbers
+from dcpfast.metrics import UNLABELLED
+
+_TOO_MANY_FOR_CHANCE = 10  # values in a column that count up by one
+
+
+def read_attributes(path: Path) -> np.ndarray:
+    values, heading = read_numbers(path)
+    if values.size == 0:
+        raise ValueError(f"{path} is empty")
+    if not heading and values.shape[1] > 2 and _counts_up(values[0], 0):
+        raise ValueError(
+            f"{path}: the first row, 0 1 2 ..., looks like column numbers. Delete it or, if it is "
+            "data, put a line of column names above it."
+        )
+    check_finite(values, str(path))
+    first_column = values[:, 0]
+    numbered = _counts_up(first_column, 0) or _counts_up(first_column, 1)
+    if numbered and values.shape[1] > 1 and len(values) >= _TOO_MANY_FOR_CHANCE:
+        warnings.warn(f"{path}: left out the first column, which numbers the rows.", stacklevel=1)
+        return values[:, 1:]
+    return values
+
+
+def _counts_up(values: np.ndarray, first: int) -> bool:
+    return np.array_equal(values, np.arange(first, first + len(values)))
+
+
+def with_lists(data: Dataset, links_path: Path | None, labels_path: Path | None) -> Dataset:
+    """Put the links and labels of these files in place of any that `data` has."""
+    n_nodes = data.attributes.shape[0]
+    named: dict[Path, np.ndarray] = {}  # the node numbers in each file
+    if links_path:
+        named[links_path], weights = _read_links(links_path)
+    if labels_path:
+        labelled, classes = _read_labels(labels_path, n_nodes)
+        if labelled is not None:
+            named[labels_path] = labelled
+    first = _first_number(named, n_nodes)
+    rows = {path: nodes.astype(np.int64) - first for path, nodes in named.items()}
+
+    if links_path:
+        links = sp.coo_array((weights, tuple(rows[links_path].T)), shape=(n_nodes, n_nodes))
+        data = replace(data, links=links)
+    if labels_path:
+        labels = np.full(n_nodes, UNLABELLED)
+        labels[slice(None) if labelled is None else rows[labels_path]] = classes
+        data = replace(data, labels=labels)
+    if first and data.ids is None:
+        data = replace(data, ids=np.arange(first, first + n_nodes))
+    return data
+
+
+def _read_links(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (E, 2) ends and the weights."""
+    values = read_numbers(path).values
+    if values.size == 0:
+        return np.empty((0, 2)), np.empty(0)
+    if values.shape[1] not in (2, 3):
+        raise ValueError(
+            f"{path} must list a link on each line, as two node numbers and optionally a weight; "
+            f"its lines hold {values.shape[1]} values"
+        )
+    if values.shape[1] == 2:
+        return values, np.ones(len(values))
+    weights = values[:, 2]
+    for at in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:
+        raise ValueError(
+            f"{path}: the link {values[at, 0]:.15g} {values[at, 1]:.15g} has the weight "
+            f"{weights[at]}; weights must be finite, and 0 or more"
+        )
+    return values[:, :2], weights
+
+
+def _read_labels(path: Path, n_nodes: int) -> tuple[np.ndarray | None, np.ndarray]:
+    """Return the nodes that the file names, if it does, and their classes."""
+    lines = list(content_lines(path))
+    if 2 * sum(map(is_row, lines)) < len(lines):
+        labels = _class_names(path, [line.text for line in lines], n_nodes)
+    else:
+        values = read_numbers(path).values
+        if values.shape[1] == 2:
+            nodes, counts = np.unique(values[:, 0], return_counts=True)
+            for node in nodes[counts > 1][:1]:
+                raise ValueError(f"{path} lists node {node:.15g} more than once")
+            return values[:, 0], class_numbers(values[:, 1], str(path))
+        if min(values.shape) > 1:
+            raise ValueError(
+                f"{path} must hold a label, or a node number and a label, on each line; its lines "
+                f"hold {values.shape[1]} values"
+            )
+        labels = values.ravel()
+    if len(labels) != n_nodes:
+        raise ValueError(
+            f"{path} holds {len(labels)} labels, but there are {n_nodes} nodes. Write -1 for a "
+            "node that has none."
+        )
+    return None, class_numbers(labels, str(path))
+
+
+def _class_names(path: Path, names: list[str], n_nodes: int) -> np.ndarray:
+    if len(set(names)) == len(names):
+        raise ValueError(
+            f"{path}: no two lines agree. Class names must stand alone on their lines."
+        )
+    heading, rest = names[:-n_nodes], names[-n_nodes:]
+    return np.array(rest if set(heading).isdisjoint(rest) else names)
+
+
+def _first_number(named: dict[Path, np.ndarray], n_nodes: int) -> int:
+    """Find out whether the files count nodes from 0 or from 1, and check every number."""
+    numbers = np.concatenate([np.empty(0), *(nodes.ravel() for nodes in named.values())])
+    has_zero = bool((numbers == 0).any())
+    first = int(not has_zero and (numbers == n_nodes).any())
+    for path, nodes in named.items():
+        valid = (nodes >= first) & (nodes < first + n_nodes) & (nodes == np.trunc(nodes))
+        for node in nodes[~valid][:1]:
+            raise ValueError(
+                f"{path} names node {node:.15g}, which is out of range: the {n_nodes} rows of "
+                f"attributes are nodes {first} to {first + n_nodes - 1}"
+            )
+    if numbers.size and not has_zero and not first:
+        warnings.warn(
+            f"Neither node 0 nor node {n_nodes} is listed, so nodes are counted from 0. To count "
+            f"from 1, add the link '{n_nodes} {n_nodes}'.",
+            stacklevel=1,
+        )
+    return first

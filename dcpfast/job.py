@@ -1,0 +1,136 @@
+"""The main job: read a data set, fit an estimator, score it and write the results."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from dcpfast import _native
+from dcpfast.datasets import BUILT_IN
+from dcpfast.estimators import METHODS
+from dcpfast.estimators.base import Estimator
+from dcpfast.estimators.resources import choose_device
+from dcpfast.estimators.settings import check_settings
+from dcpfast.io.dataset import Dataset
+from dcpfast.io.read import read_dataset
+from dcpfast.io.results import run_folder, write_results
+from dcpfast.io.text import with_lists
+from dcpfast.metrics import UNLABELLED, label_scores, modularity
+
+
+@dataclass(frozen=True)
+class Job:
+    data: str
+    edges: str | None
+    labels: Path | None
+    method: str
+    preset: str | None
+    settings: dict[str, Any]  # the estimator parameters that the user gave
+    out: Path | None
+    overwrite: bool
+    quiet: bool
+
+
+def run(job: Job) -> None:
+    began = perf_counter()
+    model = _estimator(job)
+    device = choose_device(model.device, model.backend)
+    name = f"{Path(job.data).resolve().stem}-{job.method}"
+    with run_folder(job.out, name, job.overwrite) as folder, _logged_warnings() as warned:
+        data = _read(job)
+        read_seconds = perf_counter() - began
+        if "n_clusters" not in job.settings:
+            model.n_clusters = _count_classes(data)
+        if data.links is not None and job.settings.keys() & {"knn", "knn_metric"}:
+            warnings.warn("--knn only applies to data without links.", stacklevel=1)
+
+        model.fit(data.attributes, adjacency=data.links)
+
+        n_nodes, n_attributes = data.attributes.shape
+        scores = {} if data.labels is None else label_scores(data.labels, model.labels_)
+        summary = {
+            "data": job.data,
+            "method": job.method,
+            "preset": job.preset,
+            "settings": model.get_params(),
+            "n_nodes": n_nodes,
+            "n_edges": model.adjacency_.nnz // 2,
+            "n_attributes": n_attributes,
+            "n_clusters": model.n_clusters,
+            "device": str(device),
+            "backend": model.backend,
+            "kernels": _native.instruction_set if model.backend == "native" else "torch",
+            "epochs": model.epochs,
+            "seconds": {"read": read_seconds, **model.seconds_, "total": perf_counter() - began},
+            "metrics": {"modularity": modularity(model.adjacency_, model.labels_)} | scores,
+            "warnings": warned,
+            "history": model.history_,
+        }
+        ids = np.arange(n_nodes) if data.ids is None else data.ids
+        write_results(folder, ids, model.labels_, model.confidence_, model.embedding_, summary)
+    print(_describe(job, data, summary, folder))
+
+
+def _estimator(job: Job) -> Estimator:
+    if job.method not in METHODS:
+        raise ValueError(f"--method must be one of {', '.join(METHODS)}, got {job.method!r}")
+    kind = METHODS[job.method]
+    known = kind().get_params()
+    for name in sorted(job.settings.keys() - known.keys()):
+        raise ValueError(f"{job.method} has no setting {name!r}; it has {', '.join(known)}")
+    settings = {"random_state": 0, "verbose": not job.quiet} | job.settings
+    check_settings(settings.items())
+    return kind(**settings) if job.preset is None else kind.from_preset(job.preset, **settings)
+
+
+def _read(job: Job) -> Dataset:
+    if job.data.lower() not in BUILT_IN:
+        return read_dataset(Path(job.data), job.edges, job.labels)
+    attributes, labels = BUILT_IN[job.data.lower()]()
+    data = Dataset(job.data.lower(), attributes, labels=labels)
+    return with_lists(data, Path(job.edges) if job.edges else None, job.labels)
+
+
+def _count_classes(data: Dataset) -> int:
+    """This count is all that training takes from the labels."""
+    if data.labels is None or (data.labels == UNLABELLED).all():
+        raise ValueError(f"{data.name} has no labels to count: give the number of clusters with -k")
+    return int(data.labels.max()) + 1
+
+
+@contextmanager
+def _logged_warnings() -> Iterator[list[str]]:
+    """Print each warning on one line as it comes, and keep it."""
+    messages: list[str] = []
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        messages.append(str(message))
+        print(f"Warning: {message}", file=sys.stderr)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = show
+        yield messages
+
+
+def _describe(job: Job, data: Dataset, summary: dict[str, Any], folder: Path) -> str:
+    links = " to nearest neighbors" if data.links is None else ""
+    source = "as asked" if "n_clusters" in job.settings else "the number of label classes"
+    scores = (
+        f"{name if name == 'modularity' else name.upper()} {value:.4f}"
+        for name, value in summary["metrics"].items()
+    )
+    return (
+        f"{data.name}: {summary['n_nodes']:,} nodes, {summary['n_attributes']:,} attributes, "
+        f"{summary['n_edges']:,} links{links}\n"
+        f"{job.method}: {summary['n_clusters']} clusters ({source}) in "
+        f"{summary['seconds']['total']:.1f} s on {summary['device']} ({summary['kernels']})\n"
+        f"{'  '.join(scores)}\n"
+        f"Results are in {folder}"
+    )

@@ -1,0 +1,111 @@
+"""`python -m dcpfast.train`: turns the command line into a Job."""
+
+import ast
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+__all__: list[str] = []
+
+# What bad input, bad settings, a full disk or a stale build raise.
+_EXPECTED = (ValueError, OSError, MemoryError, FloatingPointError, ImportError)
+
+
+def train(
+    data: Annotated[
+        str,
+        Argument(
+            metavar="[DATA]",
+            help="An .npz archive; NAME.txt, with NAME_graph.txt and NAME_label.txt beside it if "
+            "you have them; a folder that holds one of these; or 'digits'.",
+        ),
+    ] = "digits",
+    edges: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Links, a pair of nodes per line; or a matrix in the archive."),
+    ] = None,
+    knn: Annotated[
+        int | None, Option(help="Without links, link each node to this many nearest neighbors.")
+    ] = None,
+    method: Annotated[str, Option(help="dcp-dec, scgc or scgc-star.")] = "dcp-dec",
+    n_clusters: Annotated[
+        int | None, Option("-k", help="The number of clusters. Default: that of the label classes.")
+    ] = None,
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="True classes, to score the result with.")
+    ] = None,
+    preset: Annotated[
+        str | None, Option(metavar="NAME", help="The paper's settings for a data set, such as acm.")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Any estimator parameter. May be repeated."),
+    ] = None,
+    epochs: Annotated[int | None, Option(help="Epochs of training, after pretraining.")] = None,
+    seed: Annotated[int | None, Option(help="The same seed repeats a run. Default: 0.")] = None,
+    device: Annotated[str | None, Option(help="Where to compute. Default: cpu.")] = None,
+    backend: Annotated[
+        str | None, Option(help="native (the default), or reference: plain dense torch.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="For the results. Default: a new folder in runs/.")
+    ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace the results that are in --out.")
+    ] = False,
+    quiet: Annotated[bool, Option("--quiet", help="Show no progress bars.")] = False,
+) -> None:
+    """Find the clusters in data that has attributes and, optionally, links."""
+    flags = {
+        "knn": knn,
+        "n_clusters": n_clusters,
+        "epochs": epochs,
+        "random_state": seed,
+        "device": device,
+        "backend": backend and backend.lower(),
+    }
+    try:
+        settings = _merge(flags, assignments or [])
+        from dcpfast.job import Job, run  # only now, so that --help does not wait for torch
+
+        run(Job(data, edges, labels, method.lower(), preset, settings, out, overwrite, quiet))
+    except _EXPECTED as error:
+        message = str(error) or type(error).__name__
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}"
+        typer.echo(f"Error: {message}", err=True)
+        raise typer.Exit(2) from None
+
+
+def _merge(flags: dict[str, Any], assignments: list[str]) -> dict[str, Any]:
+    settings = {name: value for name, value in flags.items() if value is not None}
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (name and equals):
+            raise ValueError(f"--set takes NAME=VALUE, got {assignment!r}")
+        name = name.lower().replace("-", "_")
+        try:
+            value = ast.literal_eval(text.capitalize())  # so that "true" is True
+        except (ValueError, SyntaxError, TypeError):
+            value = text.lower()
+        value = value.lower() if isinstance(value, str) else value
+        if settings.setdefault(name, value) != value:
+            raise ValueError(f"{name} is set twice, to {settings[name]!r} and to {value!r}")
+    return settings
+
+
+def command_line() -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.command()(train)
+    return app
+
+
+if __name__ == "__main__":
+    command_line()()
