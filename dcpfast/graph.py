@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from dcpfast.sparse import SparseMatrix, from_checked, to_dense
 
-Attributes = np.ndarray | sp.csr_array
+Attributes: TypeAlias = np.ndarray | sp.csr_array
 
 
 class Graph:

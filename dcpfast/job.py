@@ -84,7 +84,7 @@ def _estimator(job: Job) -> Estimator:
     known = kind().get_params()
     for name in sorted(job.settings.keys() - known.keys()):
         raise ValueError(f"{job.method} has no setting {name!r}; it has {', '.join(known)}")
-    settings = {"random_state": 0, "verbose": not job.quiet} | job.settings
+    settings: dict[str, Any] = {"random_state": 0, "verbose": not job.quiet} | job.settings
     check_settings(settings.items())
     return kind(**settings) if job.preset is None else kind.from_preset(job.preset, **settings)
 

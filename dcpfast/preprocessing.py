@@ -15,7 +15,7 @@ SPARSE_BELOW = 0.25  # the share of non-zeros under which attributes are kept sp
 
 
 def attributes(x: Any) -> Attributes:
-    """Convert a numeric matrix to float32. Its values, not its container, decide if it is sparse."""
+    """Convert a matrix to float32. Its values, not its container, decide if it is sparse."""
     with np.errstate(over="ignore"):  # check_finite reports it
         if sp.issparse(x):
             x = sp.csr_array(x).astype(np.float32)

@@ -14,7 +14,7 @@ def epoch_bar(title: str, epochs: int, show: bool) -> Iterator[Callable[[float],
         yield lambda loss: None
         return
     with Progress(
-        "{task.description:<28}",
+        "{task.description:<29}",
         BarColumn(),
         MofNCompleteColumn(),
         TimeRemainingColumn(elapsed_when_finished=True),

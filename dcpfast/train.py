@@ -17,7 +17,7 @@ def train(
     data: Annotated[
         str,
         Argument(
-            metavar="[DATA]",
+            metavar="DATA",
             help="An .npz archive; NAME.txt, with NAME_graph.txt and NAME_label.txt beside it if "
             "you have them; a folder that holds one of these; or 'digits'.",
         ),

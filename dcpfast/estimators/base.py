@@ -72,7 +72,7 @@ class Estimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC):
             adjacency: (N, N) link weights of 0 or more, dense or sparse. Direction, repeats and
                 self-loops are dropped. Without links, each row is linked to its `knn` nearest.
         """
-        vars(self).pop("labels_", None)  # if this fit fails, no earlier one passes for it
+        self.__dict__.pop("labels_", None)  # if this fit fails, no earlier one passes for it
         check_settings(self.get_params().items())
         device = choose_device(self.device, self.backend)
         x = self._attributes(X, reset=True)
