@@ -92,15 +92,36 @@ double sigmoid_error(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double scale,
   return sum_widened(pair_sums.part(), n) - 2 * sum_widened(link_sums.part(), n);
 }
 
+// The whole op on float64 copies of its arguments.
+template <class T>
+void in_double(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, bool sigmoid, Out<T> loss,
+               Out<T> grad) {
+  const Index n = z.rows, d = z.cols, entries = a.offsets[n];
+  const Buffer<double> wide_z(n * d), wide_grad(n * d), values(entries, 2);
+  add_widened(wide_z.part(), z.data, n * d);
+  add_widened(values.part(0), a.values, entries);
+  add_widened(values.part(1), a_t.values, entries);
+  double wide_loss;
+  adjacency_mse<double>(launch, {wide_z.part(), n, d}, {a.offsets, a.columns, values.part(0), n},
+                        {a_t.offsets, a_t.columns, values.part(1), n}, sigmoid, {&wide_loss, 1, 1},
+                        {grad ? wide_grad.part() : nullptr, n, d});
+  *loss.data = wide_loss;
+  for (Index at = 0; grad && at < n * d; ++at) grad.data[at] = wide_grad[at];
+}
+
 }  // namespace
 
 template <class T>
 void adjacency_mse(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, bool sigmoid, Out<T> loss,
                    Out<T> grad) {
   const double scale = 1 / (double(z.rows) * z.rows);
+  const double a_squared = dot_widened(a.values, a.values, a.offsets[a.rows]);
   const double error =
-      (sigmoid ? sigmoid_error<T> : identity_error<T>)(launch, z, a, a_t, scale, grad) +
-      dot_widened(a.values, a.values, a.offsets[a.rows]);
+      (sigmoid ? sigmoid_error<T> : identity_error<T>)(launch, z, a, a_t, scale, grad) + a_squared;
+  // Sigmoids are rounded before they are summed, which shows in a fit this good. It is rare:
+  // on a sparse graph it takes a Z Z' that is negative on nearly all pairs.
+  if (sigmoid && sizeof(T) < sizeof(double) && error < a_squared / 2)
+    return in_double(launch, z, a, a_t, sigmoid, loss, grad);
   *loss.data = error < 0 ? 0 : scale * error;  // a perfect fit can round to just below zero
 }
 
