@@ -1,0 +1,31 @@
+"""`python -m tests.peak_memory LOSS` prints the MB that a loss and its gradient add to the peak."""
+
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from dcpfast import SparseMatrix, ops
+from tests.support import links_of, randn
+
+N, DEGREE, D = 50_000, 10, 64
+LOSSES = {
+    "identity": lambda z, adj: ops.adjacency_mse(z, adj),
+    "sigmoid": lambda z, adj: ops.adjacency_mse(z, adj, "sigmoid"),
+    "contrast": lambda z, adj: ops.neighbor_contrast(z, adj, 0.25),
+    "contrast-hops": lambda z, adj: ops.neighbor_contrast(z, adj, 0.25, 3, cumulative=True),
+}
+
+
+def megabytes(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1.024e-3
+
+
+if __name__ == "__main__":
+    edges = np.random.default_rng(0).integers(N, size=(N * DEGREE // 2, 2))
+    adj = SparseMatrix.from_scipy(links_of(edges, N)).normalized()
+    z = (randn(N, D) / 8).requires_grad_()
+    before = megabytes("VmRSS")  # not the peak so far, which could hide some of the loss's own
+    LOSSES[sys.argv[1]](z, adj).backward()
+    print(megabytes("VmHWM") - before)

@@ -1,0 +1,59 @@
+"""Inputs that the tests and the benchmarks share."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+
+from dcpfast import SparseMatrix
+from dcpfast.preprocessing import undirected
+
+ROOT = Path(__file__).resolve().parent.parent
+PUBLIC_FILES = Path(os.environ.get("DCPFAST_PUBLIC_FILES", ROOT.parent / "shared"))
+
+
+def public_file(name):
+    """Find other people's data, which the repository does not hold, or skip."""
+    if not (PUBLIC_FILES / name).exists():
+        pytest.skip(f"DCPFAST_PUBLIC_FILES holds no {name}")
+    return PUBLIC_FILES / name
+
+
+def golden(name):
+    with np.load(ROOT / "tests" / "golden" / f"{name}.npz") as archive:
+        return dict(archive)
+
+
+def links_of(edges, n, weights=None):
+    weights = np.ones(len(edges)) if weights is None else weights
+    return undirected(sp.coo_array((weights, tuple(np.transpose(edges))), shape=(n, n)), n)
+
+
+def awkward_adj(n):
+    """Row-normalized weighted links. Node 0 is a hub, and every fifth node is isolated."""
+    rng = np.random.default_rng(n)
+    spokes = np.column_stack([np.zeros(n, int), np.arange(n)])
+    edges = np.concatenate([rng.integers(n, size=(2 * n, 2)), spokes])
+    edges = edges[(edges % 5 != 4).all(axis=1)]
+    return SparseMatrix.from_scipy(links_of(edges, n, rng.uniform(0.5, 2, len(edges)))).normalized()
+
+
+def randn(*shape, seed=0):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
+
+
+def distributions(n, k, seed=0):
+    return randn(n, k, seed=seed).softmax(dim=1)
+
+
+def planted(n=90, k=3, f=24, seed=0):
+    """Attributes, links and classes, with the classes plain to see in the first two."""
+    rng = np.random.default_rng(seed)
+    classes = np.arange(n) % k
+    own = classes[:, None] == np.arange(f) % k
+    x = (rng.random((n, f)) < np.where(own, 0.6, 0.01)).astype(np.float32)
+    linked = rng.random((n, n)) < np.where(classes[:, None] == classes, 0.2, 0.005)
+    return x, undirected(linked, n), classes

@@ -1,0 +1,62 @@
+import pytest
+import scipy.sparse as sp
+import torch
+
+from dcpfast import SparseMatrix
+from tests.op_checks import check_accuracy, check_golden, check_gradient, check_registration
+from tests.support import awkward_adj, golden, randn
+
+SIZES = [(1, 1), (13, 5), (49, 17), (193, 65)]  # N, d; strips hold 48 rows, and tiles up to 192
+links = pytest.mark.parametrize("link", ["identity", "sigmoid"])
+
+
+def case(n, d, link, scale=1.0):
+    adj = awkward_adj(n)
+    return lambda lib, z: lib.adjacency_mse(z, adj, link), randn(n, d) * scale / d**0.5
+
+
+@links
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_golden(lib, link, dtype):
+    adj = SparseMatrix.from_scipy(golden("ops")["adj"])
+    check_golden(
+        f"adjacency_mse.{link}", lambda z: {"loss": lib.adjacency_mse(z, adj, link)}, ["z"], dtype
+    )
+
+
+@links
+@pytest.mark.parametrize("scale", [0.05, 1, 10])
+@pytest.mark.parametrize("size", [*SIZES, (1537, 64), (997, 1)], ids=str)
+def test_accuracy(isa, size, scale, link):
+    check_accuracy(*case(*size, link, scale))
+
+
+@links
+@pytest.mark.parametrize("size", SIZES, ids=str)
+def test_gradient(isa, size, link):
+    check_gradient(*case(*size, link))
+
+
+@links
+@pytest.mark.parametrize("size", SIZES, ids=str)
+def test_registration(isa, size, link):
+    check_registration(*case(*size, link))
+
+
+@links
+def test_no_links(isa, link):
+    adj = SparseMatrix.from_scipy(sp.csr_array((53, 53)))
+    check_accuracy(lambda lib, z: lib.adjacency_mse(z, adj, link), randn(53, 3))
+
+
+def test_a_close_fit_of_two_cliques_keeps_its_digits(isa):
+    sides = torch.arange(211.0)[:, None] % 2 * 2 - 1
+    adj = SparseMatrix.from_scipy((sides @ sides.T > 0).numpy())
+    z = sides * 1.5 + randn(211, 3) / 10
+    check_accuracy(lambda lib, z: lib.adjacency_mse(z, adj, "sigmoid"), z)
+
+
+def test_a_perfect_fit_does_not_drown_in_rounding(lib):
+    z = randn(300, 8)
+    adj = SparseMatrix.from_scipy((z @ z.T).numpy())
+    assert 0 <= lib.adjacency_mse(z, adj) < 1e-11

@@ -1,0 +1,205 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from dcpfast import DCPDEC, SCGC, SCGCStar, SparseMatrix
+from dcpfast.metrics import label_scores
+from tests.support import links_of, planted
+
+X, A, CLASSES = planted()
+SMALL = {"n_clusters": 3, "hidden": 32, "epochs": 10, "pretrain_epochs": 10, "n_init": 3}
+may_lose_clusters = pytest.mark.filterwarnings("ignore:Found .* clusters")
+
+
+def small(kind=DCPDEC, **settings):
+    return kind(**SMALL | {"random_state": 0} | settings)
+
+
+def accuracy(clusters, classes=CLASSES):
+    return label_scores(classes, clusters)["acc"]
+
+
+@pytest.fixture(params=[DCPDEC, SCGC, SCGCStar])
+def kind(request):
+    return request.param
+
+
+@pytest.mark.parametrize("adjacency", [A, None], ids=["links", "neighbors"])
+def test_finds_planted_clusters(kind, adjacency):
+    model = small(kind, epochs=60, pretrain_epochs=60).fit(X, adjacency=adjacency)
+    assert accuracy(model.labels_) > 0.95
+    assert model.embedding_.shape == (90, model.embedding_dim)
+    assert model.cluster_centers_.shape == (3, model.embedding_dim)
+    assert {len(values) for values in model.history_.values()} == {60}
+    assert model.history_["total"][-1] < model.history_["total"][0]
+
+    q = model.predict_proba(X, adjacency=model.adjacency_)
+    np.testing.assert_allclose(q.sum(axis=1), 1, rtol=1e-6)
+    np.testing.assert_array_equal(q.max(axis=1), model.confidence_)
+    np.testing.assert_array_equal(model.predict(X, adjacency=model.adjacency_), model.labels_)
+    np.testing.assert_array_equal(model.transform(X, adjacency=model.adjacency_), model.embedding_)
+
+    new_x, _, new_classes = planted(seed=1)
+    assert accuracy(np.r_[model.labels_, model.predict(new_x)], np.r_[CLASSES, new_classes]) > 0.9
+
+
+def test_the_backends_train_alike(kind):
+    native, dense = (small(kind, backend=b).fit(X, adjacency=A) for b in ("native", "reference"))
+    np.testing.assert_allclose(native.history_["total"], dense.history_["total"], rtol=1e-3)
+    np.testing.assert_array_equal(native.labels_, dense.labels_)
+
+
+@pytest.mark.parametrize("form", ["code", "paper"])
+@pytest.mark.parametrize("readout", ["qg", "qa", "kmeans-zg", "kmeans-za"])
+def test_read_outs(readout, form):
+    model = small(readout=readout, form=form, pretrain_epochs=60).fit(X, adjacency=A)
+    assert accuracy(model.labels_) > 0.9
+    uses_links = not np.array_equal(model.transform(X), model.embedding_)
+    assert uses_links == readout.endswith("g")
+    means = [model.embedding_[model.labels_ == k].mean(axis=0) for k in range(3)]
+    assert np.allclose(means, model.cluster_centers_, atol=1e-4) == readout.startswith("kmeans")
+
+
+def test_the_seed_decides_the_result_and_labels_do_not(kind):
+    want = small(kind).fit_transform(X, adjacency=A)
+    for y in (CLASSES, CLASSES[::-1]):
+        np.testing.assert_array_equal(small(kind).fit(X, y, adjacency=A).embedding_, want)
+    assert not np.array_equal(small(kind, random_state=1).fit_transform(X, adjacency=A), want)
+
+
+def test_the_form_of_the_input_changes_nothing():
+    want = small().fit_transform(X, adjacency=A)
+    for x in (X.astype(np.int64), X.astype(bool), X.tolist(), X.T.copy().T, sp.csc_matrix(X)):
+        np.testing.assert_array_equal(small().fit_transform(x, adjacency=A), want)
+    for links in (A.toarray(), sp.triu(A), A + sp.eye(90), SparseMatrix.from_scipy(A)):
+        np.testing.assert_array_equal(small().fit_transform(X, adjacency=links), want)
+
+
+def test_fitting_leaves_inputs_and_global_state_alone():
+    x, links, state = sp.csr_array(X), A.copy(), torch.get_rng_state()
+    with torch.no_grad():
+        small(random_state=None).fit(x, adjacency=links)
+    np.testing.assert_array_equal(x.toarray(), X)
+    np.testing.assert_array_equal(links.toarray(), A.toarray())
+    assert torch.get_rng_state().equal(state)
+
+
+def test_works_in_scikit_learn(kind):
+    model = clone(small(kind)).set_params(n_clusters=2)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+    assert set(make_pipeline(StandardScaler(), model).fit_predict(X)) == {0, 1}
+    with pytest.raises(ValueError, match="expecting 24 features"):
+        model.predict(X[:, :5])
+
+
+def test_presets():
+    settings = DCPDEC.from_preset("ACM", n_clusters=3, epochs=7).get_params()
+    assert (settings["hidden"], settings["beta"], settings["epochs"]) == ((512,), 0.8, 7)
+    settings = SCGCStar.from_preset("hhar").get_params()
+    assert [settings[name] for name in ("alpha", "hops", "tau", "beta")] == [1, 3, 2.25, 10]
+    with pytest.raises(ValueError, match=r"no preset 'cora'; it has usps"):
+        SCGC.from_preset("cora")
+
+
+@may_lose_clusters
+@pytest.mark.parametrize(
+    ("n", "settings"),
+    [
+        (1, {"n_clusters": 1}),
+        (3, {}),
+        (257, {}),  # the last batch holds one node
+        (30, {"epochs": 0, "pretrain_epochs": 0}),
+        (30, {"hidden": (), "embedding_dim": 1}),
+    ],
+    ids=str,
+)
+def test_extremes_give_finite_results(kind, n, settings):
+    model = small(kind, **settings).fit(planted(n)[0])
+    assert model.labels_.shape == (n,)
+    assert np.isfinite(model.embedding_).all()
+
+
+@may_lose_clusters
+def test_isolated_nodes_stay(kind):
+    model = small(kind).fit(X[:5], adjacency=links_of([(0, 1), (1, 2)], 5))
+    assert (model.labels_.shape, model.adjacency_.nnz) == ((5,), 4)
+    assert np.isfinite(model.confidence_).all()
+
+
+def test_empty_clusters_are_counted(kind):
+    with pytest.warns(UserWarning, match="Found 2 of the 6 clusters"):
+        small(kind, n_clusters=6, epochs=0).fit(np.repeat(np.eye(2), 30, axis=0))
+
+
+def test_an_empty_graph_is_replaced_with_a_warning():
+    with pytest.warns(UserWarning, match="nearest neighbors are linked"):
+        assert small().fit(X, adjacency=sp.eye(90)).adjacency_.nnz >= 900
+
+
+@pytest.mark.parametrize(
+    ("scale", "settings", "message"),
+    [
+        (1e30, {}, "'attributes' is (NaN|infinite) in epoch 1 of pretraining the autoencoder"),
+        (1, {"learning_rate": 1e20}, r"term '\w+' is (NaN|infinite) in epoch 2 of training"),
+        (1, {"learning_rate": 1e20, "epochs": 1}, "overflows after epoch 1 of training"),
+    ],
+)
+def test_divergence_names_the_term_and_the_epoch(kind, scale, settings, message):
+    model = small(kind).fit(X, adjacency=A).set_params(**settings)
+    with pytest.raises(FloatingPointError, match=message):
+        model.fit(X * scale, adjacency=A)
+    assert not hasattr(model, "labels_")
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e300])
+def test_a_value_that_is_not_finite_is_located(container, value):
+    x = X.astype(np.float64)
+    x[2, 1] = value
+    with pytest.raises(ValueError, match=r"X holds (NaN|infinity.*) at row 2, column 1"):
+        small().fit(container(x))
+
+
+@pytest.mark.parametrize(
+    ("adjacency", "message"),
+    [(A[:5], r"shape \(90, 90\)"), (-A, "negative weight"), (A * np.nan, "adjacency holds NaN")],
+)
+def test_bad_links_are_named(adjacency, message):
+    with pytest.raises(ValueError, match=message):
+        small().fit(X, adjacency=adjacency)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"n_clusters": 91}, "more clusters than there are nodes"),
+        ({"n_clusters": 0}, "n_clusters must be a whole number of 1 or more, got 0"),
+        ({"epochs": 1.5}, "epochs must be"),
+        ({"hidden": (8, 0)}, "hidden must be"),
+        ({"gamma": float("nan")}, "gamma must be"),
+        ({"readout": "best"}, "readout must be one of 'qg'"),
+        ({"device": "gpu"}, "device must be"),
+        ({"device": "cuda:99"}, "not available"),
+    ],
+)
+def test_bad_settings_are_named(settings, message):
+    with pytest.raises(ValueError, match=message):
+        small(**settings).fit(X)
+
+
+@may_lose_clusters
+def test_a_large_ring_fits_but_the_reference_refuses_it():
+    n = 400_000
+    x = np.random.default_rng(0).random((n, 8), dtype=np.float32)
+    ring = sp.eye(n, k=1) + sp.eye(n, k=1 - n)
+    narrow = {"hidden": 4, "graph_hidden": 4, "embedding_dim": 2, "n_init": 1}
+    model = small(epochs=1, pretrain_epochs=0, **narrow)
+    assert model.fit_predict(x, adjacency=ring).shape == (n,)
+    with pytest.raises(MemoryError, match=r"400,000 nodes need about [\d,]+ GB"):
+        model.set_params(backend="reference").fit(x, adjacency=ring)

@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+
+from dcpfast import trainer
+from dcpfast.graph import Graph
+from dcpfast.kmeans import kmeans
+from dcpfast.methods.dcp_dec import DcpDec
+from dcpfast.methods.scgc import Scgc
+from tests.op_checks import assert_golden
+from tests.support import golden, links_of, planted
+
+
+def dcp_dec(backend, n_attributes=13, form="code"):
+    return DcpDec(
+        [n_attributes, 11, 5],
+        [n_attributes, 9, 5],
+        3,
+        alpha=0.15,
+        beta=0.25,
+        gamma=0.7,
+        reconstruction_weight=40,
+        form=form,
+        readout="qg",
+        backend=backend,
+        generator=torch.Generator().manual_seed(0),
+    )
+
+
+def scgc(backend, **settings):
+    widths, generator = [13, 12, 12, 17, 5], torch.Generator().manual_seed(0)
+    method = Scgc(widths, 3, beta=0.1, backend=backend, generator=generator, **settings)
+    if method.star:
+        del method.decoder
+    return method
+
+
+BUILD = {
+    "dcp_dec": dcp_dec,
+    "scgc": lambda backend: scgc(backend, star=False, alpha=0.5, tau=0.5, hops=2),
+    "scgc_star": lambda backend: scgc(backend, star=True, alpha=4, tau=0.25, hops=3),
+}
+
+
+def parameters(values, prefix):
+    """The authors' weights or gradients, by our names and in our layout."""
+    found = {
+        key.removeprefix(prefix).replace("graph.", "graph_encoder."): torch.from_numpy(value)
+        for key, value in values.items()
+        if key.startswith(prefix)
+    }
+    found["encoder.0.weight"] = found["encoder.0.weight"].T
+    return {
+        name.removesuffix(".weight") if name.startswith("graph") else name: value
+        for name, value in found.items()
+    }
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array], ids=["dense", "sparse"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", BUILD)
+def test_losses_gradients_and_twenty_steps_match_the_authors_code(backend, name, dtype, container):
+    values = golden(name)
+    graph = Graph(container(values["x"].astype(dtype)), links_of(values["edges"], 61))
+    method = BUILD[name](backend).to(getattr(torch, dtype))
+    method.load_state_dict(parameters(values, "param."))
+
+    terms = method.terms(graph)
+    assert {f"loss.{term}" for term in terms} == {key for key in values if key.startswith("loss.")}
+    for term, (weight, value) in terms.items():
+        assert weight == values[f"coefficient.{term}"]
+        assert_golden(value, values[f"loss.{term}"], term)
+    sum(weight * value for weight, value in terms.values()).backward()
+    for key, want in parameters(values, "grad.").items():
+        assert_golden(method.get_parameter(key).grad, want, key)
+
+    method.zero_grad()
+    optimizer = trainer.adam(method.parameters(), 1e-3)
+    totals = [trainer.step(method.terms(graph), optimizer, "")["total"] for _ in range(20)]
+    assert_golden(torch.tensor(totals, dtype=getattr(torch, dtype)), values["total_by_step"], "")
+
+
+def test_the_paper_form_is_symmetric_with_a_sigmoid_decoder(backend):
+    x, links, _ = planted()
+    method = dcp_dec(backend, x.shape[1], form="paper").double()
+    got = method.terms(Graph(x.astype(np.float64), 3 * links))["adjacency"].value
+
+    a = torch.from_numpy(links.toarray())
+    looped = 3 * a + torch.eye(len(a))
+    smooth = looped / torch.outer(looped.sum(0), looped.sum(0)).sqrt()
+    w1, w2 = method.graph_encoder
+    z = smooth @ (smooth @ torch.from_numpy(x).double() @ w1).relu() @ w2
+    torch.testing.assert_close(got, ((z @ z.T).sigmoid() - a).square().mean())
+
+
+@torch.no_grad()
+def test_both_encoders_start_with_the_same_cluster_numbers():
+    x, links, _ = planted()
+    graph, method = Graph(x, links), dcp_dec("native", x.shape[1])
+    starts = []
+    for shifts in ([0, 0], [1, 0], [2, 0]):  # however k-means numbers the autoencoder's clusters
+        method.start(graph, lambda z, k, s=shifts: kmeans(z, k, 5, 0).roll(s.pop(0), dims=0))
+        starts.append(method.centers_a.clone())
+    assert starts[0].equal(starts[1])
+    assert starts[0].equal(starts[2])

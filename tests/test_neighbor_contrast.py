@@ -1,0 +1,76 @@
+import math
+
+import pytest
+import scipy.sparse as sp
+import torch
+
+from dcpfast import SparseMatrix, ops, reference
+from tests.op_checks import (
+    check_accuracy,
+    check_golden,
+    check_gradient,
+    check_registration,
+    results,
+)
+from tests.support import awkward_adj, golden, randn
+
+SIZES = [(1, 1), (13, 5), (49, 17), (193, 10)]  # N, d; strips hold 48 rows, and tiles up to 192
+SETTINGS = [(0.25, 1, False), (0.5, 4, False), (2.25, 3, True)]  # tau, hops, cumulative
+
+
+def case(n, d, *settings):
+    adj = awkward_adj(n)
+    return lambda lib, z: lib.neighbor_contrast(z, adj, *settings), randn(n, d)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize("settings", [*SETTINGS, (0.25, 4, True), (1.0, 2, False)], ids=str)
+def test_golden(lib, settings, dtype):
+    adj = SparseMatrix.from_scipy(golden("ops")["adj"])
+    name = "neighbor_contrast.tau{}_hops{}_cumulative{:d}".format(*settings)
+    check_golden(name, lambda z: {"loss": lib.neighbor_contrast(z, adj, *settings)}, ["z"], dtype)
+
+
+@pytest.mark.parametrize("settings", [*SETTINGS, (0, 2, True), (10, 1, True), (500, 2)], ids=str)
+@pytest.mark.parametrize("size", [*SIZES, (1537, 10), (211, 65)], ids=str)
+def test_accuracy(isa, size, settings):
+    check_accuracy(*case(*size, *settings))
+
+
+@pytest.mark.parametrize("settings", SETTINGS, ids=str)
+@pytest.mark.parametrize("size", SIZES, ids=str)
+def test_gradient(isa, size, settings):
+    check_gradient(*case(*size, *settings))
+
+
+@pytest.mark.parametrize("size", SIZES, ids=str)
+def test_registration(isa, size):
+    check_registration(*case(*size, 0.5, 2, True))
+
+
+@pytest.mark.parametrize("hops", [1, 3])
+def test_zero_rows_have_cosine_zero_and_no_gradient(isa, hops):
+    call, z = case(53, 4, 1.0, hops)
+    z[[0, 4, 52]] = 0
+    check_accuracy(call, z)
+    assert not results(call, ops, [z])[1][[0, 4, 52]].any()
+
+
+@pytest.mark.parametrize("hops", [1, 2])
+def test_no_node_has_a_neighbor(lib, hops):
+    adj = SparseMatrix.from_scipy(sp.csr_array((9, 9)))
+    loss, grad = results(lambda lib, z: lib.neighbor_contrast(z, adj, 1, hops), lib, [randn(9, 3)])
+    assert loss.item() == pytest.approx(-math.log(1e-8))
+    assert not grad.any()
+
+
+@pytest.mark.parametrize("scale", [1e-25, 1e25])
+def test_the_lengths_of_rows_do_not_matter(isa, scale):
+    call, z = case(53, 4, 1.0)
+    torch.testing.assert_close(call(ops, z * scale), call(reference, z))
+
+
+@pytest.mark.parametrize("request_", [{"algorithm": "moments"}, {"degree": 3}], ids=str)
+def test_an_approximation_is_refused_not_ignored(lib, request_):
+    with pytest.raises(NotImplementedError, match="'tiled' is exact"):
+        lib.neighbor_contrast(randn(5, 2), awkward_adj(5), 0.25, **request_)

@@ -1,0 +1,195 @@
+"""What holds for all ops alike."""
+
+import inspect
+import math
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from dcpfast import SparseMatrix, ops, reference
+from dcpfast.sparse import csr
+from tests.op_checks import results
+from tests.support import ROOT, awkward_adj, distributions, randn
+
+N = 701  # enough for every kernel to use its threads
+ADJ, Z, CENTERS = awkward_adj(N), randn(N, 12), randn(20, 12, seed=1)
+P, Q = distributions(N, 20), distributions(N, 20, seed=1)
+CASES = {
+    "student_t": (lambda lib, z, c: lib.student_t(z, c), Z, CENTERS),
+    "target_distribution": (lambda lib, q: lib.target_distribution(q), Q),
+    "kl_divergence": (lambda lib, p, q: lib.kl_divergence(p, q), P, Q),
+    "cluster_kl": (lambda lib, z, c: lib.cluster_kl(z, c), Z, CENTERS),
+    "spmm": (lambda lib, x: lib.spmm(ADJ, x), Z),
+    "adjacency_mse": (lambda lib, z: lib.adjacency_mse(z, ADJ), Z),
+    "adjacency_mse-sigmoid": (lambda lib, z: lib.adjacency_mse(z, ADJ, "sigmoid"), Z),
+    "neighbor_contrast": (lambda lib, z: lib.neighbor_contrast(z, ADJ, 0.5), Z),
+    "neighbor_contrast-hops": (lambda lib, z: lib.neighbor_contrast(z, ADJ, 0.5, 3, True), Z),
+}
+
+
+@pytest.fixture(params=CASES)
+def case(request):
+    call, *inputs = CASES[request.param]
+    return call, inputs
+
+
+def assert_same_bits(got, want):
+    torch.testing.assert_close(got, want, rtol=0, atol=0)
+
+
+def test_the_twins_have_the_same_signatures():
+    assert ops.__all__ == reference.__all__ == sorted({name.split("-")[0] for name in CASES})
+    for name in ops.__all__:
+        assert inspect.signature(getattr(ops, name)) == inspect.signature(getattr(reference, name))
+
+
+@pytest.mark.parametrize(
+    "restride",
+    [lambda x: x.T.contiguous().T, lambda x: x.repeat_interleave(2, dim=1)[:, ::2]],
+    ids=["transposed", "sliced"],
+)
+def test_strides_change_nothing(case, restride):
+    call, inputs = case
+    assert_same_bits(results(call, ops, map(restride, inputs)), results(call, ops, inputs))
+
+
+@pytest.mark.parametrize("name", ["student_t", "spmm"])
+def test_an_expanded_gradient_changes_nothing(name):
+    call, z, *rest = CASES[name]
+    z = z.clone().requires_grad_()
+    y = call(ops, z, *rest)
+    grad = randn(1, y.shape[1]).expand_as(y)
+    expanded, whole = (
+        torch.autograd.grad(y, z, g, retain_graph=True) for g in (grad, grad.contiguous())
+    )
+    assert_same_bits(expanded, whole)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_any_thread_count_is_right_and_repeats(isa, case, threads, request):
+    call, inputs = case
+    before = torch.get_num_threads()
+    request.addfinalizer(lambda: torch.set_num_threads(before))
+    torch.set_num_threads(threads)
+    doubles = [x.double() for x in inputs]
+    torch.testing.assert_close(
+        results(call, ops, doubles), results(call, reference, doubles), rtol=1e-9, atol=1e-12
+    )
+    first = results(call, ops, inputs)
+    for _ in range(3):
+        assert_same_bits(results(call, ops, inputs), first)
+
+
+def test_without_gradients_the_outputs_are_the_same(case):
+    call, inputs = case
+    with torch.inference_mode():
+        outputs = call(ops, *inputs)
+    outputs = list(outputs) if isinstance(outputs, tuple) else [outputs]
+    assert_same_bits(outputs, results(call, ops, inputs)[: len(outputs)])
+
+
+@pytest.mark.parametrize("lib", [ops, reference], ids=["native", "reference"])
+def test_autocast_computes_in_float32(case, lib):
+    call, inputs = case
+    halves = [x.bfloat16() for x in inputs]
+    mixed = results(torch.autocast("cpu")(call), lib, halves)
+    plain = results(call, lib, [x.float() for x in halves])
+    assert mixed[0].dtype == torch.float32
+    assert_same_bits(mixed, [want.to(got.dtype) for got, want in zip(mixed, plain, strict=True)])
+
+
+def test_all_ops_compile_into_one_graph():
+    def loss(lib, z, centers):
+        z = lib.spmm(ADJ, z)
+        q = lib.student_t(z, centers, 2.0)
+        return (
+            lib.cluster_kl(z, centers)[0]
+            + lib.kl_divergence(lib.target_distribution(q), q)
+            + lib.adjacency_mse(z, ADJ)
+            + lib.adjacency_mse(z, ADJ, "sigmoid")
+            + lib.neighbor_contrast(z, ADJ, 0.5, 2)
+        )
+
+    compiled = results(torch.compile(loss, fullgraph=True), ops, [Z, CENTERS])
+    torch.testing.assert_close(compiled, results(loss, ops, [Z, CENTERS]))
+
+
+@pytest.mark.parametrize("row", [0, N - 1])
+def test_nan_comes_through(isa, case, row):
+    call, (first, *rest) = case
+    first = first.clone()
+    first[row, 3] = math.nan
+    assert results(call, ops, [first, *rest])[0].isnan().any()
+
+
+def test_a_second_derivative_is_refused_not_wrong():
+    z = Z.clone().requires_grad_()
+    with pytest.raises(NotImplementedError, match="no second derivative"):
+        torch.autograd.grad(ops.adjacency_mse(z, ADJ), z, create_graph=True)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "error", "message"),
+    [
+        (lambda x: x.long(), TypeError, "float32 or float64, got torch.int64"),
+        (lambda x: x.half(), TypeError, "float32 or float64, got torch.float16"),
+        (lambda x: x.numpy(), TypeError, "torch.Tensor, got ndarray"),
+        (lambda x: x.to_sparse(), TypeError, "dense tensor"),
+        (lambda x: x[0], ValueError, "must be 2-D"),
+        (lambda x: x[:0], ValueError, "not empty"),
+    ],
+)
+def test_a_bad_operand_is_named(case, spoil, error, message):
+    call, (first, *rest) = case
+    for lib in (ops, reference):
+        with pytest.raises(error, match=message):
+            call(lib, spoil(first), *rest)
+
+
+WIDE = SparseMatrix.from_scipy(ADJ.to_scipy()[:5])
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "message"),
+    [
+        ("student_t", (Z, CENTERS[:, :5]), r"\(701, 12\) and \(20, 5\)"),
+        ("student_t", (Z, CENTERS.double()), "float32 on cpu and torch.float64"),
+        ("student_t", (Z, CENTERS.to("meta")), "on cpu and torch.float32 on meta"),
+        ("student_t", (Z, CENTERS, 0), "dof must be positive"),
+        ("cluster_kl", (Z, CENTERS, None, math.nan), "dof must be positive"),
+        ("cluster_kl", (Z, CENTERS, P[:5]), "target must have shape"),
+        ("kl_divergence", (P, Q[:, :5]), "share a shape"),
+        ("spmm", (ADJ, Z[:5]), r"\(701, 701\) and \(5, 12\)"),
+        ("spmm", (ADJ, Z.to("meta")), "device cpu, but x is on meta"),
+        ("spmm", (ADJ.to_scipy(), Z), "SparseMatrix.from_scipy"),
+        ("adjacency_mse", (Z, WIDE), r"need adj \(N, N\)"),
+        ("adjacency_mse", (Z, ADJ, "tanh"), "link must be"),
+        ("neighbor_contrast", (Z, WIDE, 1), r"need adj \(N, N\)"),
+        ("neighbor_contrast", (Z, ADJ, -1), "tau must be"),
+        ("neighbor_contrast", (Z, ADJ, 1, 0), "hops must be"),
+        ("neighbor_contrast", (Z, ADJ, 1, 1.5), "hops must be"),
+        ("neighbor_contrast", (Z, ADJ, 1, 1, False, "fast"), "algorithm must be"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_arguments_that_do_not_fit_are_named(name, args, message):
+    for lib in (ops, reference):
+        with pytest.raises((ValueError, TypeError), match=message):
+            getattr(lib, name)(*args)
+
+
+def test_registered_ops_check_their_buffers_too():
+    with pytest.raises(ValueError, match="needs shape"):
+        torch.ops.dcpfast.student_t(Z, CENTERS[:, :5], 1.0)
+    with pytest.raises(ValueError, match=r"needs contiguous torch\.float32"):
+        torch.ops.dcpfast.spmm(Z, *csr(ADJ, torch.float64), *csr(ADJ, torch.float64))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize("loss", ["identity", "sigmoid", "contrast", "contrast-hops"])
+def test_pairwise_losses_add_under_500_mb_at_50_000_nodes(loss):
+    command = [sys.executable, "-m", "tests.peak_memory", loss]
+    added = float(subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout)
+    assert 0 < added < 500
