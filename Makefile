@@ -24,4 +24,4 @@ test: setup
 	$(BIN)/python -m pytest $(ARGS)
 
 bench: setup
-	$(BIN)/python -m pytest bench $(ARGS)
+	$(BIN)/python -m pytest bench --benchmark-columns=median,iqr,rounds $(ARGS)

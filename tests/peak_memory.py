@@ -4,12 +4,10 @@ import re
 import sys
 from pathlib import Path
 
-import numpy as np
+from dcpfast import ops
+from tests.support import randn, random_adj
 
-from dcpfast import SparseMatrix, ops
-from tests.support import links_of, randn
-
-N, DEGREE, D = 50_000, 10, 64
+N, D = 50_000, 64
 LOSSES = {
     "identity": lambda z, adj: ops.adjacency_mse(z, adj),
     "sigmoid": lambda z, adj: ops.adjacency_mse(z, adj, "sigmoid"),
@@ -23,9 +21,7 @@ def megabytes(field):
 
 
 if __name__ == "__main__":
-    edges = np.random.default_rng(0).integers(N, size=(N * DEGREE // 2, 2))
-    adj = SparseMatrix.from_scipy(links_of(edges, N)).normalized()
-    z = (randn(N, D) / 8).requires_grad_()
+    adj, z = random_adj(N), (randn(N, D) / 8).requires_grad_()
     before = megabytes("VmRSS")  # not the peak so far, which could hide some of the loss's own
     LOSSES[sys.argv[1]](z, adj).backward()
     print(megabytes("VmHWM") - before)

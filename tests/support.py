@@ -41,6 +41,12 @@ def awkward_adj(n):
     return SparseMatrix.from_scipy(links_of(edges, n, rng.uniform(0.5, 2, len(edges)))).normalized()
 
 
+def random_adj(n, degree=10):
+    """Row-normalized links between random pairs."""
+    edges = np.random.default_rng(0).integers(n, size=(n * degree // 2, 2))
+    return SparseMatrix.from_scipy(links_of(edges, n)).normalized()
+
+
 def randn(*shape, seed=0):
     return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
 
