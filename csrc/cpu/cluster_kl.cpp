@@ -15,24 +15,30 @@ namespace {
 template <int rows, class T>
 DCPFAST_INLINE void spread_rows(Tile<const T> z, In<T> centers, Tile<const T> pull, Tile<T> grad_z,
                                 Tile<T> grad_centers) {
+  constexpr Index kRun = 16;  // summing many clusters in runs keeps the rounding error small
   for_each_vector<T>(0, centers.cols, [&](auto v, Index c) {
     using V = decltype(v);
-    V z_i[rows], grad_i[rows];
+    V z_i[rows], total_i[rows];
 #pragma GCC unroll 4
-    for (int i = 0; i < rows; ++i) z_i[i] = load<V>(z[i] + c), grad_i[i] = V{};
-    for (Index k = 0; k < centers.rows; ++k) {
-      const V center = load<V>(centers[k] + c);
-      V grad_k = load<V>(grad_centers[k] + c);
+    for (int i = 0; i < rows; ++i) z_i[i] = load<V>(z[i] + c), total_i[i] = V{};
+    for (Index k = 0; k < centers.rows;) {
+      V run_i[rows] = {};
+      for (const Index end = min(k + kRun, centers.rows); k < end; ++k) {
+        const V center = load<V>(centers[k] + c);
+        V grad_k = load<V>(grad_centers[k] + c);
 #pragma GCC unroll 4
-      for (int i = 0; i < rows; ++i) {
-        const V difference = z_i[i] - center;
-        grad_i[i] += pull[k][i] * difference;
-        grad_k += -pull[k][i] * difference;
+        for (int i = 0; i < rows; ++i) {
+          const V difference = z_i[i] - center;
+          run_i[i] += pull[k][i] * difference;
+          grad_k += -pull[k][i] * difference;
+        }
+        store(grad_centers[k] + c, grad_k);
       }
-      store(grad_centers[k] + c, grad_k);
+#pragma GCC unroll 4
+      for (int i = 0; i < rows; ++i) total_i[i] += run_i[i];
     }
 #pragma GCC unroll 4
-    for (int i = 0; i < rows; ++i) store(grad_z[i] + c, grad_i[i]);
+    for (int i = 0; i < rows; ++i) store(grad_z[i] + c, total_i[i]);
   });
 }
 
@@ -137,10 +143,14 @@ void cluster_kl_backward(Launch launch, In<T> z, In<T> centers, In<T> given_targ
     } else if (grad_loss) {
       add_grad_to_own_target<T>(count, q[part], target, scale, grad);
     }
-    for (Index k = 0; k < clusters; ++k) {
-      for (Index i = 0; i < count; i += kLanes<T>)
-        store(grad[k] + i,
-              load<V>(grad[k] + i) * kernel.log_slope(load<V>(closeness[part][k] + i)));
+    for (Index i = 0; i < count; i += kLanes<T>) {
+      // A node's gradient by log w sums to zero. What is left is the rounding of Q's normalizer,
+      // which has one sign for all clusters, and so would add up in grad_z.
+      const V excess = sum_over<V>(clusters, [&](Index k) { return load<V>(grad[k] + i); });
+      for (Index k = 0; k < clusters; ++k) {
+        const V balanced = load<V>(grad[k] + i) - excess * load<V>(q[part][k] + i);
+        store(grad[k] + i, balanced * kernel.log_slope(load<V>(closeness[part][k] + i)));
+      }
     }
     T* block_sum = block_sums.part(part);
     memset(block_sum, 0, clusters * d * sizeof(T));
