@@ -1,5 +1,6 @@
 import pytest
 import torch
+from torch.nn.functional import pad
 
 from tests.op_checks import check_accuracy, check_registration
 from tests.support import distributions
@@ -11,7 +12,7 @@ def call(lib, q):
     return lib.target_distribution(q)
 
 
-@pytest.mark.parametrize("size", [*SIZES, (2, 131), (20011, 41)], ids=str)
+@pytest.mark.parametrize("size", [*SIZES, (2, 131), (20011, 7), (20011, 41)], ids=str)
 def test_accuracy(isa, size):
     check_accuracy(call, distributions(*size))
 
@@ -25,6 +26,7 @@ def test_is_a_constant(lib):
     assert not lib.target_distribution(distributions(5, 3).requires_grad_()).requires_grad
 
 
-def test_an_empty_cluster_stays_empty(lib):
-    p = lib.target_distribution(torch.tensor([[0.5, 0.0, 0.5], [1.0, 0.0, 0.0]]))
-    torch.testing.assert_close(p, torch.tensor([[0.25, 0.0, 0.75], [1.0, 0.0, 0.0]]))
+@pytest.mark.parametrize("empty", [1, 20])
+def test_empty_clusters_stay_empty(lib, empty):
+    p = lib.target_distribution(pad(torch.tensor([[0.5, 0.5], [1.0, 0.0]]), (empty, 0)))
+    torch.testing.assert_close(p, pad(torch.tensor([[0.25, 0.75], [1.0, 0.0]]), (empty, 0)))

@@ -96,6 +96,8 @@ class Target {
     for (Index k = 0; k < clusters; ++k) inverse_[k] = math::inverse_frequency(frequencies[k]);
   }
 
+  const T* inverse_frequencies() const { return inverse_.part(); }
+
   // Calls body(k, q_k, p_k / q_k) for the vector of nodes at column i of the panel q.
   template <class Body>
   DCPFAST_INLINE void for_each_ratio(Tile<const T> q, Index i, const Body& body) const {

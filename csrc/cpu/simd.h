@@ -64,7 +64,9 @@ DCPFAST_INLINE D load_widened(const T* from) {
 
 template <class V>
 DCPFAST_INLINE math::Scalar<V> sum_lanes(V v) {
-  if constexpr (kLanesOf<V> == 2) {
+  if constexpr (kLanesOf<V> == 1) {
+    return v[0];
+  } else if constexpr (kLanesOf<V> == 2) {
     return v[0] + v[1];
   } else {
     using Half = Vec<math::Scalar<V>, kLanesOf<V> / 2>;

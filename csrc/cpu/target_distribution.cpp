@@ -4,6 +4,23 @@
 #include "cpu/parallel.h"
 
 namespace dcpfast::DCPFAST_ISA {
+namespace {
+
+// There is too little arithmetic here to pay for transposing rows of this length or more.
+constexpr Index kLongRow = 12;
+
+template <class T>
+void write_row(Index clusters, const T* q, const T* inverse_frequencies, T* p) {
+  const auto weights = [&](auto v, Index k) {
+    using V = decltype(v);
+    return load<V>(q + k) * (load<V>(q + k) * load<V>(inverse_frequencies + k));
+  };
+  double total = 0;
+  for_each_vector<T>(0, clusters, [&](auto v, Index k) { total += sum_lanes(weights(v, k)); });
+  for_each_vector<T>(0, clusters, [&](auto v, Index k) { store(p + k, weights(v, k) / T(total)); });
+}
+
+}  // namespace
 
 template <class T>
 void target_distribution(Launch launch, In<T> q, Out<T> p) {
@@ -15,8 +32,14 @@ void target_distribution(Launch launch, In<T> q, Out<T> p) {
   });
   const Buffer<T> frequencies(clusters);
   for (Index k = 0; k < clusters; ++k) frequencies[k] = sums.total(k);
-
   const Target<T> target(frequencies.part(), clusters);
+
+  if (clusters >= kLongRow) {
+    return parallel_blocks(parts, q.rows, kBlockNodes, [&](Index first, Index count, Index) {
+      for (Index i = first; i < first + count; ++i)
+        write_row(clusters, q[i], target.inverse_frequencies(), p[i]);
+    });
+  }
   const Panels<T> panels(clusters, parts);
   parallel_blocks(parts, q.rows, kBlockNodes, [&](Index first, Index count, Index part) {
     const Tile<T> panel = panels.load(part, q, first, count);
