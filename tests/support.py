@@ -63,3 +63,10 @@ def planted(n=90, k=3, f=24, seed=0):
     x = (rng.random((n, f)) < np.where(own, 0.6, 0.01)).astype(np.float32)
     linked = rng.random((n, n)) < np.where(classes[:, None] == classes, 0.2, 0.005)
     return x, undirected(linked, n), classes
+
+
+def csr_parts(name, matrix):
+    """The arrays that stand for a matrix in an .npz archive."""
+    matrix = sp.csr_array(matrix)
+    parts = ("data", "indices", "indptr", "shape")
+    return {f"{name}_{part}": np.asarray(getattr(matrix, part)) for part in parts}

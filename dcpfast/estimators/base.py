@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dcpfast import preprocessing
 from dcpfast.arrays import checked_coo
-from dcpfast.estimators.resources import check_reference_fits, choose_device
+from dcpfast.estimators.resources import check_reference_fits, choose_device, memory_errors
 from dcpfast.estimators.settings import check_settings
 from dcpfast.graph import Attributes, Graph
 from dcpfast.methods.base import Method
@@ -89,7 +89,8 @@ class Estimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC):
 
         rng = _generator(self.random_state)
         schedule = Schedule(**{field.name: getattr(self, field.name) for field in fields(Schedule)})
-        with torch.inference_mode(False), torch.enable_grad():  # whatever the caller's mode is
+        # Training needs gradients, whatever the caller's mode is.
+        with torch.inference_mode(False), torch.enable_grad(), memory_errors():
             weights_rng = torch.Generator().manual_seed(int(rng.integers(2**63)))
             method = self._build(n_attributes, weights_rng).to(device)
             record = train(method, graph, schedule, rng)

@@ -1,6 +1,8 @@
-"""Whether this machine can run a job, found out before the job starts."""
+"""Whether this machine has the device and the memory for a job."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -24,6 +26,17 @@ def choose_device(name: str | torch.device, backend: str) -> torch.device:
     if backend == "native":
         check_device(device)
     return device
+
+
+@contextmanager
+def memory_errors() -> Iterator[None]:
+    """torch reports a failed allocation on the CPU as a plain RuntimeError."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not isinstance(error, torch.OutOfMemoryError) and "allocate memory" not in str(error):
+            raise
+        raise MemoryError(f"out of memory; try narrower layers. {error}") from error
 
 
 def check_reference_fits(n_nodes: int, n_attributes: int, device: torch.device) -> None:

@@ -42,6 +42,10 @@ def is_row(line: Line) -> bool:
     return all(map(_is_number, _fields(line.text, _separator(line.text))))
 
 
+def width_of(line: Line) -> int:
+    return len(_fields(line.text, _separator(line.text)))
+
+
 def read_numbers(path: Path) -> Numbers:
     """Read every row of numbers. A title or column names may stand above them."""
     lines, heading = content_lines(path), []
@@ -54,8 +58,7 @@ def read_numbers(path: Path) -> Numbers:
             raise ValueError(f"{path} has no line of numbers alone: see {heading[-1]}")
         return Numbers(np.empty((0, 0)), [])
 
-    separator = _separator(first.text)
-    width = len(_fields(first.text, separator))
+    separator, width = _separator(first.text), width_of(first)
     for line in heading:
         fields = _fields(line.text, separator)
         if len(fields) == width and any(map(_is_number, fields)):  # a row with a bad value

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from dcpfast.arrays import check_finite
 from dcpfast.io.dataset import Dataset, class_numbers
-from dcpfast.io.numbers import content_lines, is_row, read_numbers
+from dcpfast.io.numbers import content_lines, is_row, read_numbers, width_of
 from dcpfast.metrics import UNLABELLED
 
 _TOO_MANY_FOR_CHANCE = 10  # values in a column that count up by one
@@ -25,12 +25,19 @@ def read_attributes(path: Path) -> np.ndarray:
             "data, put a line of column names above it."
         )
     check_finite(values, str(path))
-    first_column = values[:, 0]
-    numbered = _counts_up(first_column, 0) or _counts_up(first_column, 1)
-    if numbered and values.shape[1] > 1 and len(values) >= _TOO_MANY_FOR_CHANCE:
-        warnings.warn(f"{path}: left out the first column, which numbers the rows.", stacklevel=1)
-        return values[:, 1:]
+    if values.shape[1] > 1 and _numbers_its_rows(values):
+        return _without_row_numbers(values, path)
     return values
+
+
+def _numbers_its_rows(values: np.ndarray) -> bool:
+    counts_up = _counts_up(values[:, 0], 0) or _counts_up(values[:, 0], 1)
+    return counts_up and len(values) >= _TOO_MANY_FOR_CHANCE
+
+
+def _without_row_numbers(values: np.ndarray, path: Path) -> np.ndarray:
+    warnings.warn(f"{path}: left out the first column, which numbers the rows.", stacklevel=1)
+    return values[:, 1:]
 
 
 def _counts_up(values: np.ndarray, first: int) -> bool:
@@ -64,9 +71,18 @@ def with_lists(data: Dataset, links_path: Path | None, labels_path: Path | None)
 
 def _read_links(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """Return the (E, 2) ends and the weights."""
-    values = read_numbers(path).values
+    values, heading = read_numbers(path)
     if values.size == 0:
         return np.empty((0, 2)), np.empty(0)
+    if values.shape[1] in (3, 4) and _numbers_its_rows(values):
+        third = values[:, 2]
+        if values.shape[1] == 4 or (heading and width_of(heading[-1]) == 2):
+            values = _without_row_numbers(values, path)
+        elif np.ptp(third) > 0 and (third == np.trunc(third)).all():
+            raise ValueError(
+                f"{path}: the first column counts up by one, so it could number the lines. If it "
+                "does, delete it. If it holds nodes, swap any two lines."
+            )
     if values.shape[1] not in (2, 3):
         raise ValueError(
             f"{path} must list a link on each line, as two node numbers and optionally a weight; "

@@ -1,0 +1,87 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from dcpfast.io.read import read_dataset
+from tests.support import csr_parts, planted, public_file
+
+X, A, CLASSES = planted(n=12)
+ARRAYS = csr_parts("attr", X) | csr_parts("adj", A) | {"labels": CLASSES}
+NO_ATTRIBUTES = dict.fromkeys(csr_parts("attr", X))
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Write the archive with some arrays replaced. None leaves one out."""
+
+    def save(**changes):
+        arrays = {key: array for key, array in (ARRAYS | changes).items() if array is not None}
+        np.savez_compressed(tmp_path / "set.npz", **arrays)
+        return tmp_path / "set.npz"
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        NO_ATTRIBUTES | {"attr_matrix": X},
+        {"attr_data": ARRAYS["attr_data"].astype(np.float16)},
+        {"labels": CLASSES[:, None] * 10.0},
+        {"labels": np.array(["a", "b", "c"])[CLASSES]},
+        {"notes": np.array([{}], dtype=object)},
+    ],
+)
+def test_layouts(save, changes):
+    data = read_dataset(save(**changes))
+    np.testing.assert_array_equal(sp.coo_array(data.attributes).toarray(), X)
+    np.testing.assert_array_equal(data.links.toarray(), A.toarray())
+    np.testing.assert_array_equal(data.labels, CLASSES)
+
+
+def test_links_and_labels_are_optional(save):
+    data = read_dataset(save(labels=None, **dict.fromkeys(csr_parts("adj", A))))
+    assert (data.links, data.labels) == (None, None)
+
+
+def test_edges_names_a_matrix_or_a_file(save, tmp_path):
+    path = save(**csr_parts("coauthors", np.eye(12, k=1)))
+    assert read_dataset(path, "coauthors").links.nnz == 11
+    (tmp_path / "links.txt").write_text("0 5\n")
+    assert read_dataset(path, str(tmp_path / "links.txt")).links.nnz == 1
+    with pytest.raises(ValueError, match="citations is neither a file nor a matrix"):
+        read_dataset(path, "citations")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (NO_ATTRIBUTES, "no attributes.*it holds adj_data"),
+        ({"adj_indptr": None}, "adj_indptr is missing"),
+        ({"adj_indices": ARRAYS["adj_indices"] + 12}, "index out of range"),
+        ({"adj_indices": ARRAYS["adj_indices"] - 12}, "index out of range"),
+        ({"adj_indices": ARRAYS["adj_indices"] + 0.5}, "whole numbers"),
+        ({"adj_indptr": np.r_[0, 10**6, ARRAYS["adj_indptr"][2:]]}, "indptr must rise"),
+        ({"attr_data": ARRAYS["attr_data"] * np.nan}, "NaN at row 0"),
+        ({"labels": CLASSES[1:]}, "there are 12 nodes"),
+        ({"labels": CLASSES.astype(object)}, "cannot read labels"),
+    ],
+)
+def test_a_fault_is_named_with_its_file(save, changes, message):
+    with pytest.raises(ValueError, match=rf"set\.npz: .*{message}"):
+        read_dataset(save(**changes))
+
+
+@pytest.mark.parametrize("kept", [0, 100, -30])
+def test_a_cut_file_is_named(save, kept):
+    path = save()
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(ValueError, match="is damaged"):
+        read_dataset(path)
+
+
+def test_a_published_archive():
+    data = read_dataset(public_file("samples/gnn_benchmark_npz/cora.npz"))
+    assert data.attributes.shape == (2708, 1433)
+    assert data.labels.max() == 6

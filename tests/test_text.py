@@ -1,0 +1,174 @@
+"""The papers' text files, as people save them."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from dcpfast.io.numbers import read_numbers
+from dcpfast.io.read import read_dataset
+from dcpfast.preprocessing import undirected
+from tests.support import links_of, public_file
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*as a heading")
+
+X = np.random.default_rng(0).integers(-9, 9, size=(12, 3)) / 4
+EDGES = np.array([(i, (5 * i + 3) % 12) for i in (4, 0, 7, 11, 2, 9, 1, 5, 3, 10, 6)])
+CLASSES = np.arange(12) % 3
+
+
+def lines(rows, separator=" "):
+    return "".join(separator.join(map(str, np.atleast_1d(row))) + "\n" for row in rows)
+
+
+def numbered(rows, first=0):
+    return [[first + i, *np.atleast_1d(row)] for i, row in enumerate(rows)]
+
+
+CLEAN = {"": lines(X), "_graph": lines(EDGES), "_label": lines(CLASSES)}
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Read the clean data set, with the texts of some files replaced."""
+
+    def read(texts):
+        for part, text in (CLEAN | texts).items():
+            (tmp_path / f"set{part}.txt").write_text(text, encoding="utf-8", newline="")
+        return read_dataset(tmp_path / "set.txt")
+
+    return read
+
+
+def assert_clean(data):
+    np.testing.assert_array_equal(data.attributes, X)
+    np.testing.assert_array_equal(data.labels, CLASSES)
+    assert (undirected(data.links, 12) != links_of(EDGES, 12)).nnz == 0
+
+
+SAVED_AS = {
+    "is": lambda text: text,
+    "tabs": lambda text: text.replace(" ", "\t"),
+    "commas": lambda text: text.replace(" ", ","),
+    "commas and spaces": lambda text: text.replace(" ", ", "),
+    "bars": lambda text: text.replace(" ", "|"),
+    "decimal commas": lambda text: text.replace(" ", ";").replace(".", ","),
+    "aligned": lambda text: "  " + text.replace(" ", "    ").replace("\n", " \n  "),
+    "quoted": lambda text: '"' + text.replace(" ", '","').replace("\n", '"\n"')[:-1],
+    "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "old mac": lambda text: text.replace("\n", "\r"),
+    "no last newline": lambda text: text.rstrip(),
+    "empty rows": lambda text: "\n" + text.replace("\n", "\n\n,,\n", 2),
+    "comments": lambda text: "# made in 2021\n% 12 nodes\n" + text,
+    "a title": lambda text: "My own data, second try\n\nfirst second\n" + text,
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_the_way_of_saving_changes_nothing(read, form):
+    assert_clean(read({part: SAVED_AS[form](text) for part, text in CLEAN.items()}))
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"_graph": lines(EDGES.astype(float))},
+        {"_graph": lines([*EDGES, *EDGES[:, ::-1], (3, 3)])},
+        {"_label": lines(CLASSES + 1)},
+        {"_label": lines([CLASSES])},
+        {"_label": lines(numbered(CLASSES)[::-1])},
+        {"_label": "topic\n" + lines(np.array(["art", "deep sea", "zoology"])[CLASSES])},
+    ],
+)
+def test_other_lists_say_the_same(read, texts):
+    assert_clean(read(texts))
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        {"": ",a,b,c\n" + lines(numbered(X), ",")},
+        {"": lines(numbered(X, 1))},
+        {"_graph": ",source,target\n" + lines(numbered(EDGES), ",")},
+        {"_graph": lines(numbered([[*edge, 1] for edge in EDGES]))},
+    ],
+)
+def test_row_numbers_are_left_out(read, texts):
+    with pytest.warns(UserWarning, match="left out the first column"):
+        assert_clean(read(texts))
+
+
+def test_nodes_may_count_from_one(read):
+    data = read({"_graph": lines(EDGES + 1), "_label": lines(numbered(CLASSES, 1))})
+    assert_clean(data)
+    assert data.ids.tolist() == list(range(1, 13))
+
+
+def test_an_unclear_first_node_is_pointed_out(read):
+    with pytest.warns(UserWarning, match="Neither node 0 nor node 12"):
+        assert read({"_graph": "1 2\n"}).links.row.tolist() == [1]
+
+
+@pytest.mark.parametrize("weights", [np.ones(11), np.arange(11) + 0.5])
+def test_a_path_keeps_its_weights(read, weights):
+    links = read({"_graph": lines([[i, i + 1, w] for i, w in enumerate(weights)])}).links
+    np.testing.assert_array_equal(links.toarray(), np.diag(weights, 1))
+
+
+def test_nodes_may_lack_labels(read):
+    assert read({"_label": "0 7\n2 -1\n3 4\n"}).labels.tolist() == [1, -1, -1, 0, *[-1] * 8]
+
+
+@pytest.mark.parametrize(
+    ("part", "text", "message"),
+    [
+        ("", "", "is empty"),
+        ("", "a b\nc d\n", "no line of numbers"),
+        ("", "1 2\n3 x\n5 6\n", r"line 2 .*column 2 holds 'x'"),
+        ("", "1 x\n3 4\n5 6\n", r"line 1 .*column 2 holds 'x'"),
+        ("", "1,2,3\n4,,6\n", r"line 2 .*column 2 is empty"),
+        ("", "1 2\n\n3\n5 6\n", r"line 3 .*1 values, where the first row .* has 2"),
+        pytest.param("", "1 2\n" * 70_000 + "1 ?\n" + "1 2\n" * 9, "line 70001 ", id="far down"),
+        ("", "1 2\n3 nan\n", "NaN at row 1, column 1"),
+        ("", "1,200 3\n4 5\n", "decimals, thousands or columns"),
+        ("", "0 1 2\n" + lines(X), "looks like column numbers"),
+        ("_graph", "0 12\n", "node 12, which is out of range"),
+        ("_graph", "0 -1\n", "node -1, which is out of range"),
+        ("_graph", "0 1.5\n", "node 1.5"),
+        ("_graph", "0 1 -2\n", "the weight -2"),
+        ("_graph", "0\n1\n", "a link on each line"),
+        ("_graph", lines(numbered(EDGES)), "could number the lines"),
+        ("_label", lines(CLASSES[1:]), "11 labels, but there are 12 nodes"),
+        ("_label", lines(CLASSES + 0.5), "0.5 is not a whole number"),
+        ("_label", "0 1\n0 2\n", "node 0 more than once"),
+        ("_label", lines(np.eye(3)[CLASSES]), "hold 3 values"),
+    ],
+)
+def test_a_fault_is_named_with_its_file(read, part, text, message):
+    with pytest.raises(ValueError, match=rf"set{part}\.txt.*{message}"):
+        read({part: text})
+
+
+def test_another_encoding_is_named(tmp_path):
+    (tmp_path / "set.txt").write_text(lines(X), encoding="utf-16")
+    with pytest.raises(ValueError, match="save it as UTF-8"):
+        read_dataset(tmp_path / "set.txt")
+
+
+@given(
+    values=arrays(float, array_shapes(min_dims=2, max_dims=2), elements=st.floats(-1e300, 1e300)),
+    separator=st.sampled_from([" ", "\t", ",", ";"]),
+)
+def test_numbers_come_back_exactly(tmp_path_factory, values, separator):
+    path = tmp_path_factory.getbasetemp() / "numbers.txt"
+    np.savetxt(path, values, delimiter=separator)
+    np.testing.assert_array_equal(read_numbers(path).values, values)
+
+
+def test_the_authors_lfr_files_match_their_archive():
+    text = read_dataset(public_file("samples/sdcn_txt"))
+    archive = read_dataset(public_file("data/lfr_mu60.npz"))
+    np.testing.assert_array_equal(text.attributes, archive.attributes.toarray())
+    np.testing.assert_array_equal(text.labels, archive.labels)
+    assert (undirected(text.links, 1000) != undirected(archive.links, 1000)).nnz == 0

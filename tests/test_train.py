@@ -1,0 +1,170 @@
+"""The train command, from its arguments to its files."""
+
+import csv
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+from dcpfast import DCPDEC
+from dcpfast.train import command_line
+from tests.support import ROOT, csr_parts, planted, public_file
+
+X, A, CLASSES = planted()
+GRAPH = csr_parts("attr", X) | csr_parts("adj", A)
+QUICK = ["--set=epochs=5", "--set=pretrain_epochs=10", "--set=hidden=32", "--set=n_init=3"]
+FILES = ["assignments.csv", "embedding.npy", "run.json"]
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_with_data(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.savez("set.npz", labels=CLASSES, **GRAPH)
+
+
+def train(*arguments, status=0):
+    result = CliRunner().invoke(command_line(), arguments, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def summary(folder="out"):
+    return json.loads(Path(folder, "run.json").read_text())
+
+
+def table(folder="out"):
+    with Path(folder, "assignments.csv").open(encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))
+
+
+def contents(folder, names=FILES[:2]):
+    return [Path(folder, name).read_bytes() for name in names]
+
+
+@pytest.mark.parametrize(("method", "d"), [("dcp-dec", 64), ("SCGC", 10), ("scgc-star", 10)])
+def test_writes_its_results(method, d):
+    result = train("set.npz", "--method", method, "--out", "out", *QUICK)
+    run, (header, *rows), embedding = summary(), table(), np.load("out/embedding.npy")
+
+    assert sorted(path.name for path in Path("out").iterdir()) == FILES
+    assert header == ["node", "cluster", "confidence"]
+    assert [row[0] for row in rows] == [str(node) for node in range(90)]
+    assert all(1 / 3 <= float(row[2]) <= 1 for row in rows)
+    assert (embedding.shape, embedding.dtype) == ((90, d), np.float32)
+    sizes = {"n_nodes": 90, "n_edges": A.nnz // 2, "n_attributes": 24, "n_clusters": 3, "epochs": 5}
+    assert run.items() >= (sizes | {"format_version": 1, "method": method.lower()}).items()
+    assert run["seconds"].keys() == {"read", "pretrain", "train", "total"}
+    assert run["metrics"].keys() == {"modularity", "acc", "nmi", "ari", "f1"}
+    assert {len(values) for values in run["history"].values()} == {5}
+    assert f"ACC {run['metrics']['acc']:.4f}  NMI " in result.stdout
+    assert "5/5" in result.stderr
+
+
+def test_the_settings_in_run_json_repeat_the_run_in_python():
+    train("set.npz", "--out", "out", "--preset", "acm", "--seed", "3", *QUICK)
+    settings = summary()["settings"]
+    assert (settings["beta"], settings["hidden"], settings["random_state"]) == (0.8, 32, 3)
+    model = DCPDEC(**settings).fit(X, adjacency=A)
+    np.testing.assert_array_equal(model.embedding_, np.load("out/embedding.npy"))
+    assert [int(row[1]) for row in table()[1:]] == model.labels_.tolist()
+
+
+def test_the_default_data_gets_a_graph_and_a_new_folder_each_time():
+    assert "links to nearest neighbors" in train("--knn", "3", *QUICK).stdout
+    assert train("--quiet", *QUICK).stderr == ""
+    first, second = (summary(f"runs/digits-dcp-dec-{number}") for number in (1, 2))
+    assert 1797 * 3 / 2 <= first["n_edges"] <= 1797 * 3 < second["n_edges"]
+
+
+def test_labels_only_score():
+    np.savez("bare.npz", **GRAPH)
+    np.savetxt("shuffled.txt", np.random.default_rng(0).permutation(CLASSES))
+    train("set.npz", "--out", "true", *QUICK)
+    train("set.npz", "--out", "shuffled", "--labels", "shuffled.txt", *QUICK)
+    assert "ACC" not in train("bare.npz", "--out", "bare", "-k", "3", *QUICK).stdout
+    assert contents("true") == contents("shuffled") == contents("bare")
+    assert summary("shuffled")["metrics"]["acc"] < 0.6 < 0.9 < summary("true")["metrics"]["acc"]
+
+
+def test_text_files_give_the_same_files_as_an_archive():
+    np.savetxt("set.txt", X)
+    np.savetxt("set_graph.txt", np.argwhere(A.toarray()), fmt="%d")
+    train("set.txt", "-k", "3", "--out", "text", *QUICK)
+    train("set.npz", "--out", "archive", *QUICK)
+    assert contents("text") == contents("archive")
+
+
+def test_a_seed_gives_the_same_files_in_another_process(tmp_path):
+    command = [sys.executable, "-m", "dcpfast", "train", tmp_path / "set.npz", *QUICK]
+    subprocess.run([*command, "--out", tmp_path / "there"], cwd=ROOT, check=True)
+    train("set.npz", "--out", "here", *QUICK)
+    train("set.npz", "--out", "other", "--seed", "1", *QUICK)
+    assert contents("there") == contents("here") != contents("other")
+
+
+def test_node_names_stay_text():
+    names = ["=1+1", "-5", 'a,"b"', "Zoë", "007", *(f"n{i}" for i in range(85))]
+    np.savez("named.npz", node_names=names, **GRAPH)
+    train("named.npz", "-k", "3", "--out", "out", *QUICK)
+    assert [row[0] for row in table()[1:]] == ["'=1+1", *names[1:]]
+
+
+def test_warnings_are_shown_and_kept():
+    assert "Warning: --knn" in train("set.npz", "--knn", "4", "--out", "out", *QUICK).stderr
+    assert summary()["warnings"] == ["--knn only applies to data without links."]
+
+
+def test_results_are_replaced_only_on_request_and_on_success():
+    train("set.npz", "--out", "out", *QUICK)
+    before = contents("out", FILES)
+    assert "--overwrite" in train("set.npz", "--out", "out", *QUICK, status=2).stderr
+    train("set.npz", "--out", "out", "--overwrite", "-k", "91", status=2)
+    assert contents("out", FILES) == before
+    train("set.npz", "--out", "out", "--overwrite", "-k", "2", *QUICK)
+    assert summary()["n_clusters"] == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("missing.npz", "missing.npz is not a file"),
+        ("set.npz --labels missing.txt", "missing.txt: No such file"),
+        ("set.npz -k 91", "more clusters than there are nodes"),
+        ("set.npz -k 0", "n_clusters must be"),
+        ("set.npz --method louvain", "must be one of dcp-dec"),
+        ("set.npz --preset mine", "no preset 'mine'"),
+        ("set.npz --set tau=1", "dcp-dec has no setting 'tau'"),
+        ("set.npz --set alpha", "NAME=VALUE"),
+        ("set.npz --set alpha=much", "alpha must be"),
+        ("set.npz --epochs 1 --set epochs=2", "set twice"),
+        ("set.npz --device cuda:99", "not available"),
+        ("set.npz --out set.npz", "it is a file"),
+        ("set.npz --set hidden=10_000_000_000_000", "out of memory"),
+        ("set.npz --set pretrain_learning_rate=1e30", "term 'attributes' is .* in epoch 2 of pre"),
+    ],
+)
+def test_a_mistake_exits_2_with_its_cause_and_leaves_nothing(arguments, message):
+    result = train(*arguments.split(), "--quiet", status=2)
+    assert re.fullmatch(f"Error: .*{message}.*\n", result.stderr)
+    assert [path.name for path in Path().iterdir()] == ["set.npz"]
+
+
+def test_without_labels_k_is_asked_for():
+    np.savez("bare.npz", **GRAPH)
+    assert "with -k" in train("bare.npz", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("method", "name", "least"),
+    [("dcp-dec", "acm", 0.87), ("dcp-dec", "citeseer", 0.62), ("scgc-star", "acm", 0.80)],
+)
+def test_accuracy_with_the_papers_presets(method, name, least):
+    train(
+        str(public_file(f"data/{name}.npz")), "--method", method, "--preset", name, "--out", "out"
+    )
+    assert summary()["metrics"]["acc"] >= least
