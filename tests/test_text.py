@@ -61,6 +61,7 @@ SAVED_AS = {
     "no last newline": lambda text: text.rstrip(),
     "empty rows": lambda text: "\n" + text.replace("\n", "\n\n,,\n", 2),
     "comments": lambda text: "# made in 2021\n% 12 nodes\n" + text,
+    "remarks": lambda text: text.replace("\n", " # odd; see 2.1, below\n", 2),
     "a title": lambda text: "My own data, second try\n\nfirst second\n" + text,
 }
 
@@ -75,6 +76,8 @@ def test_the_way_of_saving_changes_nothing(read, form):
     [
         {"_graph": lines(EDGES.astype(float))},
         {"_graph": lines([*EDGES, *EDGES[:, ::-1], (3, 3)])},
+        {"_graph": "Weight,Source,Target\n" + lines([[1, *edge] for edge in EDGES], ",")},
+        {"_label": "class node\n" + lines([row[::-1] for row in numbered(CLASSES)])},
         {"_label": lines(CLASSES + 1)},
         {"_label": lines([CLASSES])},
         {"_label": lines(numbered(CLASSES)[::-1])},
@@ -128,7 +131,9 @@ def test_nodes_may_lack_labels(read):
         ("", "1 2\n3 x\n5 6\n", r"line 2 .*column 2 holds 'x'"),
         ("", "1 x\n3 4\n5 6\n", r"line 1 .*column 2 holds 'x'"),
         ("", "1,2,3\n4,,6\n", r"line 2 .*column 2 is empty"),
-        ("", "1 2\n\n3\n5 6\n", r"line 3 .*1 values, where the first row .* has 2"),
+        ("", "1 2\n\n3\n5 6\n", r"line 3 .*1 values, where line 1 .* has 2"),
+        ("", "1,2\n#DIV/0!,4\n", "line 2 .*column 1 holds '#DIV/0!'"),
+        ("", "1 #N/A\n3 4\n", "line 1 .*column 2 holds '#N/A'"),
         pytest.param("", "1 2\n" * 70_000 + "1 ?\n" + "1 2\n" * 9, "line 70001 ", id="far down"),
         ("", "1 2\n3 nan\n", "NaN at row 1, column 1"),
         ("", "1,200 3\n4 5\n", "decimals, thousands or columns"),

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 _PADDING = " \t\r\n\xa0,;|"
+# A spreadsheet's error values, such as #N/A and #DIV/0!, start no comment.
+_COMMENT = re.compile(r"^%.*|#(?!N/A|[A-Z][A-Z/0]+[!?]).*")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -25,6 +27,11 @@ class Numbers(NamedTuple):
     values: np.ndarray  # 2-D float64
     heading: list[Line]  # the lines above the first row of numbers
 
+    @property
+    def names(self) -> list[str]:
+        """The words of the last line of the heading, in lower case."""
+        return _split(self.heading[-1].text.lower()) if self.heading else []
+
 
 def content_lines(path: Path) -> Iterator[Line]:
     """Yield the lines that are not empty or comments, without quotes or outer separators."""
@@ -32,18 +39,14 @@ def content_lines(path: Path) -> Iterator[Line]:
         with path.open(encoding="utf-8-sig") as file:
             for number, raw in enumerate(file, start=1):
                 text = raw.replace('"', "").strip(_PADDING)
-                if text and text[0] not in "#%":
+                if text and not _COMMENT.match(text):
                     yield Line(number, text)
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 def is_row(line: Line) -> bool:
-    return all(map(_is_number, _fields(line.text, _separator(line.text))))
-
-
-def width_of(line: Line) -> int:
-    return len(_fields(line.text, _separator(line.text)))
+    return all(map(_is_number, _split(line.text)))
 
 
 def read_numbers(path: Path) -> Numbers:
@@ -58,41 +61,42 @@ def read_numbers(path: Path) -> Numbers:
             raise ValueError(f"{path} has no line of numbers alone: see {heading[-1]}")
         return Numbers(np.empty((0, 0)), [])
 
-    separator, width = _separator(first.text), width_of(first)
+    separator, width = _separator(first.text), len(_split(first.text))
     for line in heading:
         fields = _fields(line.text, separator)
         if len(fields) == width and any(map(_is_number, fields)):  # a row with a bad value
-            raise ValueError(f"{path}, {line}: {_fault(fields, width)}")
+            raise ValueError(f"{path}, {line}: {_fault(fields, first)}")
     if heading:
         more = f" and {len(heading) - 1} more" * (len(heading) > 1)
         warnings.warn(f"{path}: took {heading[0]}{more} as a heading.", stacklevel=1)
-    return Numbers(_parse(path, chain([first], lines), separator, width), heading)
+    return Numbers(_parse(path, first, lines), heading)
 
 
-def _parse(path: Path, lines: Iterator[Line], separator: str | None, width: int) -> np.ndarray:
-    current = Line(0, "")
+def _parse(path: Path, first: Line, rest: Iterator[Line]) -> np.ndarray:
+    separator, current = _separator(first.text), first
     with_comma = with_point = None
     comma_is_decimal = False
 
     def texts() -> Iterator[str]:
         nonlocal current, with_comma, with_point, comma_is_decimal
-        for current in lines:
-            if "." in current.text:
+        for current in chain([first], rest):
+            text = _COMMENT.sub("", current.text) if "#" in current.text else current.text
+            if "." in text:
                 with_point = current
-            if separator == "," or "," not in current.text:
-                yield current.text
+            if separator == "," or "," not in text:
+                yield text
                 continue
             with_comma = with_comma or current
             comma_is_decimal = comma_is_decimal or any(
                 "," in field and not _THOUSANDS.fullmatch(field)
-                for field in _fields(current.text, separator)
+                for field in _fields(text, separator)
             )
-            yield current.text.replace(",", ".")
+            yield text.replace(",", ".")
 
     try:
-        values = np.loadtxt(texts(), delimiter=separator, ndmin=2)
+        values = np.loadtxt(texts(), delimiter=separator, ndmin=2, comments=None)
     except ValueError as error:
-        fault = _fault(_fields(current.text, separator), width)
+        fault = _fault(_fields(current.text, separator), first)
         raise ValueError(f"{path}, {current}: {fault}" if fault else str(error)) from None
     if with_comma and (with_point or not comma_is_decimal):
         raise ValueError(
@@ -104,6 +108,7 @@ def _parse(path: Path, lines: Iterator[Line], separator: str | None, width: int)
 
 def _separator(text: str) -> str | None:
     """None stands for any white space."""
+    text = _COMMENT.sub("", text)
     for separator in ";|":
         if separator in text:
             return separator
@@ -112,7 +117,11 @@ def _separator(text: str) -> str | None:
 
 
 def _fields(text: str, separator: str | None) -> list[str]:
-    return [field.strip() for field in text.partition("#")[0].split(separator)]
+    return [field.strip() for field in _COMMENT.sub("", text).split(separator)]
+
+
+def _split(text: str) -> list[str]:
+    return _fields(text, _separator(text))
 
 
 def _is_number(field: str) -> bool:
@@ -123,10 +132,10 @@ def _is_number(field: str) -> bool:
     return field.isascii() and "_" not in field  # which Python takes, and numpy does not
 
 
-def _fault(fields: list[str], width: int) -> str | None:
+def _fault(fields: list[str], first: Line) -> str | None:
     for column, field in enumerate(fields, start=1):
         if not _is_number(field):
             return f"column {column} " + (f"holds {field!r}, not a number" if field else "is empty")
-    if len(fields) != width:
-        return f"{len(fields)} values, where the first row of numbers has {width}"
+    if len(fields) != (width := len(_split(first.text))):
+        return f"{len(fields)} values, where {first} has {width}"
     return None

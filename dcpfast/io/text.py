@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from dcpfast.arrays import check_finite
 from dcpfast.io.dataset import Dataset, class_numbers
-from dcpfast.io.numbers import content_lines, is_row, read_numbers, width_of
+from dcpfast.io.numbers import content_lines, is_row, read_numbers
 from dcpfast.metrics import UNLABELLED
 
 _TOO_MANY_FOR_CHANCE = 10  # values in a column that count up by one
@@ -71,14 +71,17 @@ def with_lists(data: Dataset, links_path: Path | None, labels_path: Path | None)
 
 def _read_links(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """Return the (E, 2) ends and the weights."""
-    values, heading = read_numbers(path)
+    numbers = read_numbers(path)
+    values = numbers.values
     if values.size == 0:
         return np.empty((0, 2)), np.empty(0)
     if values.shape[1] in (3, 4) and _numbers_its_rows(values):
         third = values[:, 2]
-        if values.shape[1] == 4 or (heading and width_of(heading[-1]) == 2):
+        if values.shape[1] == 4 or len(numbers.names) == 2:
             values = _without_row_numbers(values, path)
-        elif np.ptp(third) > 0 and (third == np.trunc(third)).all():
+        elif (
+            "weight" not in numbers.names and np.ptp(third) > 0 and (third == np.trunc(third)).all()
+        ):
             raise ValueError(
                 f"{path}: the first column counts up by one, so it could number the lines. If it "
                 "does, delete it. If it holds nodes, swap any two lines."
@@ -90,6 +93,7 @@ def _read_links(path: Path) -> tuple[np.ndarray, np.ndarray]:
         )
     if values.shape[1] == 2:
         return values, np.ones(len(values))
+    values = _named_last(values, numbers.names, {"weight"})
     weights = values[:, 2]
     for at in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1]:
         raise ValueError(
@@ -99,13 +103,21 @@ def _read_links(path: Path) -> tuple[np.ndarray, np.ndarray]:
     return values[:, :2], weights
 
 
+def _named_last(values: np.ndarray, names: list[str], wanted: set[str]) -> np.ndarray:
+    """Move the column that has a wanted name to the end."""
+    if len(names) != values.shape[1]:
+        return values
+    return values[:, sorted(range(len(names)), key=lambda column: names[column] in wanted)]
+
+
 def _read_labels(path: Path, n_nodes: int) -> tuple[np.ndarray | None, np.ndarray]:
     """Return the nodes that the file names, if it does, and their classes."""
     lines = list(content_lines(path))
     if 2 * sum(map(is_row, lines)) < len(lines):
         labels = _class_names(path, [line.text for line in lines], n_nodes)
     else:
-        values = read_numbers(path).values
+        numbers = read_numbers(path)
+        values = _named_last(numbers.values, numbers.names, {"label", "class"})
         if values.shape[1] == 2:
             nodes, counts = np.unique(values[:, 0], return_counts=True)
             for node in nodes[counts > 1][:1]:
