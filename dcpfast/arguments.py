@@ -48,8 +48,8 @@ def assignment(z: Tensor, centers: Tensor, dof: float) -> tuple[Tensor, Tensor]:
             f"need z (N, d) and centers (K, d), got shapes {tuple(z.shape)} and "
             f"{tuple(centers.shape)}"
         )
-    if not 0 < dof < math.inf:
-        raise ValueError(f"dof must be positive and finite, got {dof}")
+    if isinstance(dof, Tensor) or not 0 < dof < math.inf:
+        raise ValueError(f"dof must be positive and finite, and a plain number, got {dof!r}")
     return z, centers
 
 
@@ -97,8 +97,8 @@ def decoder(z: Tensor, adj: SparseMatrix, link: str) -> Tensor:
 def contrast(
     z: Tensor, adj: SparseMatrix, tau: float, hops: int, algorithm: str, degree: int | None
 ) -> Tensor:
-    if not 0 <= tau <= MAX_TAU:
-        raise ValueError(f"tau must be between 0 and {MAX_TAU}, got {tau}")
+    if isinstance(tau, Tensor) or not 0 <= tau <= MAX_TAU:
+        raise ValueError(f"tau must be a plain number from 0 to {MAX_TAU}, got {tau!r}")
     if not isinstance(hops, Integral) or hops < 1:
         raise ValueError(f"hops must be a whole number of 1 or more, got {hops!r}")
     if algorithm not in ("auto", "tiled", "moments"):

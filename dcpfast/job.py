@@ -101,6 +101,11 @@ def _count_classes(data: Dataset) -> int:
     """This count is all that training takes from the labels."""
     if data.labels is None or (data.labels == UNLABELLED).all():
         raise ValueError(f"{data.name} has no labels to count: give the number of clusters with -k")
+    if data.labels.max() == 0:
+        raise ValueError(
+            f"the labels of {data.name} have one class (-1 means no label): give the number of "
+            "clusters with -k"
+        )
     return int(data.labels.max()) + 1
 
 
@@ -126,11 +131,13 @@ def _describe(job: Job, data: Dataset, summary: dict[str, Any], folder: Path) ->
         f"{name if name == 'modularity' else name.upper()} {value:.4f}"
         for name, value in summary["metrics"].items()
     )
+    unscored = 0 if data.labels is None else (data.labels == UNLABELLED).sum()
+    left_out = f"  (leaving out {unscored:,} nodes without a label)" if unscored else ""
     return (
         f"{data.name}: {summary['n_nodes']:,} nodes, {summary['n_attributes']:,} attributes, "
         f"{summary['n_edges']:,} links{links}\n"
         f"{job.method}: {summary['n_clusters']} clusters ({source}) in "
         f"{summary['seconds']['total']:.1f} s on {summary['device']} ({summary['kernels']})\n"
-        f"{'  '.join(scores)}\n"
+        f"{'  '.join(scores)}{left_out}\n"
         f"Results are in {folder}"
     )

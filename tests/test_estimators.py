@@ -13,6 +13,7 @@ from tests.support import links_of, planted
 
 X, A, CLASSES = planted()
 SMALL = {"n_clusters": 3, "hidden": 32, "epochs": 10, "pretrain_epochs": 10, "n_init": 3}
+without_links = pytest.mark.filterwarnings("ignore:Without adjacency")
 may_lose_clusters = pytest.mark.filterwarnings("ignore:Found .* clusters")
 
 
@@ -29,6 +30,7 @@ def kind(request):
     return request.param
 
 
+@without_links
 @pytest.mark.parametrize("adjacency", [A, None], ids=["links", "neighbors"])
 def test_finds_planted_clusters(kind, adjacency):
     model = small(kind, epochs=60, pretrain_epochs=60).fit(X, adjacency=adjacency)
@@ -56,11 +58,12 @@ def test_the_backends_train_alike(kind):
 
 @pytest.mark.parametrize("form", ["code", "paper"])
 @pytest.mark.parametrize("readout", ["qg", "qa", "kmeans-zg", "kmeans-za"])
-def test_read_outs(readout, form):
+def test_read_outs(readout, form, recwarn):
     model = small(readout=readout, form=form, pretrain_epochs=60).fit(X, adjacency=A)
     assert accuracy(model.labels_) > 0.9
     uses_links = not np.array_equal(model.transform(X), model.embedding_)
-    assert uses_links == readout.endswith("g")
+    warned = any("isolated nodes" in str(warning.message) for warning in recwarn)
+    assert uses_links == warned == readout.endswith("g")
     means = [model.embedding_[model.labels_ == k].mean(axis=0) for k in range(3)]
     assert np.allclose(means, model.cluster_centers_, atol=1e-4) == readout.startswith("kmeans")
 
@@ -70,6 +73,32 @@ def test_the_seed_decides_the_result_and_labels_do_not(kind):
     for y in (CLASSES, CLASSES[::-1]):
         np.testing.assert_array_equal(small(kind).fit(X, y, adjacency=A).embedding_, want)
     assert not np.array_equal(small(kind, random_state=1).fit_transform(X, adjacency=A), want)
+
+
+@may_lose_clusters
+def test_every_setting_reaches_the_training(kind):
+    changes = {
+        "epochs": 3, "learning_rate": 0.01, "pretrain_epochs": 3, "pretrain_learning_rate": 0.01,
+        "pretrain_batch_size": 16, "knn": 2, "knn_metric": "euclidean", "hidden": 8,
+        "graph_hidden": 8, "alpha": 3, "beta": 3, "gamma": 3, "reconstruction_weight": 3,
+        "form": "paper", "tau": 3, "hops": 3,
+    }  # fmt: skip
+    usual = small(kind).fit(X).history_
+    for name in changes.keys() & kind().get_params().keys():
+        assert small(kind, **{name: changes[name]}).fit(X).history_ != usual, name
+
+
+@pytest.mark.parametrize("links", [A, A.toarray(), SparseMatrix.from_scipy(A)], ids=type)
+@pytest.mark.parametrize("call", ["fit", "fit_predict", "fit_transform"])
+def test_links_in_the_place_of_y_are_refused(call, links):
+    with pytest.raises(ValueError, match="Pass links as adjacency="):
+        getattr(small(), call)(X, links)
+
+
+def test_the_callers_autocast_changes_nothing():
+    with torch.autocast("cpu"):
+        got = small().fit(X, adjacency=A).transform(X, adjacency=A)
+    np.testing.assert_array_equal(got, small().fit_transform(X, adjacency=A))
 
 
 def test_the_form_of_the_input_changes_nothing():
@@ -94,6 +123,7 @@ def test_works_in_scikit_learn(kind):
     with pytest.raises(NotFittedError):
         model.predict(X)
     assert set(make_pipeline(StandardScaler(), model).fit_predict(X)) == {0, 1}
+    assert len(model.get_feature_names_out()) == model.embedding_dim
     with pytest.raises(ValueError, match="expecting 24 features"):
         model.predict(X[:, :5])
 

@@ -3,34 +3,25 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from dcpfast import trainer
+from dcpfast import DCPDEC, SCGC, SCGCStar, ops, trainer
 from dcpfast.graph import Graph
 from dcpfast.kmeans import kmeans
-from dcpfast.methods.dcp_dec import DcpDec
-from dcpfast.methods.scgc import Scgc
 from tests.op_checks import assert_golden
 from tests.support import golden, links_of, planted
 
 
+def build(estimator, n_attributes):
+    return estimator._build(n_attributes, torch.Generator().manual_seed(0))
+
+
 def dcp_dec(backend, n_attributes=13, form="code"):
-    return DcpDec(
-        [n_attributes, 11, 5],
-        [n_attributes, 9, 5],
-        3,
-        alpha=0.15,
-        beta=0.25,
-        gamma=0.7,
-        reconstruction_weight=40,
-        form=form,
-        readout="qg",
-        backend=backend,
-        generator=torch.Generator().manual_seed(0),
-    )
+    widths = {"hidden": 11, "graph_hidden": 9, "embedding_dim": 5}
+    weights = {"alpha": 0.15, "beta": 0.25, "gamma": 0.7, "reconstruction_weight": 40}
+    return build(DCPDEC(3, form=form, backend=backend, **widths, **weights), n_attributes)
 
 
-def scgc(backend, **settings):
-    widths, generator = [13, 12, 12, 17, 5], torch.Generator().manual_seed(0)
-    method = Scgc(widths, 3, beta=0.1, backend=backend, generator=generator, **settings)
+def scgc(kind, backend, **settings):
+    method = build(kind(3, hidden=(12, 12, 17), embedding_dim=5, backend=backend, **settings), 13)
     if method.star:
         del method.decoder
     return method
@@ -38,8 +29,8 @@ def scgc(backend, **settings):
 
 BUILD = {
     "dcp_dec": dcp_dec,
-    "scgc": lambda backend: scgc(backend, star=False, alpha=0.5, tau=0.5, hops=2),
-    "scgc_star": lambda backend: scgc(backend, star=True, alpha=4, tau=0.25, hops=3),
+    "scgc": lambda backend: scgc(SCGC, backend, alpha=0.5, tau=0.5, hops=2),
+    "scgc_star": lambda backend: scgc(SCGCStar, backend, alpha=4, tau=0.25, hops=3),
 }
 
 
@@ -97,10 +88,9 @@ def test_the_paper_form_is_symmetric_with_a_sigmoid_decoder(backend):
 @torch.no_grad()
 def test_both_encoders_start_with_the_same_cluster_numbers():
     x, links, _ = planted()
-    graph, method = Graph(x, links), dcp_dec("native", x.shape[1])
-    starts = []
+    graph, method = Graph(x, links), build(DCPDEC(3), x.shape[1])
     for shifts in ([0, 0], [1, 0], [2, 0]):  # however k-means numbers the autoencoder's clusters
         method.start(graph, lambda z, k, s=shifts: kmeans(z, k, 5, 0).roll(s.pop(0), dims=0))
-        starts.append(method.centers_a.clone())
-    assert starts[0].equal(starts[1])
-    assert starts[0].equal(starts[2])
+        q_a = ops.student_t(method.encoder(graph), method.centers_a)
+        q_g = ops.student_t(*method.read_out(graph))
+        assert (q_a.argmax(dim=1) == q_g.argmax(dim=1)).float().mean() > 0.9

@@ -45,6 +45,24 @@ def test_links_and_labels_are_optional(save):
     assert (data.links, data.labels) == (None, None)
 
 
+def test_links_under_another_name_are_pointed_out(save):
+    with pytest.warns(UserWarning, match="among cites holds them, name it with --edges"):
+        read_dataset(save(cites=A.toarray(), **dict.fromkeys(csr_parts("adj", A))))
+
+
+def test_a_list_of_links_uses_ids_that_are_numbers(save, tmp_path):
+    path, links = save(node_names=[30, 10, 20, *range(40, 49)]), tmp_path / "links.txt"
+    links.write_text("10 30\n")
+    assert np.argwhere(read_dataset(path, str(links)).links.toarray()).tolist() == [[1, 0]]
+    links.write_text("10 0\n")
+    with pytest.warns(UserWarning, match="No node has the id 0"):
+        assert np.argwhere(read_dataset(path, str(links)).links.toarray()).tolist() == [[10, 0]]
+
+
+def test_ids_may_be_bytes(save):
+    assert read_dataset(save(node_names=[f"é{i}".encode() for i in range(12)])).ids[3] == "é3"
+
+
 def test_edges_names_a_matrix_or_a_file(save, tmp_path):
     path = save(**csr_parts("coauthors", np.eye(12, k=1)))
     assert read_dataset(path, "coauthors").links.nnz == 11

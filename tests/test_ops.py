@@ -124,6 +124,13 @@ def test_nan_comes_through(isa, case, row):
     assert results(call, ops, [first, *rest])[0].isnan().any()
 
 
+@pytest.mark.parametrize("name", [name for name in CASES if name != "target_distribution"])
+def test_forward_mode_is_refused_not_zero(name):
+    call, *inputs = CASES[name]
+    with pytest.raises(NotImplementedError, match="no forward-mode"):
+        torch.func.jvp(lambda *xs: call(ops, *xs), tuple(inputs), tuple(inputs))
+
+
 def test_a_second_derivative_is_refused_not_wrong():
     z = Z.clone().requires_grad_()
     with pytest.raises(NotImplementedError, match="no second derivative"):
@@ -167,6 +174,8 @@ WIDE = SparseMatrix.from_scipy(ADJ.to_scipy()[:5])
         ("adjacency_mse", (Z, WIDE), r"need adj \(N, N\)"),
         ("adjacency_mse", (Z, ADJ, "tanh"), "link must be"),
         ("neighbor_contrast", (Z, WIDE, 1), r"need adj \(N, N\)"),
+        ("student_t", (Z, CENTERS, torch.tensor(1.0)), "a plain number"),
+        ("neighbor_contrast", (Z, ADJ, torch.tensor(1.0)), "a plain number"),
         ("neighbor_contrast", (Z, ADJ, -1), "tau must be"),
         ("neighbor_contrast", (Z, ADJ, 1, 0), "hops must be"),
         ("neighbor_contrast", (Z, ADJ, 1, 1.5), "hops must be"),

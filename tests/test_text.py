@@ -56,6 +56,7 @@ SAVED_AS = {
     "decimal commas": lambda text: text.replace(" ", ";").replace(".", ","),
     "aligned": lambda text: "  " + text.replace(" ", "    ").replace("\n", " \n  "),
     "quoted": lambda text: '"' + text.replace(" ", '","').replace("\n", '"\n"')[:-1],
+    "empty first column": lambda text: "," + text.replace(" ", ",").replace("\n", "\n,"),
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
     "old mac": lambda text: text.replace("\n", "\r"),
     "no last newline": lambda text: text.rstrip(),
@@ -98,7 +99,7 @@ def test_other_lists_say_the_same(read, texts):
     ],
 )
 def test_row_numbers_are_left_out(read, texts):
-    with pytest.warns(UserWarning, match="left out the first column"):
+    with pytest.warns(UserWarning, match="took the first column as row numbers"):
         assert_clean(read(texts))
 
 
@@ -106,6 +107,16 @@ def test_nodes_may_count_from_one(read):
     data = read({"_graph": lines(EDGES + 1), "_label": lines(numbered(CLASSES, 1))})
     assert_clean(data)
     assert data.ids.tolist() == list(range(1, 13))
+
+
+@pytest.mark.filterwarnings("ignore:.*as row numbers")
+@pytest.mark.parametrize("ids", [np.arange(1, 13), np.arange(12) * 5 % 12])
+def test_links_and_labels_follow_the_numbers_of_the_rows(read, ids):
+    tables = {"": X, "_label": CLASSES}
+    texts = {part: lines(np.column_stack([ids, table])) for part, table in tables.items()}
+    data = read(texts | {"_graph": lines(ids[EDGES])})
+    assert_clean(data)
+    assert data.ids.tolist() == ids.tolist()
 
 
 def test_an_unclear_first_node_is_pointed_out(read):
@@ -121,6 +132,7 @@ def test_a_path_keeps_its_weights(read, weights):
 
 def test_nodes_may_lack_labels(read):
     assert read({"_label": "0 7\n2 -1\n3 4\n"}).labels.tolist() == [1, -1, -1, 0, *[-1] * 8]
+    assert read({"_label": "b\nNA\na\n" * 4}).labels.tolist() == [1, -1, 0] * 4
 
 
 @pytest.mark.parametrize(
@@ -137,6 +149,9 @@ def test_nodes_may_lack_labels(read):
         pytest.param("", "1 2\n" * 70_000 + "1 ?\n" + "1 2\n" * 9, "line 70001 ", id="far down"),
         ("", "1 2\n3 nan\n", "NaN at row 1, column 1"),
         ("", "1,200 3\n4 5\n", "decimals, thousands or columns"),
+        ("", "1\t\t2\n\t3\t4\n5\t6\t\n", "line 2 .*column 1 is empty"),
+        ("", ",1,2\n3,4,\n", "line 1 .*column 1 is empty"),
+        ("", "1 2 3\n" + lines(X), "looks like column numbers"),
         ("", "0 1 2\n" + lines(X), "looks like column numbers"),
         ("_graph", "0 12\n", "node 12, which is out of range"),
         ("_graph", "0 -1\n", "node -1, which is out of range"),

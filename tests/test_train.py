@@ -144,7 +144,8 @@ def test_results_are_replaced_only_on_request_and_on_success():
         ("set.npz --epochs 1 --set epochs=2", "set twice"),
         ("set.npz --device cuda:99", "not available"),
         ("set.npz --out set.npz", "it is a file"),
-        ("set.npz --set hidden=10_000_000_000_000", "out of memory"),
+        ("set.npz --set hidden=1,1_000_000_000_000", "hidden must be"),
+        ("set.npz --set hidden=100_000,1_000_000_000", "out of memory"),
         ("set.npz --set pretrain_learning_rate=1e30", "term 'attributes' is .* in epoch 2 of pre"),
     ],
 )
@@ -152,6 +153,13 @@ def test_a_mistake_exits_2_with_its_cause_and_leaves_nothing(arguments, message)
     result = train(*arguments.split(), "--quiet", status=2)
     assert re.fullmatch(f"Error: .*{message}.*\n", result.stderr)
     assert [path.name for path in Path().iterdir()] == ["set.npz"]
+
+
+def test_labels_of_plus_and_minus_one_do_not_pass_for_a_perfect_score():
+    np.savetxt("signs.txt", np.where(CLASSES == 0, -1, 1))
+    assert "have one class" in train("set.npz", "--labels", "signs.txt", status=2).stderr
+    shown = train("set.npz", "--labels", "signs.txt", "-k", "2", *QUICK).stdout
+    assert "leaving out 30 nodes" in shown
 
 
 def test_without_labels_k_is_asked_for():

@@ -10,7 +10,12 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 import scipy.sparse as sp
 import torch
-from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dcpfast import preprocessing
@@ -19,6 +24,7 @@ from dcpfast.estimators.resources import check_reference_fits, choose_device, me
 from dcpfast.estimators.settings import check_settings
 from dcpfast.graph import Attributes, Graph
 from dcpfast.methods.base import Method
+from dcpfast.sparse import SparseMatrix
 from dcpfast.trainer import Schedule, check_embedding, train
 
 _E = TypeVar("_E", bound="Estimator")
@@ -31,7 +37,9 @@ class _Assignment(NamedTuple):
 
 
 @dataclass(repr=False, eq=False)
-class Estimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC):
+class Estimator(
+    ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, BaseEstimator, ABC
+):
     """The parameters and results that all methods have. See docs/usage.md for each."""
 
     n_clusters: int = 8
@@ -73,6 +81,8 @@ class Estimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC):
                 self-loops are dropped. Without links, each row is linked to its `knn` nearest.
         """
         self.__dict__.pop("labels_", None)  # if this fit fails, no earlier one passes for it
+        if isinstance(y, SparseMatrix) or getattr(y, "shape", ())[1:] > (1,):
+            raise ValueError("y is ignored, but holds a matrix. Pass links as adjacency=...")
         check_settings(self.get_params().items())
         device = choose_device(self.device, self.backend)
         x = self._attributes(X, reset=True)
@@ -90,14 +100,14 @@ class Estimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC):
         rng = _generator(self.random_state)
         schedule = Schedule(**{field.name: getattr(self, field.name) for field in fields(Schedule)})
         # Training needs gradients, whatever the caller's mode is.
-        with torch.inference_mode(False), torch.enable_grad(), memory_errors():
+        with torch.inference_mode(False), torch.enable_grad(), _float32(device), memory_errors():
             weights_rng = torch.Generator().manual_seed(int(rng.integers(2**63)))
             method = self._build(n_attributes, weights_rng).to(device)
             record = train(method, graph, schedule, rng)
         result = _assign(method, graph, f"after epoch {self.epochs} of training")
 
         self._method, self._device = method, device
-        self.adjacency_ = links
+        self.adjacency_, self._n_features_out = links, result.embedding.shape[1]
         self.history_, self.seconds_ = record
         self.embedding_, self.cluster_centers_ = result.embedding, result.centers
         self.labels_, self.confidence_ = result.q.argmax(axis=1), result.q.max(axis=1)
@@ -110,17 +120,17 @@ class Estimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC):
 
     def fit_predict(self, X: Any, y: Any = None, *, adjacency: Any = None) -> np.ndarray:
         """Fit, and return `labels_`."""
-        return self.fit(X, adjacency=adjacency).labels_
+        return self.fit(X, y, adjacency=adjacency).labels_
 
     def fit_transform(self, X: Any, y: Any = None, *, adjacency: Any = None) -> np.ndarray:
         """Fit, and return `embedding_`."""
-        return self.fit(X, adjacency=adjacency).embedding_
+        return self.fit(X, y, adjacency=adjacency).embedding_
 
     def predict(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
         """Return the cluster of each row of X.
 
-        `adjacency` links those rows to each other. DCPDEC takes rows without links as isolated
-        nodes. SCGC and SCGCStar assign by the attributes alone.
+        `adjacency` links those rows to each other. Without it, DCPDEC's graph read-outs warn, and
+        take them as isolated. SCGC and SCGCStar assign by the attributes alone.
         """
         return self._apply(X, adjacency).q.argmax(axis=1)
 
@@ -135,6 +145,12 @@ class Estimator(ClusterMixin, TransformerMixin, BaseEstimator, ABC):
     def _apply(self, X: Any, adjacency: Any) -> _Assignment:
         check_is_fitted(self)
         x = self._attributes(X, reset=False)
+        if adjacency is None and self._method.reads_links:
+            warnings.warn(
+                "Without adjacency=..., these rows are taken as isolated nodes, so they may be "
+                "assigned otherwise than in fit. The training links are in adjacency_.",
+                stacklevel=3,
+            )
         links = None if adjacency is None else preprocessing.undirected(adjacency, x.shape[0])
         graph = _graph(x, links, self._method.backend, self._device)
         return _assign(self._method, graph, "for these rows")
@@ -169,6 +185,10 @@ def _generator(random_state: Any) -> np.random.Generator:
     return np.random.default_rng(random_state)
 
 
+def _float32(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, enabled=False)
+
+
 def _graph(x: Attributes, links: sp.csr_array | None, backend: str, device: torch.device) -> Graph:
     if backend == "reference" and not isinstance(x, np.ndarray):
         x = x.toarray()  # as the papers' code has it
@@ -177,7 +197,8 @@ def _graph(x: Attributes, links: sp.csr_array | None, backend: str, device: torc
 
 @torch.no_grad()
 def _assign(method: Method, graph: Graph, when: str) -> _Assignment:
-    z, centers = method.read_out(graph)
+    with _float32(graph.x.device):
+        z, centers = method.read_out(graph)
     check_embedding(z, when)
     check_embedding(centers, when)
     q = method.ops.student_t(z, centers)

@@ -11,6 +11,8 @@ from dcpfast.arguments import MAX_TAU
 from dcpfast.methods.base import BACKENDS
 from dcpfast.methods.dcp_dec import FORMS, READOUTS
 
+_MOST = 10**9  # so that the bytes in a layer can be counted in 64 bits
+
 
 class _Rule(NamedTuple):
     wording: str
@@ -23,7 +25,8 @@ def _is_number(value: Any, kind: type = Real) -> bool:
 
 def _whole(least: int) -> _Rule:
     return _Rule(
-        f"a whole number of {least} or more", lambda v: _is_number(v, Integral) and v >= least
+        f"a whole number from {least} to {_MOST:,}",
+        lambda v: _is_number(v, Integral) and least <= v <= _MOST,
     )
 
 
@@ -72,7 +75,7 @@ _RULES = {
         lambda v: (
             v is None
             or isinstance(v, np.random.RandomState | np.random.Generator)
-            or _whole(0).allows(v)
+            or (_is_number(v, Integral) and v >= 0)
         ),
     ),
     "verbose": _Rule("True or False", lambda v: isinstance(v, Integral | np.bool_)),

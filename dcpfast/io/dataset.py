@@ -5,6 +5,8 @@ import numpy as np
 
 from dcpfast.metrics import UNLABELLED
 
+_NO_LABEL = ["", "-1", "NA", "N/A", "n/a", "#N/A", "NaN", "nan"]
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -18,9 +20,9 @@ class Dataset:
 
 
 def class_numbers(labels: np.ndarray, source: str) -> np.ndarray:
-    """Number the classes from 0. A label of -1, NaN or "" means that the node has none."""
+    """Number the classes from 0. A label of -1, NaN, "NA" or "" means that the node has none."""
     if labels.dtype.kind in "US":
-        missing = np.isin(labels, np.array(["", "-1"], dtype=labels.dtype.kind))
+        missing = np.isin(labels, np.array(_NO_LABEL, dtype=labels.dtype.kind))
     elif labels.dtype.kind in "biuf":
         missing = np.isnan(labels) | (labels.astype(np.float64) == UNLABELLED)
         for row in np.flatnonzero(~missing & (labels != np.trunc(labels.astype(np.float64))))[:1]:

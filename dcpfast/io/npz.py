@@ -1,5 +1,7 @@
 """NumPy archives with CSR matrices in parts: `adj_data`, `adj_indices`, and so on."""
 
+import re
+import warnings
 import zipfile
 import zlib
 from pathlib import Path
@@ -12,6 +14,7 @@ from dcpfast.arrays import checked_coo
 from dcpfast.io.dataset import Dataset, class_numbers
 
 _CSR_PARTS = ("data", "indices", "indptr", "shape")
+_KNOWN = re.compile(r"attr(_.*)?|labels|(node|class)_names")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 
 
@@ -35,9 +38,17 @@ def _read(archive: Any, name: str, links_name: str | None) -> Dataset:
     links = _matrix(archive, links_name or "adj")
     if links is None and links_name:
         raise ValueError(f"--edges {links_name} is neither a file nor a matrix here; {contents}")
+    if links is None and (unread := [key for key in archive if not _KNOWN.fullmatch(key)]):
+        warnings.warn(
+            f"{name} has no links under the name adj. If an N x N matrix among "
+            f"{', '.join(unread)} holds them, name it with --edges.",
+            stacklevel=1,
+        )
 
     n_nodes = attributes.shape[0]
     labels, ids = (_per_node(archive, key, n_nodes) for key in ("labels", "node_names"))
+    if ids is not None and ids.dtype.kind == "S":
+        ids = np.char.decode(ids, "utf-8")
     return Dataset(
         name,
         attributes,

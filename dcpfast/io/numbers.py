@@ -18,6 +18,7 @@ _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 class Line(NamedTuple):
     number: int
     text: str
+    gaps: tuple[int, ...]  # the empty cells that splitting `text` would not show
 
     def __str__(self) -> str:
         return f"line {self.number} ({self.text[:40] + '...' * (len(self.text) > 40)!r})"
@@ -40,9 +41,16 @@ def content_lines(path: Path) -> Iterator[Line]:
             for number, raw in enumerate(file, start=1):
                 text = raw.replace('"', "").strip(_PADDING)
                 if text and not _COMMENT.match(text):
-                    yield Line(number, text)
+                    yield Line(number, text, _gaps(raw))
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def _gaps(raw: str) -> tuple[int, ...]:
+    if raw[0] not in "\t,;|" and "\t\t" not in raw:
+        return ()
+    cells = re.split(r"[\t,;|]", raw.rstrip(_PADDING))
+    return tuple(column for column, cell in enumerate(cells, start=1) if not cell)
 
 
 def is_row(line: Line) -> bool:
@@ -81,6 +89,9 @@ def _parse(path: Path, first: Line, rest: Iterator[Line]) -> np.ndarray:
         nonlocal current, with_comma, with_point, comma_is_decimal
         for current in chain([first], rest):
             text = _COMMENT.sub("", current.text) if "#" in current.text else current.text
+            for column in sorted({*current.gaps} ^ {*first.gaps})[:1]:
+                line = current if column in current.gaps else first
+                raise ValueError(f"{path}, {line}: column {column} is empty")
             if "." in text:
                 with_point = current
             if separator == "," or "," not in text:

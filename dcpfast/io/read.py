@@ -13,7 +13,7 @@ def read_dataset(path: Path, edges: str | None = None, labels: Path | None = Non
     files = locate(path)
     links = Path(edges) if edges else files.links
     if files.attributes.suffix.lower() != ".npz":
-        data = Dataset(files.attributes.stem, read_attributes(files.attributes))
+        data = read_attributes(files.attributes)
     elif links and not links.exists():
         data, links = read_npz(files.attributes, edges), None
     else:

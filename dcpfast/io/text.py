@@ -9,39 +9,40 @@ import scipy.sparse as sp
 
 from dcpfast.arrays import check_finite
 from dcpfast.io.dataset import Dataset, class_numbers
+from dcpfast.io.nodes import find_rows
 from dcpfast.io.numbers import content_lines, is_row, read_numbers
 from dcpfast.metrics import UNLABELLED
 
 _TOO_MANY_FOR_CHANCE = 10  # values in a column that count up by one
 
 
-def read_attributes(path: Path) -> np.ndarray:
+def read_attributes(path: Path) -> Dataset:
     values, heading = read_numbers(path)
     if values.size == 0:
         raise ValueError(f"{path} is empty")
-    if not heading and values.shape[1] > 2 and _counts_up(values[0], 0):
+    if not heading and values.shape[1] > 2 and _counts_up(values[0]):
         raise ValueError(
-            f"{path}: the first row, 0 1 2 ..., looks like column numbers. Delete it or, if it is "
-            "data, put a line of column names above it."
+            f"{path}: the first row, which counts up, looks like column numbers. Delete it or, if "
+            "it is data, put a line of column names above it."
         )
     check_finite(values, str(path))
-    if values.shape[1] > 1 and _numbers_its_rows(values):
-        return _without_row_numbers(values, path)
-    return values
+    if values.shape[1] > 1 and _numbers_rows(np.sort(values[:, 0])):
+        ids = values[:, 0].astype(np.int64)
+        return Dataset(path.stem, _without_row_numbers(values, path), ids=ids)
+    return Dataset(path.stem, values)
 
 
-def _numbers_its_rows(values: np.ndarray) -> bool:
-    counts_up = _counts_up(values[:, 0], 0) or _counts_up(values[:, 0], 1)
-    return counts_up and len(values) >= _TOO_MANY_FOR_CHANCE
+def _numbers_rows(column: np.ndarray) -> bool:
+    return len(column) >= _TOO_MANY_FOR_CHANCE and _counts_up(column)
+
+
+def _counts_up(values: np.ndarray) -> bool:
+    return bool(values[0] in (0, 1) and (np.diff(values) == 1).all())
 
 
 def _without_row_numbers(values: np.ndarray, path: Path) -> np.ndarray:
-    warnings.warn(f"{path}: left out the first column, which numbers the rows.", stacklevel=1)
+    warnings.warn(f"{path}: took the first column as row numbers, not as data.", stacklevel=1)
     return values[:, 1:]
-
-
-def _counts_up(values: np.ndarray, first: int) -> bool:
-    return np.array_equal(values, np.arange(first, first + len(values)))
 
 
 def with_lists(data: Dataset, links_path: Path | None, labels_path: Path | None) -> Dataset:
@@ -54,8 +55,7 @@ def with_lists(data: Dataset, links_path: Path | None, labels_path: Path | None)
         labelled, classes = _read_labels(labels_path, n_nodes)
         if labelled is not None:
             named[labels_path] = labelled
-    first = _first_number(named, n_nodes)
-    rows = {path: nodes.astype(np.int64) - first for path, nodes in named.items()}
+    rows, first = find_rows(named, data.ids, n_nodes)
 
     if links_path:
         links = sp.coo_array((weights, tuple(rows[links_path].T)), shape=(n_nodes, n_nodes))
@@ -75,7 +75,7 @@ def _read_links(path: Path) -> tuple[np.ndarray, np.ndarray]:
     values = numbers.values
     if values.size == 0:
         return np.empty((0, 2)), np.empty(0)
-    if values.shape[1] in (3, 4) and _numbers_its_rows(values):
+    if values.shape[1] in (3, 4) and _numbers_rows(values[:, 0]):
         third = values[:, 2]
         if values.shape[1] == 4 or len(numbers.names) == 2:
             values = _without_row_numbers(values, path)
@@ -144,24 +144,3 @@ def _class_names(path: Path, names: list[str], n_nodes: int) -> np.ndarray:
         )
     heading, rest = names[:-n_nodes], names[-n_nodes:]
     return np.array(rest if set(heading).isdisjoint(rest) else names)
-
-
-def _first_number(named: dict[Path, np.ndarray], n_nodes: int) -> int:
-    """Find out whether the files count nodes from 0 or from 1, and check every number."""
-    numbers = np.concatenate([np.empty(0), *(nodes.ravel() for nodes in named.values())])
-    has_zero = bool((numbers == 0).any())
-    first = int(not has_zero and (numbers == n_nodes).any())
-    for path, nodes in named.items():
-        valid = (nodes >= first) & (nodes < first + n_nodes) & (nodes == np.trunc(nodes))
-        for node in nodes[~valid][:1]:
-            raise ValueError(
-                f"{path} names node {node:.15g}, which is out of range: the {n_nodes} rows of "
-                f"attributes are nodes {first} to {first + n_nodes - 1}"
-            )
-    if numbers.size and not has_zero and not first:
-        warnings.warn(
-            f"Neither node 0 nor node {n_nodes} is listed, so nodes are counted from 0. To count "
-            f"from 1, add the link '{n_nodes} {n_nodes}'.",
-            stacklevel=1,
-        )
-    return first

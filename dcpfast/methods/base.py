@@ -50,6 +50,8 @@ class Method(nn.Module, ABC):
     `start` and `finish` run without gradients.
     """
 
+    reads_links = False  # whether `read_out` does
+
     def __init__(self, backend: str) -> None:
         super().__init__()
         self.backend = backend

@@ -40,6 +40,7 @@ class DcpDec(Method):
         self.centers_g = empty_centers(n_clusters, widths_g[-1])
         self.alpha, self.beta, self.gamma = alpha, beta, gamma
         self.reconstruction_weight, self.form, self.readout = reconstruction_weight, form, readout
+        self.reads_links = readout in ("qg", "kmeans-zg")
 
     def terms(self, graph: Graph) -> Terms:
         z_a, z_g = self.encoder(graph), self._encode_graph(graph)
@@ -79,9 +80,9 @@ class DcpDec(Method):
             centers.copy_(kmeans(z, len(centers)))
 
     def read_out(self, graph: Graph) -> tuple[Tensor, Tensor]:
-        if self.readout in ("qa", "kmeans-za"):
-            return self.encoder(graph), self.centers_a
-        return self._encode_graph(graph), self.centers_g
+        if self.reads_links:
+            return self._encode_graph(graph), self.centers_g
+        return self.encoder(graph), self.centers_a
 
     def _encode_graph(self, graph: Graph) -> Tensor:
         adj = graph.symmetric_normalized if self.form == "paper" else graph.row_normalized

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from dcpfast import arguments
 from dcpfast._native import launch
-from dcpfast.ops._registry import register, register_backward
+from dcpfast.ops._registry import refuse_tangents, register, register_backward
 
 
 def cluster_kl(
@@ -28,6 +28,7 @@ def cluster_kl(
         O(N K d) time. Of size N x K, only q is stored; nothing has size N x K x d.
     """
     z, centers = arguments.assignment(z, centers, dof)
+    refuse_tangents(z, centers)
     if target is not None:
         target = arguments.target(target, z, centers)
     loss, q, _ = _op(z, centers, target, float(dof))

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from dcpfast import arguments
 from dcpfast._native import launch
-from dcpfast.ops._registry import register, register_backward
+from dcpfast.ops._registry import refuse_tangents, register, register_backward
 
 
 def kl_divergence(p: Tensor, q: Tensor) -> Tensor:
@@ -20,7 +20,9 @@ def kl_divergence(p: Tensor, q: Tensor) -> Tensor:
     Cost:
         O(N K) time, and no memory but the gradients.
     """
-    return _op(*arguments.distributions(p, q))
+    p, q = arguments.distributions(p, q)
+    refuse_tangents(p, q)
+    return _op(p, q)
 
 
 def _save(ctx: Any, inputs: tuple[Tensor, Tensor], output: Tensor) -> None:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from dcpfast._native import launch
-from dcpfast.ops._registry import MATRIX, register, register_backward
+from dcpfast.ops._registry import MATRIX, refuse_tangents, register, register_backward
 from dcpfast.sparse import Csr, SparseMatrix, csr
 
 
@@ -41,6 +41,7 @@ def register_loss(kernel: str, settings_schema: str) -> Callable[..., Tensor]:
     register_backward(op, _save, _backward)
 
     def loss(z: Tensor, adj: SparseMatrix, *settings: float) -> Tensor:
+        refuse_tangents(z)
         with_grad = z.requires_grad and torch.is_grad_enabled()
         return op(z, with_grad, *csr(adj, z.dtype), *csr(adj, z.dtype, True), *settings)[0]
 

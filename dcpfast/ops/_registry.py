@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 # How a SparseMatrix appears in a schema: its rows, then those of its transpose.
 MATRIX = (
@@ -33,6 +34,14 @@ def register(
     torch.library.impl(f"dcpfast::{name}", "default", run)
     torch.library.register_fake(f"dcpfast::{name}", allocate)
     return getattr(torch.ops.dcpfast, name).default
+
+
+def refuse_tangents(*tensors: Tensor) -> None:
+    """In forward mode, torch would take a registered op as a constant."""
+    if not torch.compiler.is_compiling() and any(
+        unpack_dual(tensor).tangent is not None for tensor in tensors
+    ):
+        raise NotImplementedError("dcpfast.ops has no forward-mode derivatives")
 
 
 def register_backward(

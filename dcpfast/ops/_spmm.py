@@ -5,7 +5,7 @@ from torch import Tensor
 
 from dcpfast import arguments
 from dcpfast._native import launch
-from dcpfast.ops._registry import MATRIX, register
+from dcpfast.ops._registry import MATRIX, refuse_tangents, register
 from dcpfast.sparse import Csr, SparseMatrix, csr
 
 
@@ -23,6 +23,7 @@ def spmm(adj: SparseMatrix, x: Tensor) -> Tensor:
         O(nnz d) time, and no memory but the result.
     """
     x = arguments.operand("x", x, adj, square=False)
+    refuse_tangents(x)
     return _op(x, *csr(adj, x.dtype), *csr(adj, x.dtype, transpose=True))
 
 

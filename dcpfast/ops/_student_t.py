@@ -5,7 +5,7 @@ from torch import Tensor
 from dcpfast import arguments
 from dcpfast._native import launch
 from dcpfast.ops._cluster_kl import assignment_backward
-from dcpfast.ops._registry import register, register_backward
+from dcpfast.ops._registry import refuse_tangents, register, register_backward
 
 
 def student_t(z: Tensor, centers: Tensor, dof: float = 1.0) -> Tensor:
@@ -24,7 +24,9 @@ def student_t(z: Tensor, centers: Tensor, dof: float = 1.0) -> Tensor:
     Cost:
         O(N K d) time, and no memory but the result.
     """
-    return _op(*arguments.assignment(z, centers, dof), float(dof))
+    z, centers = arguments.assignment(z, centers, dof)
+    refuse_tangents(z, centers)
+    return _op(z, centers, float(dof))
 
 
 def _save(ctx: Any, inputs: tuple[Tensor, Tensor, float], output: Tensor) -> None:
