@@ -209,7 +209,7 @@ def test_bad_links_are_named(adjacency, message):
     ("settings", "message"),
     [
         ({"n_clusters": 91}, "more clusters than there are nodes"),
-        ({"n_clusters": 0}, "n_clusters must be a whole number of 1 or more, got 0"),
+        ({"n_clusters": 0}, "n_clusters must be a whole number from 1 to .*, got 0"),
         ({"epochs": 1.5}, "epochs must be"),
         ({"hidden": (8, 0)}, "hidden must be"),
         ({"gamma": float("nan")}, "gamma must be"),

@@ -93,7 +93,7 @@ def test_other_lists_say_the_same(read, texts):
     "texts",
     [
         {"": ",a,b,c\n" + lines(numbered(X), ",")},
-        {"": lines(numbered(X, 1))},
+        {"": lines(numbered(X, 1)), "_graph": lines(EDGES + 1)},
         {"_graph": ",source,target\n" + lines(numbered(EDGES), ",")},
         {"_graph": lines(numbered([[*edge, 1] for edge in EDGES]))},
     ],
