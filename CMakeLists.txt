@@ -1,5 +1,6 @@
-# Builds dcpfast._cpu. setup.py drives this file and supplies the paths and the source hash.
+# Builds dcpfast._cpu and, where nvcc is found, dcpfast._cuda. setup.py drives this file.
 cmake_minimum_required(VERSION 3.24)
+set(CMAKE_BUILD_TYPE Release CACHE STRING "")
 project(dcpfast LANGUAGES NONE)
 
 include(CheckLanguage)
@@ -13,30 +14,21 @@ if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   message(FATAL_ERROR "dcpfast uses the vector extensions of GCC and Clang. On Windows, use WSL.")
 endif()
 
-set(CMAKE_CXX_STANDARD 17)
-set(CMAKE_CXX_STANDARD_REQUIRED ON)
-set(CMAKE_CXX_VISIBILITY_PRESET hidden)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+include(cmake/python_modules.cmake)
+include(cmake/cuda.cmake)
 
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
-find_package(pybind11 CONFIG REQUIRED)
 find_package(OpenMP COMPONENTS CXX)
 if(NOT OpenMP_CXX_FOUND)
   message(FATAL_ERROR "dcpfast needs OpenMP. GCC includes it; for Clang, install libomp.")
 endif()
 
-# No link-time optimization (NO_EXTRAS): it could move code between instruction sets.
-pybind11_add_module(_cpu NO_EXTRAS csrc/cpu/module.cpp)
-target_include_directories(_cpu PRIVATE csrc)
-target_compile_definitions(_cpu PRIVATE DCPFAST_SOURCE_HASH="${DCPFAST_SOURCE_HASH}")
-
+add_kernel_module(_cpu cpu)
 file(GLOB kernel_sources csrc/cpu/*.cpp)
 list(FILTER kernel_sources EXCLUDE REGEX "/module\\.cpp$")
 
 # Compiles every kernel once more, into the namespace `isa`. Further arguments are compiler flags.
 function(add_instruction_set isa vector_bytes)
   add_library(${isa} OBJECT ${kernel_sources})
-  target_include_directories(${isa} PRIVATE csrc)
   target_compile_definitions(${isa} PRIVATE DCPFAST_ISA=${isa} DCPFAST_VECTOR_BYTES=${vector_bytes})
   target_compile_options(${isa} PRIVATE
     -Wall -Wextra -Wno-psabi -ffp-contract=fast -fno-math-errno -fno-trapping-math ${ARGN})

@@ -1,11 +1,9 @@
 """Compiles the kernels with CMake and ninja. Everything else is in pyproject.toml."""
 
-import runpy
 import subprocess
 import sys
 from pathlib import Path
 
-import pybind11
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
@@ -13,21 +11,27 @@ ROOT = Path(__file__).resolve().parent
 
 
 class CMakeBuild(build_ext):
-    def build_extension(self, ext: Extension) -> None:
-        module = Path(self.get_ext_fullpath(ext.name)).resolve()
-        module.unlink(missing_ok=True)  # setuptools packs whatever an earlier build left there
-        source_hash = runpy.run_path(str(ROOT / "dcpfast" / "_source_hash.py"))["source_hash"]
+    def run(self) -> None:
+        self.remove_modules()  # those in the checkout, if the install is editable
+        super().run()
+
+    def build_extensions(self) -> None:
+        self.remove_modules()  # setuptools packs whatever an earlier build left in its folder
         settings = {
-            "CMAKE_BUILD_TYPE": "Release",
-            "CMAKE_LIBRARY_OUTPUT_DIRECTORY": module.parent,
+            "CMAKE_LIBRARY_OUTPUT_DIRECTORY": Path(self.build_lib, "dcpfast").resolve(),
             "Python_EXECUTABLE": sys.executable,
-            "pybind11_DIR": pybind11.get_cmake_dir(),
-            "DCPFAST_SOURCE_HASH": source_hash(ROOT / "csrc"),
         }
         # --fresh, because a cached path may point into the build environment of an earlier install.
         configure = ["cmake", "--fresh", "-G", "Ninja", "-S", str(ROOT), "-B", self.build_temp]
         subprocess.run([*configure, *(f"-D{k}={v}" for k, v in settings.items())], check=True)
         subprocess.run(["cmake", "--build", self.build_temp], check=True)
 
+    def remove_modules(self) -> None:
+        for extension in self.extensions:
+            Path(self.get_ext_fullpath(extension.name)).unlink(missing_ok=True)
 
-setup(ext_modules=[Extension("dcpfast._cpu", sources=[])], cmdclass={"build_ext": CMakeBuild})
+
+setup(
+    ext_modules=[Extension("dcpfast._cpu", []), Extension("dcpfast._cuda", [], optional=True)],
+    cmdclass={"build_ext": CMakeBuild},
+)

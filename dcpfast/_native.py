@@ -2,6 +2,7 @@
 
 import importlib
 import os
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,6 +14,10 @@ from dcpfast._source_hash import source_hash
 from dcpfast.sparse import Csr
 
 _REBUILD = "Rebuild them in a checkout of dcpfast with `make setup` or `pip install .`"
+_BUILD_CUDA = (
+    "To build them, install the CUDA toolkit, put its nvcc on PATH, and run "
+    "`DCPFAST_CUDA=1 pip install .` in a checkout of dcpfast. Or compute on the CPU: `--device cpu`"
+)
 
 # The arguments of csrc/api/kernels.h. A letter is a size that must agree within a call; a sparse
 # matrix names its rows, "" is a scalar tensor, and None is a plain number.
@@ -27,21 +32,22 @@ _SHAPES: dict[str, tuple[str | None, ...]] = {
     "adjacency_mse": ("nd", "n", "n", None, "", "nd"),
     "neighbor_contrast": ("nd", "n", "n", None, None, None, "", "nd"),
 }
+_PRECISIONS = {torch.float32: "float32", torch.float64: "float64"}
 
 
-def _load() -> ModuleType:
+def _load(name: str, title: str, remedy: str) -> ModuleType:
     try:
-        module = importlib.import_module("dcpfast._cpu")
+        module = importlib.import_module(f"dcpfast.{name}")
     except ImportError as error:
-        raise ImportError(f"The compiled kernels do not load ({error}). {_REBUILD}") from error
+        raise ImportError(f"The {title} kernels do not load ({error}). {remedy}") from error
     root = Path(__file__).resolve().parent.parent
     is_checkout = (root / "csrc" / "api" / "kernels.h").exists()
     if is_checkout and source_hash(root / "csrc") != module.source_hash:
-        raise ImportError(f"The compiled kernels were built from other sources. {_REBUILD}")
+        raise ImportError(f"The {title} kernels were built from other sources. {_REBUILD}")
     return module
 
 
-_cpu = _load()
+_cpu = _load("_cpu", "compiled", _REBUILD)
 instruction_sets: tuple[str, ...] = _cpu.instruction_sets  # those this CPU runs, slowest first
 instruction_set = os.environ.get("DCPFAST_ISA", "").lower() or instruction_sets[-1]
 if instruction_set not in instruction_sets:
@@ -50,19 +56,35 @@ if instruction_set not in instruction_sets:
     )
 
 
-def check_device(device: torch.device) -> None:
+@cache
+def cuda_module() -> ModuleType:
+    return _load("_cuda", "CUDA", _BUILD_CUDA)
+
+
+def is_gpu(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
+def kernels_for(device: torch.device) -> str:
+    """Name the kernels that run on a device, or raise an error that says why none do."""
+    if is_gpu(device):
+        cuda_module()
+        return "cuda"
     if device.type != "cpu":
         raise ValueError(
-            f"this build of dcpfast has no kernels for the device '{device}': use the CPU, or the "
-            "reference backend"
+            f"dcpfast has no kernels for the device '{device}': use the CPU, an NVIDIA GPU, or "
+            "dcpfast.reference"
         )
+    return instruction_set
 
 
 def launch(kernel: str, *arguments: Tensor | Csr | float | None) -> None:
     """Run a kernel. Its outputs are among the arguments; None leaves out an optional one."""
-    dtype = next(argument.dtype for argument in arguments if isinstance(argument, Tensor))
-    if dtype not in (torch.float32, torch.float64):
+    first = next(argument for argument in arguments if isinstance(argument, Tensor))
+    dtype, device = first.dtype, first.device
+    if dtype not in _PRECISIONS:
         raise TypeError(f"{kernel} takes float32 or float64, got {dtype}")
+    address = partial(_address, device)
     sizes: dict[str, int] = {}
     views: list[Any] = []
     for argument, letters in zip(arguments, _SHAPES[kernel], strict=True):
@@ -70,16 +92,24 @@ def launch(kernel: str, *arguments: Tensor | Csr | float | None) -> None:
             views.append(argument)
         elif isinstance(argument, Tensor):
             _check_shape(kernel, argument.shape, letters, sizes)
-            views.append((_address(argument, dtype), *(1, 1, *argument.shape)[-2:]))
+            views.append((address(argument, dtype), *(1, 1, *argument.shape)[-2:]))
         elif isinstance(argument, Csr):
-            rows = argument.offsets.numel() - 1
+            rows, entries = argument.offsets.numel() - 1, argument.values.numel()
             _check_shape(kernel, (rows,), letters, sizes)
-            views.append((*map(_address, argument, (torch.int64, torch.int32, dtype)), rows))
+            addresses = map(address, argument, (torch.int64, torch.int32, dtype))
+            views.append((*addresses, rows, entries))
         else:
             views.append((0, 0, 0))
-    kernels = getattr(_cpu, instruction_set)
-    kernels = kernels.float32 if dtype == torch.float32 else kernels.float64
-    getattr(kernels, kernel)((torch.get_num_threads(),), *views)
+
+    def run(module: ModuleType, where: Any) -> None:
+        getattr(getattr(module, _PRECISIONS[dtype]), kernel)(where, *views)
+
+    if not is_gpu(device):
+        return run(getattr(_cpu, kernels_for(device)), (torch.get_num_threads(),))
+    module, scratch = cuda_module(), partial(torch.empty, dtype=torch.uint8, device=device)
+    with torch.cuda.device(device):
+        stream = torch.cuda.current_stream()
+        return run(module, module.Stream(stream.device_index, stream.cuda_stream, scratch))
 
 
 def _check_shape(kernel: str, shape: tuple[int, ...], letters: str, sizes: dict[str, int]) -> None:
@@ -91,9 +121,9 @@ def _check_shape(kernel: str, shape: tuple[int, ...], letters: str, sizes: dict[
         raise ValueError(f"{kernel} needs shape ({', '.join(letters)}) for {sizes}, got {shape}")
 
 
-def _address(tensor: Tensor, dtype: torch.dtype) -> int:
-    if not tensor.is_cpu:
-        check_device(tensor.device)
+def _address(device: torch.device, tensor: Tensor, dtype: torch.dtype) -> int:
+    if tensor.device != device:
+        raise ValueError(f"a kernel needs one device, got {device} and {tensor.device}")
     if tensor.dtype != dtype or not tensor.is_contiguous():
         raise ValueError(
             f"a kernel needs contiguous {dtype}, got {tensor.dtype} with strides {tensor.stride()}"

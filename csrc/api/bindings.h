@@ -32,17 +32,17 @@ struct type_caster<dcpfast::Matrix<T>>
 template <class T>
 struct type_caster<dcpfast::Csr<T>>
     : view_caster<dcpfast::Csr<T>, const dcpfast::Index*, const dcpfast::Column*, const T*,
-                  dcpfast::Index> {};
+                  dcpfast::Index, dcpfast::Index> {};
 
 template <>
-struct type_caster<dcpfast::Launch> : view_caster<dcpfast::Launch, int> {};
+struct type_caster<dcpfast::Threads> : view_caster<dcpfast::Threads, int> {};
 
 }  // namespace pybind11::detail
 
 namespace dcpfast {
 
-template <class T>
-void bind_kernels(pybind11::module_ module, const Kernels<T>& kernels) {
+template <class T, class Launch>
+void bind_kernels(pybind11::module_ module, const Kernels<T, Launch>& kernels) {
   const auto bind = [&](const char* name, auto kernel) {
     module.def(name, kernel, pybind11::call_guard<pybind11::gil_scoped_release>());
   };

@@ -1,4 +1,4 @@
-// The kernels that a backend provides, for T = float and double.
+// The kernels that a backend provides, for T = float and double. `Launch` says where they run.
 //
 // The table in dcpfast/_native.py lists the same arguments with their shapes, and checks every
 // call against it. Kernels themselves check nothing.
@@ -8,7 +8,7 @@
 
 namespace dcpfast {
 
-template <class T>
+template <class T, class Launch>
 struct Kernels {
   void (*spmm)(Launch, Csr<T> a, In<T> x, Out<T> y);
 

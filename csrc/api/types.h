@@ -25,7 +25,11 @@ struct Matrix {
 
   DCPFAST_INLINE T* operator[](Index row) const { return data + row * cols; }
   DCPFAST_INLINE explicit operator bool() const { return data != nullptr; }
-  DCPFAST_INLINE operator Matrix<const T>() const { return {data, rows, cols}; }
+
+  template <class U>
+  DCPFAST_INLINE operator Matrix<const U>() const {
+    return {data, rows, cols};
+  }
 };
 
 template <class T>
@@ -39,11 +43,11 @@ struct Csr {
   const Index* offsets;
   const Column* columns;
   const T* values;
-  Index rows;
+  Index rows, entries;
 };
 
-// Where a kernel runs.
-struct Launch {
+// Where a CPU kernel runs.
+struct Threads {
   int threads;
 };
 

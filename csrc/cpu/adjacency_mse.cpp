@@ -35,7 +35,7 @@ void gram_matrix(int parts, In<T> z, Tile<double> gram) {
 template <class T>
 double identity_error(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double scale, Out<T> grad) {
   const Index n = z.rows, d = z.cols, stride = round_up(d, kLanes<T>) + kLanes<T>;
-  const int threads = threads_for(launch, double(d) * (n * d + a.offsets[n]));
+  const int threads = threads_for(launch, double(d) * (n * d + a.entries));
   const Buffer<double> gram(d * stride), link_sums(n);
   gram_matrix(threads, z, {gram.part(), stride});
 
@@ -96,15 +96,16 @@ double sigmoid_error(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double scale,
 template <class T>
 void in_double(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, bool sigmoid, Out<T> loss,
                Out<T> grad) {
-  const Index n = z.rows, d = z.cols, entries = a.offsets[n];
+  const Index n = z.rows, d = z.cols, entries = a.entries;
   const Buffer<double> wide_z(n * d), wide_grad(n * d), values(entries, 2);
   add_widened(wide_z.part(), z.data, n * d);
   add_widened(values.part(0), a.values, entries);
   add_widened(values.part(1), a_t.values, entries);
   double wide_loss;
-  adjacency_mse<double>(launch, {wide_z.part(), n, d}, {a.offsets, a.columns, values.part(0), n},
-                        {a_t.offsets, a_t.columns, values.part(1), n}, sigmoid, {&wide_loss, 1, 1},
-                        {grad ? wide_grad.part() : nullptr, n, d});
+  adjacency_mse<double>(launch, {wide_z.part(), n, d},
+                        {a.offsets, a.columns, values.part(0), n, entries},
+                        {a_t.offsets, a_t.columns, values.part(1), n, entries}, sigmoid,
+                        {&wide_loss, 1, 1}, {grad ? wide_grad.part() : nullptr, n, d});
   *loss.data = wide_loss;
   for (Index at = 0; grad && at < n * d; ++at) grad.data[at] = wide_grad[at];
 }
@@ -115,7 +116,7 @@ template <class T>
 void adjacency_mse(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, bool sigmoid, Out<T> loss,
                    Out<T> grad) {
   const double scale = 1 / (double(z.rows) * z.rows);
-  const double a_squared = dot_widened(a.values, a.values, a.offsets[a.rows]);
+  const double a_squared = dot_widened(a.values, a.values, a.entries);
   const double error =
       (sigmoid ? sigmoid_error<T> : identity_error<T>)(launch, z, a, a_t, scale, grad) + a_squared;
   // Sigmoids are rounded before they are summed, which shows in a fit this good. It is rare:

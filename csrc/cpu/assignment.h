@@ -7,6 +7,7 @@
 
 #include "cpu/buffer.h"
 #include "cpu/dense.h"
+#include "cpu/parallel.h"
 #include "math/kl.h"
 #include "math/student_t.h"
 

@@ -1,31 +1,7 @@
-// This instruction set's kernels; api/kernels.h names their arguments.
+// This instruction set's kernels.
 #pragma once
 
-#include "api/kernels.h"
+#include "cpu/parallel.h"
 
-namespace dcpfast::DCPFAST_ISA {
-
-template <class T>
-void spmm(Launch, Csr<T>, In<T>, Out<T>);
-template <class T>
-void student_t(Launch, In<T>, In<T>, double, Out<T>);
-template <class T>
-void target_distribution(Launch, In<T>, Out<T>);
-template <class T>
-void kl_divergence(Launch, In<T>, In<T>, Out<T>);
-template <class T>
-void kl_divergence_backward(Launch, In<T>, In<T>, In<T>, Out<T>, Out<T>);
-template <class T>
-void cluster_kl(Launch, In<T>, In<T>, In<T>, double, Out<T>, Out<T>, Out<T>);
-template <class T>
-void cluster_kl_backward(Launch, In<T>, In<T>, In<T>, In<T>, In<T>, In<T>, double, Out<T>, Out<T>);
-template <class T>
-void adjacency_mse(Launch, In<T>, Csr<T>, Csr<T>, bool, Out<T>, Out<T>);
-template <class T>
-void neighbor_contrast(Launch, In<T>, Csr<T>, Csr<T>, double, Index, bool, Out<T>, Out<T>);
-
-}  // namespace dcpfast::DCPFAST_ISA
-
-#define DCPFAST_INSTANTIATE(kernel)               \
-  template decltype(kernel<float>) kernel<float>; \
-  template decltype(kernel<double>) kernel<double>
+#define DCPFAST_BACKEND DCPFAST_ISA
+#include "api/backend.h"

@@ -19,7 +19,7 @@ void sum_linked_pairs(Launch launch, const Points<T>& x, Csr<T> a, F f, const T*
                       PairTotals totals) {
   using V = Vec<T>;
   constexpr Index kBatch = 64;  // links whose products pass through f together
-  const int threads = threads_for(launch, double(a.offsets[a.rows]) * (x.d + 16));
+  const int threads = threads_for(launch, double(a.entries) * (x.d + 16));
   const Buffer<T> pulls(x.padded_d, threads);
   parallel_rows(threads, a, [&](Index first, Index end, int thread) {
     T values[kBatch] = {}, slopes[kBatch] = {};

@@ -3,10 +3,10 @@
 
 namespace dcpfast {
 
-#define DCPFAST_DECLARE_ISA(isa)         \
-  namespace isa {                        \
-  extern const Kernels<float> kFloat32;  \
-  extern const Kernels<double> kFloat64; \
+#define DCPFAST_DECLARE_ISA(isa)                  \
+  namespace isa {                                 \
+  extern const Kernels<float, Threads> kFloat32;  \
+  extern const Kernels<double, Threads> kFloat64; \
   }
 
 DCPFAST_DECLARE_ISA(base)

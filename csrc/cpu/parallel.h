@@ -14,6 +14,8 @@
 
 namespace dcpfast::DCPFAST_ISA {
 
+using Launch = Threads;
+
 // Flushes denormal results, which cost x86 a hundred cycles each, until it goes out of scope.
 class FlushDenormals {
 #if defined(__x86_64__)

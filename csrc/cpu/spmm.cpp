@@ -8,7 +8,7 @@ namespace dcpfast::DCPFAST_ISA {
 
 template <class T>
 void spmm(Launch launch, Csr<T> a, In<T> x, Out<T> y) {
-  const int threads = threads_for(launch, double(a.offsets[a.rows] + a.rows) * (x.cols + 8));
+  const int threads = threads_for(launch, double(a.entries + a.rows) * (x.cols + 8));
   parallel_rows(threads, a, [&](Index first, Index end, int) {
     for (Index i = first; i < end; ++i) combine_rows(row_of(a, i), x, y[i]);
   });

@@ -69,7 +69,7 @@ void sum_walked_pairs(Launch launch, const Points<T>& x, Csr<T> a, Index hops, b
   constexpr Index kWalks = kLanes<T>, kBatch = 48;
   constexpr Index kMaxWalkers = 32;  // each holds two vectors for every node
   const Index n = x.n, d = x.d;
-  const int threads = threads_for(launch, double(a.offsets[n]) * hops * (d + 16));
+  const int threads = threads_for(launch, double(a.entries) * hops * (d + 16));
   const Index walkers = min(threads, kMaxWalkers);
   const Buffer<T> frontier_weights(n * kWalks, 2 * walkers);
   const Buffer<Column> frontier_nodes(n + 1, 2 * walkers);

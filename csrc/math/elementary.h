@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
+#include <type_traits>
 
 #include "api/types.h"
 
@@ -16,6 +17,7 @@ template <class V>
 struct Lanes {
   using Scalar = decltype(+V{}[0]);
   using Bits = decltype(V{} < V{});
+  typedef std::make_unsigned_t<decltype(+Bits{}[0])> Word __attribute__((vector_size(sizeof(V))));
   static DCPFAST_INLINE V from_integer(Bits n) { return __builtin_convertvector(n, V); }
 };
 
@@ -23,6 +25,7 @@ template <class T, class Integer>
 struct OneLane {
   using Scalar = T;
   using Bits = Integer;
+  using Word = std::make_unsigned_t<Integer>;
   static DCPFAST_INLINE T from_integer(Bits n) { return static_cast<T>(n); }
 };
 
@@ -69,12 +72,18 @@ DCPFAST_INLINE V exp2_series(V f) {
 // 2^x, where the caller knows that the result is a normal number.
 template <class V>
 DCPFAST_INLINE V exp2_in_range(V x) {
+#if defined(__CUDA_ARCH__)
+  if constexpr (sizeof(V) == 4) {  // a GPU has an instruction for this, good to 2 ulp
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+  }
+#endif
   using F = Format<Scalar<V>>;
   // Adding this rounds x to an integer n and leaves n's biased exponent in the lowest bits.
   constexpr Scalar<V> rounder = F::kIntegerScale + F::kBias;
   const V shifted = x + rounder;
   const V f = x - (shifted - rounder);
-  const V scale = bit_cast<V>(bit_cast<typename Lanes<V>::Bits>(shifted) << F::kFractionBits);
+  const V scale = bit_cast<V>(bit_cast<typename Lanes<V>::Word>(shifted) << F::kFractionBits);
   if constexpr (sizeof(Scalar<V>) == 8) {
     return scale * exp2_series<1, 13>(f);
   } else {
@@ -96,6 +105,18 @@ DCPFAST_INLINE V exp2(V x) {
   return exp2_in_range(-limit > x ? -limit : x);
 }
 
+// 1 / x, where the caller knows that both are normal numbers.
+template <class V>
+DCPFAST_INLINE V reciprocal_in_range(V x) {
+#if defined(__CUDA_ARCH__)
+  if constexpr (sizeof(V) == 4) {  // good to 1 ulp, without the branch of a full division
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+  }
+#endif
+  return 1 / x;
+}
+
 // The tail 1/n + s2/(n+2) + ... of the series of atanh(s) / s, for s2 = s^2.
 template <int n, int last, class V>
 DCPFAST_INLINE V atanh_series(V s2) {
@@ -109,11 +130,12 @@ template <class V>
 DCPFAST_INLINE V log_ratio(V a, V b) {
   using T = Scalar<V>;
   using Bits = typename Lanes<V>::Bits;
+  using Word = typename Lanes<V>::Word;  // unsigned, since the bits of a NaN overflow
   constexpr int shift = Format<T>::kFractionBits;
   // Bit patterns are logarithms to within 0.09, so a / (b 2^n) lies in [0.66, 1.51].
-  const Bits b_bits = bit_cast<Bits>(b);
-  const Bits n = (((bit_cast<Bits>(a) - b_bits) >> (shift - 1)) + 1) >> 1;
-  const V near_a = bit_cast<V>(b_bits + (n << shift));
+  const Word b_bits = bit_cast<Word>(b);
+  const Bits n = ((bit_cast<Bits>(bit_cast<Word>(a) - b_bits) >> (shift - 1)) + 1) >> 1;
+  const V near_a = bit_cast<V>(b_bits + (bit_cast<Word>(n) << shift));
   const V s = (a - near_a) / (a + near_a), s2 = s * s;
   const V log_rest = (s + s) + (s + s) * s2 * atanh_series<3, sizeof(T) == 8 ? 21 : 9>(s2);
   return Lanes<V>::from_integer(n) * T(kLn2) + log_rest;

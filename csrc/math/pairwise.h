@@ -19,7 +19,7 @@ struct Sigmoid {
 
   template <class V>
   DCPFAST_INLINE Pair<V> operator()(V s) const {
-    const V e = exp2(s * Scalar<V>(-kLog2E)), sigmoid = 1 / (1 + e);
+    const V e = exp2(s * Scalar<V>(-kLog2E)), sigmoid = reciprocal_in_range(1 + e);
     return {sigmoid, e * sigmoid * sigmoid};  // e * sigmoid is 1 - sigmoid without the cancellation
   }
 };

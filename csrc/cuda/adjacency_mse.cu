@@ -1,0 +1,112 @@
+// The inner-product decoder's loss, |link(Z Z') - A|^2 / N^2, and its gradient.
+//
+// The square expands into a sum over all pairs that ignores the links, a sum over the links, and
+// |A|^2. The three cancel as the fit improves, so they are added up in double.
+#include "cuda/all_pairs.cuh"
+#include "cuda/kernels.h"
+#include "cuda/linked_pairs.cuh"
+#include "cuda/tile.cuh"
+
+namespace dcpfast::cuda {
+
+// Takes the squared error less |A|^2, and writes the loss.
+template <class T>
+struct StoreLoss {
+  const double* a_squared;
+  double scale;
+  T* loss;
+  bool* is_close_fit;  // or null
+
+  __device__ void operator()(Index, double sum) const {
+    const double error = sum + *a_squared;
+    *loss = error < 0 ? 0 : scale * error;  // a perfect fit can round to just below zero
+    if (is_close_fit) *is_close_fit = error < *a_squared / 2;
+  }
+};
+
+// The identity link's gradient, 4 Z (Z'Z) - 2 (A + A') Z. A block owns a tile of it.
+template <class T>
+struct GramGradient : Tiled<T> {
+  In<T> z;
+  In<double> gram, neighbors;
+  double scale;
+  Out<T> grad;
+
+  __device__ void operator()(typename Tiled<T>::Shared& shared) const {
+    const unsigned column_tiles = ceil_div(z.cols, kTile);
+    Tiled<T>::sum_tile(
+        shared, RowsOf<T>{z, Index{blockIdx.x / column_tiles} * kTile},
+        ColumnsOf<double>{gram, Index{blockIdx.x % column_tiles} * kTile}, Product<T>{},
+        [&](Index i, Index c, T sum) { grad[i][c] = 2 * scale * (2 * sum - neighbors[i][c]); });
+  }
+};
+
+// With the identity link, the sum over all pairs is |Z Z'|^2 = |Z'Z|^2, which is linear in N.
+template <class T>
+void identity_error(const Stream& stream, In<T> z, Csr<T> a, Csr<T> a_t, StoreLoss<T> store,
+                    Out<T> grad) {
+  const Index n = z.rows, d = z.cols;
+  const Scratch<double> gram_scratch(stream, d, d), neighbor_scratch(stream, n, d);
+  const Out<double> gram = gram_scratch.view(), neighbors = neighbor_scratch.view();
+  sum_over_nodes<double>(stream, z, z, Product<double>{}, gram);
+  multiply<double>(stream, a, z, neighbors, Write::kAssign);
+  const auto term = [=] __device__(Index at, Index) {
+    if (at < n * d) return -2 * neighbors.data[at] * z.data[at];
+    return gram.data[at - n * d] * gram.data[at - n * d];
+  };
+  sum_columns(stream, (n + d) * d, 1, term, store);
+  if (!grad) return;
+  multiply<T>(stream, a_t, z, neighbors, Write::kAdd);
+  launch(stream, ceil_div(n, kTile) * ceil_div(d, kTile),
+         GramGradient<T>{{}, z, gram, neighbors, store.scale, grad});
+}
+
+// The sigmoid link needs every pair. Those are computed in Work.
+template <class Work, class T>
+void sigmoid_error(const Stream& stream, In<T> z, Csr<T> a, Csr<T> a_t, StoreLoss<T> store,
+                   Out<T> grad) {
+  const Index n = z.rows, d = z.cols;
+  const PairMemory<Work> memory(stream, n, d, bool(grad));
+  memory.start(stream, [=] __device__(Index i, Index c) { return z[i][c]; });
+  const Points<Work> x = memory.points();
+  double *const link_sums = memory.link_values(), *const pair_sums = memory.pair_values();
+  const Out<double> pulls = memory.pulls();
+
+  sum_linked_pairs<Work>(stream, x, a, math::Sigmoid{}, nullptr, {link_sums, pulls});
+  if (grad) {
+    sum_linked_pairs<Work>(stream, x, a_t, math::Sigmoid{}, nullptr, {nullptr, pulls});
+    for_each(stream, n * pulls.cols, [=] __device__(Index at) { pulls.data[at] *= -2; });
+    sum_all_pairs<true, true, Work>(stream, x, math::SquaredSigmoid{}, nullptr, {pair_sums, pulls});
+    for_each(stream, n * d,
+             [=] __device__(Index at) { grad.data[at] = store.scale * pulls[at / d][at % d]; });
+  } else {
+    sum_all_pairs<true, false, Work>(stream, x, math::SquaredSigmoid{}, nullptr, {pair_sums, {}});
+  }
+  sum_columns(
+      stream, n, 1, [=] __device__(Index i, Index) { return pair_sums[i] - 2 * link_sums[i]; },
+      store);
+}
+
+template <class T>
+void adjacency_mse(const Stream& stream, In<T> z, Csr<T> a, Csr<T> a_t, bool sigmoid, Out<T> loss,
+                   Out<T> grad) {
+  const Scratch<double> a_squared(stream, 1);
+  sum_columns(
+      stream, a.entries, 1,
+      [=] __device__(Index entry, Index) { return double(a.values[entry]) * a.values[entry]; },
+      StoreTo<double>{a_squared.data()});
+  const StoreLoss<T> store{a_squared.data(), 1 / (double(z.rows) * z.rows), loss.data, nullptr};
+  if (!sigmoid) return identity_error(stream, z, a, a_t, store, grad);
+  if (sizeof(T) == sizeof(double)) return sigmoid_error<T>(stream, z, a, a_t, store, grad);
+
+  // Sigmoids are rounded before they are summed, which shows in a close fit. Only the device knows
+  // if this is one, so the run in double is always queued, and nearly always returns at once.
+  const Scratch<bool> is_close_fit(stream, 1);
+  sigmoid_error<T>(stream, z, a, a_t,
+                   {store.a_squared, store.scale, store.loss, is_close_fit.data()}, grad);
+  sigmoid_error<double>(stream.only_if(is_close_fit.data()), z, a, a_t, store, grad);
+}
+
+DCPFAST_INSTANTIATE(adjacency_mse);
+
+}  // namespace dcpfast::cuda

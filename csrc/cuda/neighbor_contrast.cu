@@ -1,0 +1,61 @@
+// SCGC's contrastive loss and its gradient, in the steps that cpu/neighbor_contrast.cpp derives:
+// links and pairs are swept once for each node's two sums, and again for the gradient.
+#include "cuda/all_pairs.cuh"
+#include "cuda/kernels.h"
+#include "cuda/linked_pairs.cuh"
+#include "cuda/walked_pairs.cuh"
+
+namespace dcpfast::cuda {
+
+template <class T>
+void neighbor_contrast(const Stream& stream, In<T> z, Csr<T> a, Csr<T> a_t, double tau, Index hops,
+                       bool cumulative, Out<T> loss, Out<T> grad) {
+  const Index n = z.rows, d = z.cols;
+  const int shift = team_shift_for(d);
+  const Scratch<double> length_scratch(stream, n);
+  double* const lengths = length_scratch.data();
+  for_each_team(stream, n, shift, [=] __device__(Team team, Index i) {
+    const double squared = team.sum_over(d, [&](Index c) { return double(z[i][c]) * z[i][c]; });
+    // A zero row has no cosine and no gradient, as dividing by infinity gives.
+    if (team.lane == 0)
+      lengths[i] = squared == 0 ? math::Format<double>::kInfinity : ::sqrt(squared);
+  });
+  const PairMemory<T> memory(stream, n, d, bool(grad));
+  memory.start(stream, [=] __device__(Index i, Index c) { return z[i][c] / lengths[i]; });
+  const Points<T> u = memory.points();
+  double *const numerators = memory.link_values(), *const denominators = memory.pair_values();
+  const Out<double> pulls = memory.pulls();
+
+  const math::Similarity<T> similarity{T(tau * math::kLog2E)};
+  const auto sum_neighbors = [&](Csr<T> links, Csr<T> reversed, const T* weights,
+                                 PairTotals totals) {
+    if (hops == 1) sum_linked_pairs(stream, u, links, similarity, weights, totals);
+    else sum_walked_pairs(stream, u, reversed, hops, cumulative, similarity, weights, totals);
+  };
+  sum_neighbors(a, a_t, nullptr, {numerators, pulls});
+  sum_all_pairs<true, false, T>(stream, u, similarity, nullptr, {denominators, {}});
+
+  const Scratch<T> rates(stream, 2, n);
+  T *const by_numerator = rates.view()[0], *const by_denominator = rates.view()[1];
+  const auto node_loss = [=] __device__(Team team, Index i) {
+    const math::ContrastRow row = math::contrast_row(numerators[i], denominators[i]);
+    if (team.lane == 0) by_numerator[i] = row.by_numerator, by_denominator[i] = row.by_denominator;
+    if (pulls) team.for_each(d, [&](Index c) { pulls[i][c] *= row.by_numerator; });
+    return row.loss;
+  };
+  mean_over_teams(stream, n, shift, node_loss, loss.data);
+  if (!grad) return;
+
+  sum_neighbors(a_t, a, by_numerator, {nullptr, pulls});
+  sum_all_pairs<false, true, T>(stream, u, similarity, by_denominator, {nullptr, pulls});
+  for_each_team(stream, n, shift, [=] __device__(Team team, Index i) {
+    // Scaling a row changes no cosine, so only the part of the pull across u_i reaches z_i.
+    const double along = team.sum_over(d, [&](Index c) { return pulls[i][c] * u[i][c]; });
+    const double scale = tau / n / lengths[i];
+    team.for_each(d, [&](Index c) { grad[i][c] = scale * (pulls[i][c] - along * u[i][c]); });
+  });
+}
+
+DCPFAST_INSTANTIATE(neighbor_contrast);
+
+}  // namespace dcpfast::cuda
