@@ -1,8 +1,10 @@
 """The `dcpfast` command."""
 
-from dcpfast.train import command_line
+from dcpfast.check import check
+from dcpfast.commands import command_line
+from dcpfast.train import train
 
-app = command_line()
+app = command_line(train, check)
 
 
 @app.callback(no_args_is_help=True)

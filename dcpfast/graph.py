@@ -10,7 +10,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from dcpfast.sparse import SparseMatrix, from_checked, to_dense
+from dcpfast.sparse import SparseMatrix, dense_rows, from_checked, to_dense
 
 Attributes: TypeAlias = np.ndarray | sp.csr_array
 
@@ -25,41 +25,57 @@ class Graph:
 
     def __init__(
         self,
-        attributes: Attributes,
+        attributes: Attributes | Tensor,
         links: sp.csr_array | None = None,
         device: torch.device | str = "cpu",
     ) -> None:
-        self._attributes, self._links, self._device = attributes, links, device
+        self._attributes, self._links, self.device = attributes, links, torch.device(device)
         self.n_nodes, self.n_attributes = attributes.shape
 
-    def batch(self, rows: np.ndarray) -> Graph:
-        """These nodes, without their links."""
-        return Graph(self._attributes[rows], None, self._device)
+    def batch(self, rows: Tensor) -> Graph:
+        """These nodes, without their links, picked on the host."""
+        return Graph(self._attributes[rows.numpy()], None, self.device)
+
+    def gathered(self, rows: Tensor) -> Graph:
+        """The same, picked on the device. They are made dense, so that all sizes are known."""
+        if isinstance(self.x, Tensor):
+            return Graph(self.x[rows], None, self.device)
+        return Graph(dense_rows(self.x, rows, self._longest_row, self._dtype), None, self.device)
 
     @cached_property
     def x(self) -> Tensor | SparseMatrix:
+        if isinstance(self._attributes, Tensor):
+            return self._attributes
         if sp.issparse(self._attributes):
-            return from_checked(self._attributes).to(self._device)
+            return from_checked(self._attributes).to(self.device)
         # A copy, because how a matrix product rounds can depend on the alignment of its buffers.
-        return torch.tensor(self._attributes, device=self._device)
+        return torch.tensor(self._attributes, device=self.device)
 
     @cached_property
     def dense_x(self) -> Tensor:
         if isinstance(self.x, Tensor):
             return self.x
-        return to_dense(self.x, getattr(torch, self._attributes.dtype.name))
+        return to_dense(self.x, self._dtype)
 
     @cached_property
     def row_normalized(self) -> SparseMatrix:
-        return from_checked(self._weights).normalized("row").to(self._device)
+        return from_checked(self._weights).normalized("row").to(self.device)
 
     @cached_property
     def symmetric_normalized(self) -> SparseMatrix:
-        return from_checked(self._weights).normalized("symmetric").to(self._device)
+        return from_checked(self._weights).normalized("symmetric").to(self.device)
 
     @cached_property
     def binary(self) -> SparseMatrix:
-        return from_checked(self._weights.sign()).to(self._device)
+        return from_checked(self._weights.sign()).to(self.device)
+
+    @property
+    def _dtype(self) -> torch.dtype:
+        return getattr(torch, str(self._attributes.dtype))
+
+    @cached_property
+    def _longest_row(self) -> int:
+        return int(np.diff(sp.csr_array(self._attributes).indptr).max())
 
     @property
     def _weights(self) -> sp.csr_array:

@@ -65,7 +65,7 @@ def run(job: Job) -> None:
             "n_clusters": model.n_clusters,
             "device": str(device),
             "backend": model.backend,
-            "kernels": _native.instruction_set if model.backend == "native" else "torch",
+            "kernels": _native.kernels_for(device) if model.backend == "native" else "torch",
             "epochs": model.epochs,
             "seconds": {"read": read_seconds, **model.seconds_, "total": perf_counter() - began},
             "metrics": {"modularity": modularity(model.adjacency_, model.labels_)} | scores,

@@ -136,3 +136,16 @@ def entries(matrix: SparseMatrix, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
 def to_dense(matrix: SparseMatrix, dtype: torch.dtype) -> Tensor:
     places, values = entries(matrix, dtype)
     return values.new_zeros(matrix.shape).index_put_((places[0], places[1]), values)
+
+
+def dense_rows(matrix: SparseMatrix, rows: Tensor, longest: int, dtype: torch.dtype) -> Tensor:
+    """Return some rows, of at most `longest` entries each, without waiting for the device."""
+    offsets, columns, values = csr(matrix, dtype)
+    size, width = len(rows) * matrix.shape[1], matrix.shape[1]
+    at = offsets[rows, None] + torch.arange(longest, device=rows.device)
+    is_entry = at < offsets[rows + 1, None]
+    at = at * is_entry
+    places = torch.arange(0, size, width, device=rows.device)[:, None] + columns[at]
+    flat = values.new_zeros(size + 1)  # the spare place takes what lies past the end of a row
+    flat.scatter_(0, places.masked_fill_(~is_entry, size).flatten(), values[at].flatten())
+    return flat[:size].view(len(rows), width)

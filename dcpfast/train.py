@@ -4,13 +4,11 @@ import ast
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
-__all__: list[str] = []
+from dcpfast.commands import command_line, plain_errors
 
-# What bad input, bad settings, a full disk or a stale build raise.
-_EXPECTED = (ValueError, OSError, MemoryError, FloatingPointError, ImportError)
+__all__: list[str] = []
 
 
 def train(
@@ -45,7 +43,9 @@ def train(
     ] = None,
     epochs: Annotated[int | None, Option(help="Epochs of training, after pretraining.")] = None,
     seed: Annotated[int | None, Option(help="The same seed repeats a run. Default: 0.")] = None,
-    device: Annotated[str | None, Option(help="Where to compute. Default: cpu.")] = None,
+    device: Annotated[
+        str | None, Option(help="cpu, cuda or cuda:N. Default: the GPU if there is one.")
+    ] = None,
     backend: Annotated[
         str | None, Option(help="native (the default), or reference: plain dense torch.")
     ] = None,
@@ -66,17 +66,11 @@ def train(
         "device": device,
         "backend": backend and backend.lower(),
     }
-    try:
+    with plain_errors():
         settings = _merge(flags, assignments or [])
         from dcpfast.job import Job, run  # only now, so that --help does not wait for torch
 
         run(Job(data, edges, labels, method.lower(), preset, settings, out, overwrite, quiet))
-    except _EXPECTED as error:
-        message = str(error) or type(error).__name__
-        if isinstance(error, OSError) and error.filename:
-            message = f"{error.filename}: {error.strerror}"
-        typer.echo(f"Error: {message}", err=True)
-        raise typer.Exit(2) from None
 
 
 def _merge(flags: dict[str, Any], assignments: list[str]) -> dict[str, Any]:
@@ -96,16 +90,5 @@ def _merge(flags: dict[str, Any], assignments: list[str]) -> dict[str, Any]:
     return settings
 
 
-def command_line() -> typer.Typer:
-    app = typer.Typer(
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"]},
-    )
-    app.command()(train)
-    return app
-
-
 if __name__ == "__main__":
-    command_line()()
+    command_line(train)()

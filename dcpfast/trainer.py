@@ -1,21 +1,26 @@
 """The one training loop. It knows no method by name, and never sees a label."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from dcpfast import _native
+from dcpfast.descent import Descent
 from dcpfast.graph import Graph
 from dcpfast.kmeans import kmeans
-from dcpfast.methods.base import Method, Part, Terms
+from dcpfast.methods.base import Method, Part
 from dcpfast.progress import epoch_bar
 
 _ADVICE = "Scale the attributes down, or lower the learning rate."
+# Reading losses back makes the host wait for a GPU. The epochs between two reads double until they
+# take this long, or are this many.
+_READ_SECONDS, _READ_EPOCHS = 0.25, 64
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Schedule:
     pretrain_learning_rate: float
     pretrain_batch_size: int
     n_init: int
+    cuda_graph: bool
     verbose: bool
 
 
@@ -41,23 +47,22 @@ def train(method: Method, graph: Graph, schedule: Schedule, rng: np.random.Gener
         check_embedding(z, stage)
         return kmeans(z, n_clusters, schedule.n_init, int(rng.integers(2**31)))
 
+    # The reference is timed as the papers' code runs, and torch.sparse reads sizes back.
+    capture = (
+        bool(schedule.cuda_graph) and method.backend == "native" and _native.is_gpu(graph.device)
+    )
     began = perf_counter()
     for part in method.parts():
-        _pretrain(part, graph, schedule, rng)
+        _pretrain(part, graph, schedule, capture, rng)
         if schedule.pretrain_epochs:
             stage = f"after epoch {schedule.pretrain_epochs} of pretraining"
     with torch.no_grad():
         method.start(graph, checked_kmeans)
-    optimizer = adam(method.parameters(), schedule.learning_rate)
+    parameters = list(method.parameters())
+    descent = Descent(lambda: method.terms(graph), parameters, schedule.learning_rate, capture)
 
     pretrained = perf_counter()
-    history: dict[str, list[float]] = {"total": []}
-    with epoch_bar("training", schedule.epochs, schedule.verbose) as advance:
-        for epoch in range(1, schedule.epochs + 1):
-            losses = step(method.terms(graph), optimizer, f"epoch {epoch} of training")
-            for name, value in losses.items():
-                history.setdefault(name, []).append(value)
-            advance(losses["total"])
+    history = _run_epochs("training", schedule.epochs, descent.step, descent, schedule.verbose)
     seconds = {"pretrain": pretrained - began, "train": perf_counter() - pretrained}
 
     stage = f"after epoch {schedule.epochs} of training"
@@ -66,36 +71,52 @@ def train(method: Method, graph: Graph, schedule: Schedule, rng: np.random.Gener
     return Record(history, seconds)
 
 
-def _pretrain(part: Part, graph: Graph, schedule: Schedule, rng: np.random.Generator) -> None:
-    title, size = f"pretraining the {part.name}", schedule.pretrain_batch_size
-    optimizer = adam(part.parameters, schedule.pretrain_learning_rate)
-    with epoch_bar(title, schedule.pretrain_epochs, schedule.verbose) as advance:
-        for epoch in range(1, schedule.pretrain_epochs + 1):
-            batches: Iterable[Graph] = [graph]
-            if part.in_batches and size < graph.n_nodes:
-                order = rng.permutation(graph.n_nodes)
-                batches = map(graph.batch, np.split(order, range(size, len(order), size)))
-            where = f"epoch {epoch} of {title}"
-            totals = (step(part.terms(b), optimizer, where)["total"] * b.n_nodes for b in batches)
-            advance(sum(totals) / graph.n_nodes)
+def _pretrain(
+    part: Part, graph: Graph, schedule: Schedule, capture: bool, rng: np.random.Generator
+) -> None:
+    n, size = graph.n_nodes, schedule.pretrain_batch_size
+    batch = graph.gathered if _native.is_gpu(graph.device) else graph.batch
+    descent = Descent(
+        lambda rows=None: part.terms(graph if rows is None else batch(rows)),
+        part.parameters,
+        schedule.pretrain_learning_rate,
+        capture,
+    )
+
+    def in_batches() -> Tensor:
+        order = torch.from_numpy(rng.permutation(n)).to(graph.device, non_blocking=True)
+        shares = [descent.step(rows) * (len(rows) / n) for rows in order.split(int(size))]
+        return torch.stack(shares).sum(dim=0)
+
+    epoch = in_batches if part.in_batches and size < n else descent.step
+    title = f"pretraining the {part.name}"
+    _run_epochs(title, schedule.pretrain_epochs, epoch, descent, schedule.verbose)
 
 
-def adam(parameters: Iterable[nn.Parameter], learning_rate: float) -> torch.optim.Optimizer:
-    return torch.optim.Adam(parameters, lr=learning_rate, fused=True)
+def _run_epochs(
+    title: str, epochs: int, epoch: Callable[[], Tensor], descent: Descent, verbose: bool
+) -> dict[str, list[float]]:
+    """Return the history. A loss that is not finite is reported with the epoch where it arose."""
+    history: dict[str, list[float]] = {"total": []}
+    stretch = 1
+    with epoch_bar(title, epochs, verbose) as advance:
+        while (done := len(history["total"])) < epochs:
+            began = perf_counter()
+            losses = torch.stack([epoch() for _ in range(min(stretch, epochs - done))])
+            for number, values in enumerate(losses.tolist(), start=done + 1):
+                for name, value in zip(descent.names, values, strict=True):
+                    _check_loss(name, value, f"epoch {number} of {title}")
+                    history.setdefault(name, []).append(value)
+                advance(history["total"][-1])
+            if _native.is_gpu(losses.device) and perf_counter() - began < _READ_SECONDS:
+                stretch = min(2 * stretch, _READ_EPOCHS)
+    return history
 
 
-def step(terms: Terms, optimizer: torch.optim.Optimizer, where: str) -> dict[str, float]:
-    """Take one step down the weighted sum of the terms. Return their values, and "total"."""
-    total = torch.stack([term.weight * term.value for term in terms.values()]).sum()
-    losses = {name: term.value.item() for name, term in terms.items()} | {"total": total.item()}
-    for name, value in losses.items():
-        if not math.isfinite(value):
-            what = "NaN" if math.isnan(value) else "infinite"
-            raise FloatingPointError(f"The loss term '{name}' is {what} in {where}. {_ADVICE}")
-    total.backward()
-    optimizer.step()
-    optimizer.zero_grad()
-    return losses
+def _check_loss(name: str, value: float, where: str) -> None:
+    if not math.isfinite(value):
+        what = "NaN" if math.isnan(value) else "infinite"
+        raise FloatingPointError(f"The loss term '{name}' is {what} in {where}. {_ADVICE}")
 
 
 def check_embedding(z: Tensor, when: str) -> None:

@@ -54,6 +54,7 @@ class Estimator(
     knn_metric: str = "auto"
     backend: str = "native"
     device: str | torch.device = "auto"
+    cuda_graph: bool = True
     random_state: int | np.random.RandomState | np.random.Generator | None = None
     verbose: bool = False
 
@@ -106,7 +107,7 @@ class Estimator(
             record = train(method, graph, schedule, rng)
         result = _assign(method, graph, f"after epoch {self.epochs} of training")
 
-        self._method, self._device = method, device
+        self._method, self._device = method, graph.x.device  # "cuda" may mean another one later
         self.adjacency_, self._n_features_out = links, result.embedding.shape[1]
         self.history_, self.seconds_ = record
         self.embedding_, self.cluster_centers_ = result.embedding, result.centers

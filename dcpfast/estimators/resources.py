@@ -6,15 +6,17 @@ from contextlib import contextmanager
 
 import torch
 
-from dcpfast._native import check_device
+from dcpfast._native import kernels_for
 
 # The most N x N and N x F float32 arrays that a reference epoch holds at once.
 _PAIR_ARRAYS, _ATTRIBUTE_ARRAYS = 8, 4
 
 
 def choose_device(name: str | torch.device, backend: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
-        device = torch.device("cpu" if name == "auto" else name)
+        device = torch.device(name)
     except (RuntimeError, TypeError):
         device = None
     if device is None or device.type not in ("cpu", "cuda"):
@@ -24,7 +26,7 @@ def choose_device(name: str | torch.device, backend: str) -> torch.device:
             f"the device '{device}' is not available: torch finds {torch.cuda.device_count()} GPUs"
         )
     if backend == "native":
-        check_device(device)
+        kernels_for(device)
     return device
 
 

@@ -44,6 +44,7 @@ def layer_widths(value: Any) -> list[Any]:
 _COUNT = _whole(1)
 _WEIGHT = _Rule("a finite number of 0 or more", lambda v: _is_number(v) and 0 <= v < math.inf)
 _RATE = _Rule("a finite number above 0", lambda v: _is_number(v) and 0 < v < math.inf)
+_SWITCH = _Rule("True or False", lambda v: isinstance(v, Integral | np.bool_))
 _WIDTHS = _Rule(
     "layer widths such as (512, 256)", lambda v: all(map(_COUNT.allows, layer_widths(v)))
 )
@@ -70,6 +71,7 @@ _RULES = {
     "knn_metric": _one_of("auto", "euclidean", "cosine"),
     "backend": _one_of(*BACKENDS),
     "device": _Rule("a device", lambda _: True),  # resources.choose_device words its own errors
+    "cuda_graph": _SWITCH,
     "random_state": _Rule(
         "None, a whole number of 0 or more, or a numpy generator",
         lambda v: (
@@ -78,7 +80,7 @@ _RULES = {
             or (_is_number(v, Integral) and v >= 0)
         ),
     ),
-    "verbose": _Rule("True or False", lambda v: isinstance(v, Integral | np.bool_)),
+    "verbose": _SWITCH,
 }
 
 

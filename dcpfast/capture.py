@@ -1,0 +1,65 @@
+"""Replays a step of training as a CUDA graph: on small graphs, launches are its whole cost."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+# Plain calls first, which build all that is made on first use: the forms of the data, the
+# optimizer's state, and the handles of torch's libraries.
+_WARM_UP_CALLS = 3
+
+
+class _Recording(NamedTuple):
+    graph: torch.cuda.CUDAGraph
+    inputs: list[Tensor]
+    output: Tensor
+
+
+class Captured:
+    """Calls one function of tensors on a GPU, through a graph for each set of input shapes.
+
+    The function must queue the same work on every call, and read nothing back to the host. It is
+    not kept here: a cycle through it would leave the graphs to the garbage collector, which may
+    run during a later capture, when destroying a graph is an error.
+    """
+
+    def __init__(self, device: torch.device) -> None:
+        self._device = device
+        self._stream = torch.cuda.Stream(device)  # the default stream cannot be captured
+        self._calls: Counter[tuple[torch.Size, ...]] = Counter()
+        self._recordings: dict[tuple[torch.Size, ...], _Recording] = {}
+
+    def call(self, function: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+        shapes = tuple(x.shape for x in inputs)
+        self._calls[shapes] += 1
+        with torch.cuda.device(self._device):
+            if self._calls[shapes] <= _WARM_UP_CALLS:
+                return self._warm_up(function, inputs)
+            if shapes not in self._recordings:
+                self._recordings[shapes] = self._record(function, inputs)
+            recording = self._recordings[shapes]
+            for recorded, x in zip(recording.inputs, inputs, strict=True):
+                recorded.copy_(x)
+            recording.graph.replay()
+            return recording.output.clone()
+
+    def _warm_up(self, function: Callable[..., Tensor], inputs: tuple[Tensor, ...]) -> Tensor:
+        callers = torch.cuda.current_stream()
+        self._stream.wait_stream(callers)
+        with torch.cuda.stream(self._stream), warnings.catch_warnings():
+            # An optimizer warns of this call, since it cannot know that a capture follows.
+            warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
+            output = function(*inputs)
+        callers.wait_stream(self._stream)
+        return output
+
+    def _record(self, function: Callable[..., Tensor], inputs: tuple[Tensor, ...]) -> _Recording:
+        graph, copies = torch.cuda.CUDAGraph(), [torch.empty_like(x) for x in inputs]
+        # "thread_local" lets the program's other threads go on using the GPU meanwhile.
+        with torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"):
+            output = function(*copies)
+        return _Recording(graph, copies, output)
