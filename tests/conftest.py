@@ -1,30 +1,71 @@
 import pytest
+import torch
 from hypothesis import settings
 
-from dcpfast import _native
-from dcpfast.methods.base import BACKENDS
+from dcpfast import _native, reference
+from tests.host_cuda import stand_in
+from tests.support import OpsOn
 
 pytest.register_assert_rewrite("tests.op_checks")
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
 
-
-@pytest.fixture(params=_native.instruction_sets)
-def isa(request, monkeypatch):
-    """Run the kernels on each instruction set that this CPU has."""
-    monkeypatch.setattr(_native, "instruction_set", request.param)
+CUDA = pytest.param("cuda", marks=pytest.mark.cuda)
+KERNELS = [*_native.instruction_sets, CUDA]
 
 
-@pytest.fixture(params=[*_native.instruction_sets, "reference"])
-def backend(request, monkeypatch):
-    """Name a backend: the native one on each instruction set, then the reference."""
-    if request.param == "reference":
-        return "reference"
-    monkeypatch.setattr(_native, "instruction_set", request.param)
-    return "native"
+def pytest_addoption(parser):
+    parser.addoption("--host-cuda", metavar="DIR", help="set by `python -m tests.host_cuda`")
+
+
+@pytest.fixture(autouse=True)
+def _a_gpu_for_cuda_tests_alone(request, monkeypatch):
+    _native.cuda_module.cache_clear()
+    if not request.node.get_closest_marker("cuda"):
+        monkeypatch.setattr(torch.cuda, "is_available", lambda: False)  # so "auto" is the CPU
+    elif folder := request.config.getoption("--host-cuda"):
+        stand_in.install(monkeypatch, folder)
+    elif not torch.cuda.is_available():
+        pytest.skip("torch finds no GPU; `python -m tests.host_cuda` runs these on the host")
+
+
+@pytest.fixture
+def gpu(request):
+    """For tests that are marked `cuda`. On the host, CPU tensors go to the CUDA kernels."""
+    return torch.device("cpu" if request.config.getoption("--host-cuda") else "cuda")
+
+
+@pytest.fixture
+def use(gpu, monkeypatch):
+    """`use(name)` puts a set of kernels in use, and returns its device."""
+
+    def device_for(name):
+        if name in _native.instruction_sets:
+            monkeypatch.setattr(_native, "instruction_set", name)
+        return gpu if name == "cuda" else torch.device("cpu")
+
+    return device_for
+
+
+@pytest.fixture(params=["cpu", CUDA])
+def device(request, use):
+    return use(request.param)
+
+
+@pytest.fixture(params=KERNELS)
+def kernels(request, use):
+    """The ops on each instruction set that this CPU has, and on the GPU."""
+    return OpsOn(use(request.param))
+
+
+@pytest.fixture(params=[*KERNELS, "reference"])
+def backend(request, use):
+    """The name and the device of each of those, and of the reference."""
+    return "reference" if request.param == "reference" else "native", use(request.param)
 
 
 @pytest.fixture
 def lib(backend):
-    """The module of ops for each backend."""
-    return BACKENDS[backend]
+    """The ops of each backend."""
+    name, device = backend
+    return reference if name == "reference" else OpsOn(device)

@@ -1,12 +1,12 @@
 """The checks that every op must pass.
 
-`call(lib, *inputs)` runs an op of `lib`, which is `dcpfast.ops` or `dcpfast.reference`.
+`call(lib, *inputs)` runs an op of `lib`, which is `dcpfast.reference` or `kernels`, the fixture.
 """
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from dcpfast import ops, reference
+from dcpfast import reference
 from tests.support import golden, randn
 
 
@@ -16,18 +16,18 @@ def results(call, lib, inputs):
     outputs = call(lib, *inputs)
     outputs = outputs if isinstance(outputs, tuple) else (outputs,)
     live = [y for y in outputs if y.requires_grad]
-    mix = [randn(*y.shape, seed=7).to(y.dtype) for y in live]
+    mix = [randn(*y.shape, seed=7).to(y) for y in live]
     grads = torch.autograd.grad(live, inputs, mix) if live else ()
     return [y.detach() for y in (*outputs, *grads)]
 
 
-def check_accuracy(call, *inputs):
+def check_accuracy(kernels, call, *inputs):
     """Match the reference in float64. In float32, err at most twice as much, plus a floor."""
     doubles = [x.double() for x in inputs]
     exact = results(call, reference, doubles)
-    torch.testing.assert_close(results(call, ops, doubles), exact, rtol=1e-9, atol=1e-12)
+    torch.testing.assert_close(results(call, kernels, doubles), exact, rtol=1e-9, atol=1e-12)
 
-    plain, fused = results(call, reference, inputs), results(call, ops, inputs)
+    plain, fused = results(call, reference, inputs), results(call, kernels, inputs)
     for at, (want, base, got) in enumerate(zip(exact, plain, fused, strict=True)):
         error, torch_error = (got - want).abs().max(), (base - want).abs().max()
         floor = 4 * torch.finfo(torch.float32).eps * want.abs().max() + 1e-12
@@ -35,12 +35,12 @@ def check_accuracy(call, *inputs):
         assert error <= 2 * torch_error + floor, f"{at}: {error:.2e}, torch {torch_error:.2e}"
 
 
-def check_gradient(call, *inputs):
+def check_gradient(kernels, call, *inputs):
     inputs = [x.double().requires_grad_() for x in inputs]
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         assert torch.autograd.gradcheck(
-            lambda *xs: call(ops, *xs),
+            lambda *xs: call(kernels, *xs),
             inputs,
             atol=1e-8,
             rtol=1e-4,
@@ -59,10 +59,10 @@ class _Recorder(TorchDispatchMode):
         return op(*args, **kwargs or {})
 
 
-def check_registration(call, *inputs):
+def check_registration(kernels, call, *inputs):
     """Run opcheck on each registered op that the forward and backward passes reach."""
     with _Recorder() as recorder:
-        results(call, ops, inputs)
+        results(call, kernels, inputs)
     assert recorder.calls
     for op, args in recorder.calls:
         if op.name().endswith("_backward"):  # these run with gradients off
@@ -88,4 +88,4 @@ def assert_golden(got, want, name):
     want = torch.as_tensor(want)
     tolerance = 1e-9 if got.dtype == torch.float64 else 1e-5
     assert got.shape == want.shape, name
-    assert (got.detach() - want).abs().max() <= tolerance * want.abs().max(), name
+    assert (got.detach().cpu() - want).abs().max() <= tolerance * want.abs().max(), name

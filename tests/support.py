@@ -7,12 +7,31 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import torch
+from torch.utils._pytree import tree_map_only
 
-from dcpfast import SparseMatrix
+from dcpfast import SparseMatrix, ops
 from dcpfast.preprocessing import undirected
 
 ROOT = Path(__file__).resolve().parent.parent
 PUBLIC_FILES = Path(os.environ.get("DCPFAST_PUBLIC_FILES", ROOT.parent / "shared"))
+
+WIDTHS = [2, 11, 16, 32, 33, 128, 129, 515, 1100]  # around the edges of the CUDA sweep's shapes
+
+
+class OpsOn:
+    """`dcpfast.ops` on a device. Arguments go there, and results and gradients come back."""
+
+    def __init__(self, device):
+        self.device = device
+
+    def __getattr__(self, name):
+        op = getattr(ops, name)
+
+        def call(*args, **settings):
+            moved = tree_map_only((torch.Tensor, SparseMatrix), lambda x: x.to(self.device), args)
+            return tree_map_only(torch.Tensor, torch.Tensor.cpu, op(*moved, **settings))
+
+        return call
 
 
 def public_file(name):

@@ -1,7 +1,6 @@
 import pytest
 import torch
 
-from dcpfast import ops
 from tests.op_checks import (
     check_accuracy,
     check_golden,
@@ -36,31 +35,33 @@ def test_golden(lib, dof, dtype):
 
 @pytest.mark.parametrize("fixed", [False, True])
 @pytest.mark.parametrize("dof", [1.0, 4.5])
-@pytest.mark.parametrize("size", [*SIZES, (2, 131, 1), (2711, 41, 129)], ids=str)
-def test_accuracy(isa, size, dof, fixed):
+@pytest.mark.parametrize("size", [*SIZES, (2, 131, 1), (67, 263, 3), (2711, 41, 129)], ids=str)
+def test_accuracy(kernels, size, dof, fixed):
     call, *inputs = case(*size, dof, fixed)
-    check_accuracy(call, *inputs)
-    check_accuracy(lambda *args: call(*args)[0], *inputs)  # q's gradient would drown the loss's
+    check_accuracy(kernels, call, *inputs)
+    check_accuracy(
+        kernels, lambda *args: call(*args)[0], *inputs
+    )  # q's gradient would drown the loss's
 
 
 @pytest.mark.parametrize("dof", [1.0, 4.5])
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_gradient_with_the_target_fixed(isa, size, dof):
-    check_gradient(*case(*size, dof, fixed=True))
+def test_gradient_with_the_target_fixed(kernels, size, dof):
+    check_gradient(kernels, *case(*size, dof, fixed=True))
 
 
 @pytest.mark.parametrize("fixed", [False, True])
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_registration(isa, size, fixed):
-    check_registration(*case(*size, fixed=fixed))
+def test_registration(kernels, size, fixed):
+    check_registration(kernels, *case(*size, fixed=fixed))
 
 
-def test_its_own_target_is_a_constant(isa):
+def test_its_own_target_is_a_constant(kernels):
     call, *inputs = case(67, 5, 3)
     inputs = [x.double() for x in inputs]
-    p = ops.target_distribution(ops.student_t(*inputs))
-    given = results(lambda lib, z, centers: lib.cluster_kl(z, centers, p), ops, inputs)
-    torch.testing.assert_close(results(call, ops, inputs), given, rtol=1e-9, atol=1e-13)
+    p = kernels.target_distribution(kernels.student_t(*inputs))
+    given = results(lambda lib, z, centers: lib.cluster_kl(z, centers, p), kernels, inputs)
+    torch.testing.assert_close(results(call, kernels, inputs), given, rtol=1e-9, atol=1e-13)
 
 
 def test_a_given_target_gets_no_gradient(lib):
@@ -69,6 +70,6 @@ def test_a_given_target_gets_no_gradient(lib):
     assert target.grad is None
 
 
-def test_far_centers_and_many_degrees_of_freedom_stay_finite(isa):
+def test_far_centers_and_many_degrees_of_freedom_stay_finite(kernels):
     call, z, centers = case(40, 4, 3, dof=200.0)
-    assert all(result.isfinite().all() for result in results(call, ops, [z, centers * 1000]))
+    assert all(result.isfinite().all() for result in results(call, kernels, [z, centers * 1000]))

@@ -32,8 +32,8 @@ def kind(request):
 
 @without_links
 @pytest.mark.parametrize("adjacency", [A, None], ids=["links", "neighbors"])
-def test_finds_planted_clusters(kind, adjacency):
-    model = small(kind, epochs=60, pretrain_epochs=60).fit(X, adjacency=adjacency)
+def test_finds_planted_clusters(device, kind, adjacency):
+    model = small(kind, epochs=60, pretrain_epochs=60, device=device).fit(X, adjacency=adjacency)
     assert accuracy(model.labels_) > 0.95
     assert model.embedding_.shape == (90, model.embedding_dim)
     assert model.cluster_centers_.shape == (3, model.embedding_dim)
@@ -50,16 +50,20 @@ def test_finds_planted_clusters(kind, adjacency):
     assert accuracy(np.r_[model.labels_, model.predict(new_x)], np.r_[CLASSES, new_classes]) > 0.9
 
 
-def test_the_backends_train_alike(kind):
-    native, dense = (small(kind, backend=b).fit(X, adjacency=A) for b in ("native", "reference"))
+def test_the_backends_train_alike(device, kind):
+    native, dense = (
+        small(kind, backend=backend, device=device).fit(X, adjacency=A)
+        for backend in ("native", "reference")
+    )
     np.testing.assert_allclose(native.history_["total"], dense.history_["total"], rtol=1e-3)
     np.testing.assert_array_equal(native.labels_, dense.labels_)
 
 
 @pytest.mark.parametrize("form", ["code", "paper"])
 @pytest.mark.parametrize("readout", ["qg", "qa", "kmeans-zg", "kmeans-za"])
-def test_read_outs(readout, form, recwarn):
-    model = small(readout=readout, form=form, pretrain_epochs=60).fit(X, adjacency=A)
+def test_read_outs(device, readout, form, recwarn):
+    model = small(readout=readout, form=form, pretrain_epochs=60, device=device)
+    model.fit(X, adjacency=A)
     assert accuracy(model.labels_) > 0.9
     uses_links = not np.array_equal(model.transform(X), model.embedding_)
     warned = any("isolated nodes" in str(warning.message) for warning in recwarn)
@@ -149,8 +153,8 @@ def test_presets():
     ],
     ids=str,
 )
-def test_extremes_give_finite_results(kind, n, settings):
-    model = small(kind, **settings).fit(planted(n)[0])
+def test_extremes_give_finite_results(device, kind, n, settings):
+    model = small(kind, device=device, **settings).fit(planted(n)[0])
     assert model.labels_.shape == (n,)
     assert np.isfinite(model.embedding_).all()
 
@@ -180,8 +184,8 @@ def test_an_empty_graph_is_replaced_with_a_warning():
         (1, {"learning_rate": 1e20, "epochs": 1}, "overflows after epoch 1 of training"),
     ],
 )
-def test_divergence_names_the_term_and_the_epoch(kind, scale, settings, message):
-    model = small(kind).fit(X, adjacency=A).set_params(**settings)
+def test_divergence_names_the_term_and_the_epoch(device, kind, scale, settings, message):
+    model = small(kind, device=device).fit(X, adjacency=A).set_params(**settings)
     with pytest.raises(FloatingPointError, match=message):
         model.fit(X * scale, adjacency=A)
     assert not hasattr(model, "labels_")

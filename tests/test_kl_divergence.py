@@ -14,18 +14,18 @@ def case(n, k):
 
 
 @pytest.mark.parametrize("size", [*SIZES, (20011, 41)], ids=str)
-def test_accuracy(isa, size):
-    check_accuracy(*case(*size))
+def test_accuracy(kernels, size):
+    check_accuracy(kernels, *case(*size))
 
 
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_gradient(isa, size):
-    check_gradient(*case(*size))
+def test_gradient(kernels, size):
+    check_gradient(kernels, *case(*size))
 
 
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_registration(isa, size):
-    check_registration(*case(*size))
+def test_registration(kernels, size):
+    check_registration(kernels, *case(*size))
 
 
 def test_zeros_in_p_add_nothing(lib):

@@ -3,7 +3,8 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from dcpfast import DCPDEC, SCGC, SCGCStar, ops, trainer
+from dcpfast import DCPDEC, SCGC, SCGCStar, _native, ops
+from dcpfast.descent import Descent
 from dcpfast.graph import Graph
 from dcpfast.kmeans import kmeans
 from tests.op_checks import assert_golden
@@ -53,8 +54,9 @@ def parameters(values, prefix):
 @pytest.mark.parametrize("name", BUILD)
 def test_losses_gradients_and_twenty_steps_match_the_authors_code(backend, name, dtype, container):
     values = golden(name)
-    graph = Graph(container(values["x"].astype(dtype)), links_of(values["edges"], 61))
-    method = BUILD[name](backend).to(getattr(torch, dtype))
+    backend, device = backend
+    graph = Graph(container(values["x"].astype(dtype)), links_of(values["edges"], 61), device)
+    method = BUILD[name](backend).to(device, getattr(torch, dtype))
     method.load_state_dict(parameters(values, "param."))
 
     terms = method.terms(graph)
@@ -67,20 +69,23 @@ def test_losses_gradients_and_twenty_steps_match_the_authors_code(backend, name,
         assert_golden(method.get_parameter(key).grad, want, key)
 
     method.zero_grad()
-    optimizer = trainer.adam(method.parameters(), 1e-3)
-    totals = [trainer.step(method.terms(graph), optimizer, "")["total"] for _ in range(20)]
-    assert_golden(torch.tensor(totals, dtype=getattr(torch, dtype)), values["total_by_step"], "")
+    del terms, value  # their autograd graph ties the parameters to this stream
+    parameters_, capture = list(method.parameters()), _native.is_gpu(device)
+    descent = Descent(lambda: method.terms(graph), parameters_, 1e-3, capture)
+    totals = torch.stack([descent.step()[-1] for _ in range(20)])
+    assert_golden(totals, values["total_by_step"], "total")
 
 
 def test_the_paper_form_is_symmetric_with_a_sigmoid_decoder(backend):
     x, links, _ = planted()
-    method = dcp_dec(backend, x.shape[1], form="paper").double()
-    got = method.terms(Graph(x.astype(np.float64), 3 * links))["adjacency"].value
+    backend, device = backend
+    method = dcp_dec(backend, x.shape[1], form="paper").to(device, torch.float64)
+    got = method.terms(Graph(x.astype(np.float64), 3 * links, device))["adjacency"].value.cpu()
 
     a = torch.from_numpy(links.toarray())
     looped = 3 * a + torch.eye(len(a))
     smooth = looped / torch.outer(looped.sum(0), looped.sum(0)).sqrt()
-    w1, w2 = method.graph_encoder
+    w1, w2 = (weight.cpu() for weight in method.graph_encoder)
     z = smooth @ (smooth @ torch.from_numpy(x).double() @ w1).relu() @ w2
     torch.testing.assert_close(got, ((z @ z.T).sigmoid() - a).square().mean())
 

@@ -4,7 +4,7 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from dcpfast import SparseMatrix, ops, reference
+from dcpfast import SparseMatrix, reference
 from tests.op_checks import (
     check_accuracy,
     check_golden,
@@ -12,7 +12,7 @@ from tests.op_checks import (
     check_registration,
     results,
 )
-from tests.support import awkward_adj, golden, randn
+from tests.support import WIDTHS, OpsOn, awkward_adj, golden, randn
 
 SIZES = [(1, 1), (13, 5), (49, 17), (193, 10)]  # N, d; strips hold 48 rows, and tiles up to 192
 SETTINGS = [(0.25, 1, False), (0.5, 4, False), (2.25, 3, True)]  # tau, hops, cumulative
@@ -33,27 +33,41 @@ def test_golden(lib, settings, dtype):
 
 @pytest.mark.parametrize("settings", [*SETTINGS, (0, 2, True), (10, 1, True), (500, 2)], ids=str)
 @pytest.mark.parametrize("size", [*SIZES, (1537, 10), (211, 65)], ids=str)
-def test_accuracy(isa, size, settings):
-    check_accuracy(*case(*size, *settings))
+def test_accuracy(kernels, size, settings):
+    check_accuracy(kernels, *case(*size, *settings))
 
 
 @pytest.mark.parametrize("settings", SETTINGS, ids=str)
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_gradient(isa, size, settings):
-    check_gradient(*case(*size, *settings))
+def test_gradient(kernels, size, settings):
+    check_gradient(kernels, *case(*size, *settings))
 
 
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_registration(isa, size):
-    check_registration(*case(*size, 0.5, 2, True))
+def test_registration(kernels, size):
+    check_registration(kernels, *case(*size, 0.5, 2, True))
+
+
+@pytest.mark.parametrize("hops", [1, 2])
+@pytest.mark.parametrize("d", WIDTHS)
+def test_every_width(kernels, d, hops):
+    check_accuracy(kernels, *case(71, d, 1.0, hops))
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(
+    "size", [(2203, 17), pytest.param((8219, 10), marks=pytest.mark.large)], ids=str
+)
+def test_so_many_nodes_that_a_block_sums_several_runs(gpu, size):
+    check_accuracy(OpsOn(gpu), *case(*size, 0.25))
 
 
 @pytest.mark.parametrize("hops", [1, 3])
-def test_zero_rows_have_cosine_zero_and_no_gradient(isa, hops):
+def test_zero_rows_have_cosine_zero_and_no_gradient(kernels, hops):
     call, z = case(53, 4, 1.0, hops)
     z[[0, 4, 52]] = 0
-    check_accuracy(call, z)
-    assert not results(call, ops, [z])[1][[0, 4, 52]].any()
+    check_accuracy(kernels, call, z)
+    assert not results(call, kernels, [z])[1][[0, 4, 52]].any()
 
 
 @pytest.mark.parametrize("hops", [1, 2])
@@ -65,9 +79,9 @@ def test_no_node_has_a_neighbor(lib, hops):
 
 
 @pytest.mark.parametrize("scale", [1e-25, 1e25])
-def test_the_lengths_of_rows_do_not_matter(isa, scale):
+def test_the_lengths_of_rows_do_not_matter(kernels, scale):
     call, z = case(53, 4, 1.0)
-    torch.testing.assert_close(call(ops, z * scale), call(reference, z))
+    torch.testing.assert_close(call(kernels, z * scale), call(reference, z))
 
 
 @pytest.mark.parametrize("request_", [{"algorithm": "moments"}, {"degree": 3}], ids=str)

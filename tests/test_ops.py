@@ -7,11 +7,12 @@ import sys
 
 import pytest
 import torch
+from torch.nn.functional import pad
 
-from dcpfast import SparseMatrix, ops, reference
+from dcpfast import SparseMatrix, _native, ops, reference
 from dcpfast.sparse import csr
 from tests.op_checks import results
-from tests.support import ROOT, awkward_adj, distributions, randn
+from tests.support import ROOT, OpsOn, awkward_adj, distributions, randn
 
 N = 701  # enough for every kernel to use its threads
 ADJ, Z, CENTERS = awkward_adj(N), randn(N, 12), randn(20, 12, seed=1)
@@ -47,20 +48,25 @@ def test_the_twins_have_the_same_signatures():
 
 @pytest.mark.parametrize(
     "restride",
-    [lambda x: x.T.contiguous().T, lambda x: x.repeat_interleave(2, dim=1)[:, ::2]],
-    ids=["transposed", "sliced"],
+    [
+        lambda x: x.T.contiguous().T,
+        lambda x: x.repeat_interleave(2, dim=1)[:, ::2],
+        lambda x: pad(x.flatten(), (1, 0))[1:].view_as(x),
+    ],
+    ids=["transposed", "sliced", "misaligned"],
 )
-def test_strides_change_nothing(case, restride):
+def test_strides_change_nothing(device, case, restride):
     call, inputs = case
-    assert_same_bits(results(call, ops, map(restride, inputs)), results(call, ops, inputs))
+    lib, inputs = OpsOn(device), [x.to(device) for x in inputs]
+    assert_same_bits(results(call, lib, map(restride, inputs)), results(call, lib, inputs))
 
 
 @pytest.mark.parametrize("name", ["student_t", "spmm"])
-def test_an_expanded_gradient_changes_nothing(name):
+def test_an_expanded_gradient_changes_nothing(device, name):
     call, z, *rest = CASES[name]
     z = z.clone().requires_grad_()
-    y = call(ops, z, *rest)
-    grad = randn(1, y.shape[1]).expand_as(y)
+    y = call(OpsOn(device), z, *rest).to(device)
+    grad = randn(1, y.shape[1]).to(device).expand_as(y)
     expanded, whole = (
         torch.autograd.grad(y, z, g, retain_graph=True) for g in (grad, grad.contiguous())
     )
@@ -68,7 +74,9 @@ def test_an_expanded_gradient_changes_nothing(name):
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
-def test_any_thread_count_is_right_and_repeats(isa, case, threads, request):
+@pytest.mark.parametrize("isa", _native.instruction_sets)
+def test_any_thread_count_is_right_and_repeats(use, isa, case, threads, request):
+    use(isa)
     call, inputs = case
     before = torch.get_num_threads()
     request.addfinalizer(lambda: torch.set_num_threads(before))
@@ -82,46 +90,57 @@ def test_any_thread_count_is_right_and_repeats(isa, case, threads, request):
         assert_same_bits(results(call, ops, inputs), first)
 
 
-def test_without_gradients_the_outputs_are_the_same(case):
+def test_without_gradients_the_outputs_are_the_same(device, case):
     call, inputs = case
     with torch.inference_mode():
-        outputs = call(ops, *inputs)
+        outputs = call(OpsOn(device), *inputs)
     outputs = list(outputs) if isinstance(outputs, tuple) else [outputs]
-    assert_same_bits(outputs, results(call, ops, inputs)[: len(outputs)])
+    assert_same_bits(outputs, results(call, OpsOn(device), inputs)[: len(outputs)])
 
 
-@pytest.mark.parametrize("lib", [ops, reference], ids=["native", "reference"])
-def test_autocast_computes_in_float32(case, lib):
+def check_autocast(case, lib, device):
     call, inputs = case
     halves = [x.bfloat16() for x in inputs]
-    mixed = results(torch.autocast("cpu")(call), lib, halves)
+    mixed = results(torch.autocast(device.type)(call), lib, halves)
     plain = results(call, lib, [x.float() for x in halves])
     assert mixed[0].dtype == torch.float32
     assert_same_bits(mixed, [want.to(got.dtype) for got, want in zip(mixed, plain, strict=True)])
 
 
-def test_all_ops_compile_into_one_graph():
+def test_autocast_computes_in_float32(device, case):
+    check_autocast(case, OpsOn(device), device)
+
+
+def test_autocast_computes_the_reference_in_float32_too(case):
+    check_autocast(case, reference, torch.device("cpu"))
+
+
+def test_all_ops_compile_into_one_graph(device, request):
+    adj, inputs = ADJ.to(device), [Z.to(device), CENTERS.to(device)]
+
     def loss(lib, z, centers):
-        z = lib.spmm(ADJ, z)
+        z = lib.spmm(adj, z)
         q = lib.student_t(z, centers, 2.0)
         return (
             lib.cluster_kl(z, centers)[0]
             + lib.kl_divergence(lib.target_distribution(q), q)
-            + lib.adjacency_mse(z, ADJ)
-            + lib.adjacency_mse(z, ADJ, "sigmoid")
-            + lib.neighbor_contrast(z, ADJ, 0.5, 2)
+            + lib.adjacency_mse(z, adj)
+            + lib.adjacency_mse(z, adj, "sigmoid")
+            + lib.neighbor_contrast(z, adj, 0.5, 2)
         )
 
-    compiled = results(torch.compile(loss, fullgraph=True), ops, [Z, CENTERS])
-    torch.testing.assert_close(compiled, results(loss, ops, [Z, CENTERS]))
+    # Inductor would start a compiler under the sanitizer, for code that the CPU run covers.
+    backend = "aot_eager" if request.config.getoption("--host-cuda") else "inductor"
+    compiled = results(torch.compile(loss, fullgraph=True, backend=backend), ops, inputs)
+    torch.testing.assert_close(compiled, results(loss, ops, inputs))
 
 
 @pytest.mark.parametrize("row", [0, N - 1])
-def test_nan_comes_through(isa, case, row):
+def test_nan_comes_through(kernels, case, row):
     call, (first, *rest) = case
     first = first.clone()
     first[row, 3] = math.nan
-    assert results(call, ops, [first, *rest])[0].isnan().any()
+    assert results(call, kernels, [first, *rest])[0].isnan().any()
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name != "target_distribution"])

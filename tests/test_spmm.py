@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import torch
+from torch.nn.functional import pad
 
 from dcpfast import SparseMatrix, ops
 from tests.op_checks import check_accuracy, check_gradient, check_registration
@@ -16,18 +17,18 @@ def case(n, d):
 
 
 @pytest.mark.parametrize("size", [*SIZES, *((2711, d) for d in (1, 2, 3, 7, 17, 65, 500))], ids=str)
-def test_accuracy(isa, size):
-    check_accuracy(*case(*size))
+def test_accuracy(kernels, size):
+    check_accuracy(kernels, *case(*size))
 
 
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_gradient(isa, size):
-    check_gradient(*case(*size))
+def test_gradient(kernels, size):
+    check_gradient(kernels, *case(*size))
 
 
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_registration(isa, size):
-    check_registration(*case(*size))
+def test_registration(kernels, size):
+    check_registration(kernels, *case(*size))
 
 
 @pytest.mark.parametrize("density", [0, 0.05, 1])
@@ -42,15 +43,31 @@ def test_any_shape_matches_scipy(lib, shape, density):
     np.testing.assert_allclose(x.grad, matrix.T @ grad.numpy(), atol=1e-12)
 
 
-def test_has_a_second_derivative():
+@pytest.mark.parametrize("d", [1, 4, 6])
+def test_rows_of_every_length_meet_the_chunks_at_every_place(kernels, d):
+    lengths = np.random.default_rng(0).permutation(np.r_[0:200, [0, 64, 128] * 9, 4500])
+    adj = SparseMatrix.from_scipy(sp.csr_array(np.arange(4500) < lengths[:, None]))
+    x = (randn(4500, d) * 9).round()  # whole numbers, whose sums are exact in any order
+    assert kernels.spmm(adj, x).equal(pad(x.cumsum(dim=0), (0, 0, 1, 0))[lengths])
+
+
+def test_a_few_rows_of_very_many_entries(kernels):
+    adj = SparseMatrix.from_scipy(sp.csr_array(np.ones((3, 400_001))))
+    x = randn(400_001, 1).round()
+    assert kernels.spmm(adj, x).equal(x.sum().expand(3, 1))
+
+
+def test_has_a_second_derivative(kernels):
     call, x = case(13, 2)
-    assert torch.autograd.gradgradcheck(lambda x: call(ops, x) ** 2, x.double().requires_grad_())
+    assert torch.autograd.gradgradcheck(
+        lambda x: call(kernels, x) ** 2, x.double().requires_grad_()
+    )
 
 
 @pytest.mark.large
-def test_offsets_past_two_to_the_31_do_not_wrap():
+def test_offsets_past_two_to_the_31_do_not_wrap(device):
     n = 2**24 + 1
-    x = torch.empty(n, 128)
+    x = torch.empty(n, 128, device=device)
     x[-1] = torch.arange(128)
     last = SparseMatrix.from_scipy(sp.coo_array(([2.0], ([0], [n - 1])), shape=(1, n)))
-    assert ops.spmm(last, x)[0].equal(2 * torch.arange(128.0))
+    assert ops.spmm(last.to(device), x)[0].cpu().equal(2 * torch.arange(128.0))

@@ -13,19 +13,19 @@ def case(n, k, d, dof=1.0):
 
 @pytest.mark.parametrize("dof", [1.0, 0.3, 4.5])
 @pytest.mark.parametrize("size", [*SIZES, (2, 131, 1), (2711, 41, 129)], ids=str)
-def test_accuracy(isa, size, dof):
-    check_accuracy(*case(*size, dof))
+def test_accuracy(kernels, size, dof):
+    check_accuracy(kernels, *case(*size, dof))
 
 
 @pytest.mark.parametrize("dof", [1.0, 4.5])
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_gradient(isa, size, dof):
-    check_gradient(*case(*size, dof))
+def test_gradient(kernels, size, dof):
+    check_gradient(kernels, *case(*size, dof))
 
 
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_registration(isa, size):
-    check_registration(*case(*size))
+def test_registration(kernels, size):
+    check_registration(kernels, *case(*size))
 
 
 def test_by_hand(lib):
@@ -33,6 +33,6 @@ def test_by_hand(lib):
     torch.testing.assert_close(q, torch.tensor([[6 / 7, 1 / 7]]))
 
 
-def test_a_far_origin_costs_no_digits(isa):
+def test_a_far_origin_costs_no_digits(kernels):
     call, z, centers = case(200, 5, 16)
-    check_accuracy(call, z + 1000, centers + 1000)
+    check_accuracy(kernels, call, z + 1000, centers + 1000)

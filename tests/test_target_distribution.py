@@ -13,13 +13,13 @@ def call(lib, q):
 
 
 @pytest.mark.parametrize("size", [*SIZES, (2, 131), (20011, 7), (20011, 41)], ids=str)
-def test_accuracy(isa, size):
-    check_accuracy(call, distributions(*size))
+def test_accuracy(kernels, size):
+    check_accuracy(kernels, call, distributions(*size))
 
 
 @pytest.mark.parametrize("size", SIZES, ids=str)
-def test_registration(isa, size):
-    check_registration(call, distributions(*size))
+def test_registration(kernels, size):
+    check_registration(kernels, call, distributions(*size))
 
 
 def test_is_a_constant(lib):

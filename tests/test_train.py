@@ -12,7 +12,8 @@ import pytest
 from typer.testing import CliRunner
 
 from dcpfast import DCPDEC
-from dcpfast.train import command_line
+from dcpfast import train as command
+from dcpfast.commands import command_line
 from tests.support import ROOT, csr_parts, planted, public_file
 
 X, A, CLASSES = planted()
@@ -28,7 +29,7 @@ def _in_a_folder_with_data(tmp_path, monkeypatch):
 
 
 def train(*arguments, status=0):
-    result = CliRunner().invoke(command_line(), arguments, catch_exceptions=False)
+    result = CliRunner().invoke(command_line(command.train), arguments, catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result
 
