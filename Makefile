@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BUILD_INPUTS := pyproject.toml constraints.txt setup.py CMakeLists.txt $(wildcard cmake/* csrc/*/*)
 
-.PHONY: setup run test bench
+.PHONY: setup run test test-host-cuda bench gpu-check
 
 setup: .venv/installed
 
@@ -22,6 +22,14 @@ test: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m pytest $(ARGS)
+	$(if $(ARGS),,$(MAKE) test-host-cuda)
+
+test-host-cuda: setup
+	$(BIN)/python -m tests.host_cuda --numprocesses=auto --maxprocesses=8 $(ARGS)
 
 bench: setup
 	$(BIN)/python -m pytest bench --benchmark-columns=median,iqr,rounds $(ARGS)
+
+# This installs nothing. It takes the packages of .venv if there is one, else those of $(PYTHON).
+gpu-check:
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(PYTHON) -m bench.gpu_check $(ARGS)

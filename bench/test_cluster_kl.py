@@ -5,9 +5,9 @@ from tests.support import randn
 
 
 @pytest.mark.parametrize(("n", "k"), ASSIGNMENTS)
-def test_cluster_kl(timed, lib, n, k):
+def test_cluster_kl(timed, device, lib, n, k):
     def loss(z, centers):
         return lib.cluster_kl(z, centers)[0]
 
-    run = forward_and_backward(loss, randn(n, D), randn(k, D, seed=1))
+    run = forward_and_backward(device, loss, randn(n, D), randn(k, D, seed=1))
     timed(f"cluster_kl, N = {n:,}, K = {k}, d = {D}", run)

@@ -2,7 +2,8 @@
 
 import pytest
 
-from dcpfast import trainer
+from dcpfast.capture import WARM_UP_CALLS
+from dcpfast.descent import Descent
 from dcpfast.estimators import METHODS, base
 from dcpfast.io.read import read_dataset
 from tests.support import public_file
@@ -14,7 +15,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("method", "name"), CASES)
-def test_epoch(timed, backend, method, name):
+def test_epoch(timed, device, backend, method, name):
     data = read_dataset(public_file(f"data/{name}.npz"))
     model = METHODS[method].from_preset(
         name,
@@ -23,13 +24,15 @@ def test_epoch(timed, backend, method, name):
         n_init=1,
         epochs=2,
         backend=backend,
+        device=device,
         random_state=0,
     )
     networks = model.fit(data.attributes, adjacency=data.links)._method
     x = model._attributes(data.attributes, reset=False)
     graph = base._graph(x, model.adjacency_, backend, model._device)
-    optimizer = trainer.adam(networks.parameters(), model.learning_rate)
-    timed(
-        f"{method} epoch, {name}",
-        lambda: trainer.step(networks.terms(graph), optimizer, "a timed epoch"),
-    )
+    capture = backend == "native" and device.type == "cuda"
+    parameters = list(networks.parameters())
+    descent = Descent(lambda: networks.terms(graph), parameters, model.learning_rate, capture)
+    for _ in range(WARM_UP_CALLS if capture else 0):
+        descent.step()
+    timed(f"{method} epoch, {name}", descent.step)

@@ -5,6 +5,8 @@ from tests.support import distributions
 
 
 @pytest.mark.parametrize(("n", "k"), ASSIGNMENTS)
-def test_kl_divergence(timed, lib, n, k):
-    run = forward_and_backward(lib.kl_divergence, distributions(n, k), distributions(n, k, seed=1))
+def test_kl_divergence(timed, device, lib, n, k):
+    run = forward_and_backward(
+        device, lib.kl_divergence, distributions(n, k), distributions(n, k, seed=1)
+    )
     timed(f"kl_divergence, N = {n:,}, K = {k}", run)

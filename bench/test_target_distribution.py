@@ -5,6 +5,6 @@ from tests.support import distributions
 
 
 @pytest.mark.parametrize(("n", "k"), ASSIGNMENTS)
-def test_target_distribution(timed, lib, n, k):
-    q = distributions(n, k)
+def test_target_distribution(timed, device, lib, n, k):
+    q = distributions(n, k).to(device)
     timed(f"target_distribution, N = {n:,}, K = {k}", lambda: lib.target_distribution(q))

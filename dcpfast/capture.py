@@ -10,7 +10,7 @@ from torch import Tensor
 
 # Plain calls first, which build all that is made on first use: the forms of the data, the
 # optimizer's state, and the handles of torch's libraries.
-_WARM_UP_CALLS = 3
+WARM_UP_CALLS = 3
 
 
 class _Recording(NamedTuple):
@@ -37,7 +37,7 @@ class Captured:
         shapes = tuple(x.shape for x in inputs)
         self._calls[shapes] += 1
         with torch.cuda.device(self._device):
-            if self._calls[shapes] <= _WARM_UP_CALLS:
+            if self._calls[shapes] <= WARM_UP_CALLS:
                 return self._warm_up(function, inputs)
             if shapes not in self._recordings:
                 self._recordings[shapes] = self._record(function, inputs)

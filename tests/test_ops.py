@@ -90,6 +90,16 @@ def test_any_thread_count_is_right_and_repeats(use, isa, case, threads, request)
         assert_same_bits(results(call, ops, inputs), first)
 
 
+@pytest.mark.cuda
+def test_the_order_of_blocks_and_warps_changes_no_bit(gpu, case):
+    """The host run reverses that order on every other launch, so one of these calls differs."""
+    call, inputs = case
+    first = results(call, OpsOn(gpu), inputs)
+    for _ in range(2):
+        assert_same_bits(results(call, OpsOn(gpu), inputs), first)
+        ops.kl_divergence(P[:1].to(gpu), Q[:1].to(gpu))  # one launch
+
+
 def test_without_gradients_the_outputs_are_the_same(device, case):
     call, inputs = case
     with torch.inference_mode():

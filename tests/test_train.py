@@ -66,6 +66,16 @@ def test_writes_its_results(method, d):
     assert "5/5" in result.stderr
 
 
+@pytest.mark.cuda
+def test_runs_on_a_gpu(gpu):
+    train("set.npz", "--device", str(gpu), "--out", "graph", *QUICK)
+    train("set.npz", "--device", str(gpu), "--out", "plain", "--set=cuda_graph=false", *QUICK)
+    for run, is_captured in [(summary("graph"), True), (summary("plain"), False)]:
+        assert (run["device"], run["kernels"]) == (str(gpu), "cuda")
+        assert run["settings"]["cuda_graph"] == is_captured
+        assert run["metrics"]["acc"] > 0.9
+
+
 def test_the_settings_in_run_json_repeat_the_run_in_python():
     train("set.npz", "--out", "out", "--preset", "acm", "--seed", "3", *QUICK)
     settings = summary()["settings"]
@@ -101,7 +111,15 @@ def test_text_files_give_the_same_files_as_an_archive():
 
 
 def test_a_seed_gives_the_same_files_in_another_process(tmp_path):
-    command = [sys.executable, "-m", "dcpfast", "train", tmp_path / "set.npz", *QUICK]
+    command = [
+        sys.executable,
+        "-m",
+        "dcpfast",
+        "train",
+        tmp_path / "set.npz",
+        "--device=cpu",
+        *QUICK,
+    ]
     subprocess.run([*command, "--out", tmp_path / "there"], cwd=ROOT, check=True)
     train("set.npz", "--out", "here", *QUICK)
     train("set.npz", "--out", "other", "--seed", "1", *QUICK)

@@ -1,0 +1,107 @@
+"""What training does only on a GPU: CUDA graphs, batches picked there, and rare reads."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+
+from dcpfast import DCPDEC, SCGC, SCGCStar, trainer
+from dcpfast.capture import WARM_UP_CALLS, Captured
+from dcpfast.graph import Graph
+from tests.support import planted
+
+X, A, _ = planted()
+SMALL = {"n_clusters": 3, "hidden": 16, "embedding_dim": 4, "n_init": 1, "random_state": 0}
+METHODS = [
+    (DCPDEC, {"graph_hidden": 16}),
+    (DCPDEC, {"graph_hidden": 16, "form": "paper"}),
+    (SCGC, {}),
+    (SCGCStar, {}),
+]
+pytestmark = pytest.mark.filterwarnings("ignore:Found .* clusters")
+
+
+@pytest.fixture
+def replays(monkeypatch):
+    """Counts the replays of each CUDA graph."""
+    counts, replay = Counter(), torch.cuda.CUDAGraph.replay
+
+    def counted(graph):
+        counts[graph] += 1
+        replay(graph)
+
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", counted)
+    return counts
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("x", [X, X + 1], ids=["sparse", "dense"])
+@pytest.mark.parametrize(("kind", "settings"), METHODS)
+def test_capture_changes_no_result(gpu, replays, kind, settings, x):
+    model = kind(
+        **SMALL, **settings, epochs=8, pretrain_epochs=6, pretrain_batch_size=40, device=gpu
+    )
+    plain = model.set_params(cuda_graph=False).fit_transform(x, adjacency=A)
+    plain_history = model.history_
+    assert not replays
+
+    captured = model.set_params(cuda_graph=True).fit_transform(x, adjacency=A)
+    # Each epoch of pretraining has two batches of 40 nodes and one of 10.
+    steps = [12, 6, 6, 8] if kind is DCPDEC else [12, 6, 8]
+    assert list(replays.values()) == [count - WARM_UP_CALLS for count in steps]
+    np.testing.assert_allclose(captured, plain, rtol=1e-4, atol=1e-5)
+    torch.testing.assert_close(model.history_, plain_history, rtol=1e-4, atol=1e-7)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(("kind", "settings"), METHODS)
+def test_a_seed_repeats_a_run(gpu, kind, settings):
+    model = kind(**SMALL, **settings, epochs=6, pretrain_epochs=6, device=gpu)
+    np.testing.assert_array_equal(*(model.fit_transform(X, adjacency=A) for _ in range(2)))
+
+
+@pytest.mark.cuda
+def test_a_replay_takes_new_inputs_and_leaves_earlier_results_alone(gpu):
+    captured, total = Captured(gpu), torch.zeros(2, device=gpu)
+
+    def add(x):
+        return total.add_(x) * 1
+
+    sums = [captured.call(add, torch.full((2,), x, device=gpu)) for x in range(1, 8)]
+    assert torch.stack(sums).tolist() == [[x * (x + 1) / 2] * 2 for x in range(1, 8)]
+
+
+@pytest.mark.cuda
+def test_losses_are_read_ever_more_rarely(gpu, monkeypatch):
+    reads, tolist = [], torch.Tensor.tolist
+    monkeypatch.setattr(torch.Tensor, "tolist", lambda x: reads.append(len(x)) or tolist(x))
+    monkeypatch.setattr(trainer, "_READ_SECONDS", float("inf"))
+    model = SCGCStar(**SMALL, epochs=200, pretrain_epochs=0, device=gpu).fit(X[:20])
+    assert reads == [1, 2, 4, 8, 16, 32, 64, 64, 9]
+    assert len(model.history_["total"]) == 200
+
+
+@pytest.mark.parametrize("x", [X, X + 1], ids=["sparse", "dense"])
+@pytest.mark.parametrize(("kind", "settings"), METHODS)
+def test_a_step_touches_no_other_device(kind, settings, x):
+    """Tensors on "meta" have no values to read back, and do not mix with those of the CPU."""
+    model = kind(**SMALL, **settings)
+    method = model._build(24, torch.Generator()).to("meta")
+    graph = Graph(model._attributes(x, reset=True), A, "meta")
+    batch = graph.gathered(torch.arange(40, device="meta"))
+    parts = [part.terms(batch if part.in_batches else graph) for part in method.parts()]
+    losses = [term.value for terms in (method.terms(graph), *parts) for term in terms.values()]
+    gradients = torch.autograd.grad(losses, list(method.parameters()))
+    assert {tensor.device.type for tensor in (*losses, *gradients)} == {"meta"}
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(
+    "x", [X, X * (np.arange(90) % 3 == 1)[:, None], 0 * X], ids=["full", "empty rows", "empty"]
+)
+def test_a_batch_holds_its_rows(device, container, x):
+    rows = [89, 0, 1, 1, 40, 88]
+    batch = Graph(container(x), device=device).gathered(torch.tensor(rows, device=device))
+    np.testing.assert_array_equal(batch.dense_x.cpu(), x[rows])
