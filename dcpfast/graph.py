@@ -30,7 +30,8 @@ class Graph:
         device: torch.device | str = "cpu",
     ) -> None:
         self._attributes, self._links, self.device = attributes, links, torch.device(device)
-        self.n_nodes, self.n_attributes = attributes.shape
+        self.n_nodes: int = attributes.shape[0]
+        self.n_attributes: int = attributes.shape[1]
 
     def batch(self, rows: Tensor) -> Graph:
         """These nodes, without their links, picked on the host."""

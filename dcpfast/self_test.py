@@ -84,18 +84,20 @@ def _cases() -> list[_Case]:
     adj = SparseMatrix.from_scipy(sp.csr_array(linked * rng.random(linked.shape))).normalized()
     sides = torch.arange(_NODES)[:, None] % 2 * 2.0 - 1
     cliques = SparseMatrix.from_scipy(sp.csr_array((sides @ sides.T > 0).numpy()))
+    close_fit = 1.2 * sides + normal(_NODES, 3) / 5  # which the kernel computes again in float64
 
-    cases = [
-        _Case("adjacency_mse", (1.5 * sides + normal(_NODES, 3) / 5, cliques), {"link": "sigmoid"})
-    ]
+    cases = [_Case("adjacency_mse", (close_fit, cliques), {"link": "sigmoid"})]
     for d in _WIDTHS:
-        z, centers = normal(_NODES, d), 3 * normal(min(d, 70), d)
+        z, k = normal(_NODES, d), min(d, 70)
+        centers = 3 * normal(k, d)
+        # Far from every center, P is all but Q, and float32 cannot tell their divergence from 0.
+        clustered = z + centers[torch.arange(_NODES) % k]
         p, q = ((3 * normal(_NODES, d)).softmax(dim=1) for _ in range(2))
         cases += [
             _Case("student_t", (z, centers), {"dof": 2.5}),
             _Case("target_distribution", (q,), {}),
             _Case("kl_divergence", (p, q), {}),
-            _Case("cluster_kl", (z, centers), {}),
+            _Case("cluster_kl", (clustered, centers), {}),
             _Case("spmm", (adj, z), {}),
             _Case("adjacency_mse", (z, adj), {}),
             _Case("adjacency_mse", (z, adj), {"link": "sigmoid"}),

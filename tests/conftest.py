@@ -26,7 +26,7 @@ def _a_gpu_for_cuda_tests_alone(request, monkeypatch):
     elif folder := request.config.getoption("--host-cuda"):
         stand_in.install(monkeypatch, folder)
     elif not torch.cuda.is_available():
-        pytest.skip("torch finds no GPU; `python -m tests.host_cuda` runs these on the host")
+        pytest.skip("torch finds no GPU; `make test-host-cuda` runs these on the host")
 
 
 @pytest.fixture
