@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+WORKERS := --numprocesses=auto --maxprocesses=8 --dist=worksteal
 BUILD_INPUTS := pyproject.toml constraints.txt setup.py CMakeLists.txt $(wildcard cmake/* csrc/*/*)
 
 .PHONY: setup run test test-host-cuda bench gpu-check
@@ -21,11 +22,11 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive $(BIN)/python -m pytest $(WORKERS) $(ARGS)
 	$(if $(ARGS),,$(MAKE) test-host-cuda)
 
 test-host-cuda: setup
-	$(BIN)/python -m tests.host_cuda --numprocesses=auto --maxprocesses=8 $(ARGS)
+	$(BIN)/python -m tests.host_cuda $(WORKERS) $(ARGS)
 
 bench: setup
 	$(BIN)/python -m pytest bench --benchmark-columns=median,iqr,rounds $(ARGS)

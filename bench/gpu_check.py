@@ -36,6 +36,7 @@ def stages(scratch):
     places = [f"-DPython_EXECUTABLE={python}", f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={ROOT}/dcpfast"]
     check = [python, "-m", "dcpfast.check", "--device", DEVICE]
     pytest = [python, "-m", "pytest", "-q"]
+    tests = ["env", "OMP_NUM_THREADS=2", *pytest, "-m", "cuda", "-n", "auto", "--maxprocesses=8"]
     # Without torch's cache each tensor is an allocation of its own, whose ends memcheck knows.
     sanitizer = ["env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", "compute-sanitizer"]
     sanitizer += ["--error-exitcode=1", "--kernel-name=kernel_substring=dcpfast"]
@@ -49,9 +50,7 @@ def stages(scratch):
         [Step("build", ["cmake", "--build", build])],
         [
             Step("check", check, limit),
-            Step(
-                "tests", [*pytest, "-m", "cuda", "--numprocesses=auto", "--maxprocesses=8"], limit
-            ),
+            Step("tests", tests, limit),
             Step("memcheck", [*sanitizer, "--tool=memcheck", "--padding=256", *check], limit),
             Step("racecheck", [*sanitizer, "--tool=racecheck", *check], limit),
         ],

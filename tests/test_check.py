@@ -33,7 +33,7 @@ def test_every_op_is_checked_on_every_instruction_set():
 
 
 @pytest.mark.cuda
-def test_every_op_is_checked_on_a_gpu(gpu):
+def test_every_op_is_checked_on_a_gpu(gpu, one_width):
     result = check("--device", str(gpu).upper())
     assert ops_marked("ok", result) == ops.__all__
     assert "\ncuda, " in result.stdout

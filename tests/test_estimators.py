@@ -61,15 +61,27 @@ def test_the_backends_train_alike(device, kind):
 
 @pytest.mark.parametrize("form", ["code", "paper"])
 @pytest.mark.parametrize("readout", ["qg", "qa", "kmeans-zg", "kmeans-za"])
-def test_read_outs(device, readout, form, recwarn):
-    model = small(readout=readout, form=form, pretrain_epochs=60, device=device)
-    model.fit(X, adjacency=A)
+def test_read_outs(readout, form, recwarn):
+    model = small(readout=readout, form=form, pretrain_epochs=60).fit(X, adjacency=A)
     assert accuracy(model.labels_) > 0.9
     uses_links = not np.array_equal(model.transform(X), model.embedding_)
     warned = any("isolated nodes" in str(warning.message) for warning in recwarn)
     assert uses_links == warned == readout.endswith("g")
     means = [model.embedding_[model.labels_ == k].mean(axis=0) for k in range(3)]
     assert np.allclose(means, model.cluster_centers_, atol=1e-4) == readout.startswith("kmeans")
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("form", ["code", "paper"])
+@pytest.mark.parametrize("readout", ["qa", "kmeans-zg"])
+def test_a_gpu_reads_out_as_the_reference_does(gpu, readout, form):
+    native, dense = (
+        small(readout=readout, form=form, epochs=2, pretrain_epochs=5, backend=backend, device=gpu)
+        for backend in ("native", "reference")
+    )
+    np.testing.assert_allclose(
+        *(model.fit(X, adjacency=A).confidence_ for model in (native, dense)), rtol=1e-3
+    )
 
 
 def test_the_seed_decides_the_result_and_labels_do_not(kind):

@@ -55,11 +55,10 @@ def test_every_width(kernels, d, hops):
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize(
-    "size", [(2203, 17), pytest.param((8219, 10), marks=pytest.mark.large)], ids=str
-)
-def test_so_many_nodes_that_a_block_sums_several_runs(gpu, size):
-    check_accuracy(OpsOn(gpu), *case(*size, 0.25))
+@pytest.mark.parametrize("n", [4111, pytest.param(8219, marks=pytest.mark.large)])
+def test_so_many_nodes_that_a_block_sums_several_runs(gpu, n):
+    """That starts past 4,096 nodes in float64, and past 8,192 in float32."""
+    check_accuracy(OpsOn(gpu), *case(n, 10, 0.25))
 
 
 @pytest.mark.parametrize("hops", [1, 3])

@@ -188,7 +188,11 @@ def test_without_labels_k_is_asked_for():
 
 @pytest.mark.parametrize(
     ("method", "name", "least"),
-    [("dcp-dec", "acm", 0.87), ("dcp-dec", "citeseer", 0.62), ("scgc-star", "acm", 0.80)],
+    [
+        ("dcp-dec", "citeseer", 0.62),
+        pytest.param("dcp-dec", "acm", 0.87, marks=pytest.mark.large),
+        pytest.param("scgc-star", "acm", 0.80, marks=pytest.mark.large),
+    ],
 )
 def test_accuracy_with_the_papers_presets(method, name, least):
     train(

@@ -1,6 +1,9 @@
 // A few neighboring numbers that move in one 16-byte access.
 #pragma once
 
+#include <cassert>
+#include <cstdint>
+
 #include "cuda/launch.cuh"
 
 namespace dcpfast::cuda {
@@ -15,9 +18,20 @@ struct alignas(least(16, n * sizeof(T))) Pack {
   __device__ T& operator[](int at) { return items[at]; }
   __device__ T operator[](int at) const { return items[at]; }
 
-  // The address must be aligned for the pack.
-  static __device__ Pack load(const T* from) { return *reinterpret_cast<const Pack*>(from); }
-  __device__ void store(T* to) const { *reinterpret_cast<Pack*>(to) = *this; }
+  static __device__ Pack load(const T* from) {
+    assert(is_aligned(from));
+    return *reinterpret_cast<const Pack*>(from);
+  }
+
+  __device__ void store(T* to) const {
+    assert(is_aligned(to));
+    *reinterpret_cast<Pack*>(to) = *this;
+  }
+
+  // A GPU faults on any other address. The assertions make the host run do the same.
+  static DCPFAST_INLINE bool is_aligned(const T* address) {
+    return reinterpret_cast<std::uintptr_t>(address) % alignof(Pack) == 0;
+  }
 
   template <class U>
   __device__ void operator+=(Pack<U, n> other) {
