@@ -20,7 +20,7 @@ def spmm(adj: SparseMatrix, x: Tensor) -> Tensor:
         (M, d), differentiable in x.
 
     Cost:
-        O(nnz d) time, and no memory but the result.
+        O(nnz d) time, and O(M d) memory.
     """
     x = arguments.operand("x", x, adj, square=False)
     refuse_tangents(x)
