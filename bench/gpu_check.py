@@ -27,6 +27,7 @@ class Step(NamedTuple):
     name: str
     command: list
     limit: float = LIMIT_SECONDS
+    is_needed_later: bool = False
 
 
 def stages(scratch):
@@ -34,6 +35,7 @@ def stages(scratch):
     python, build = sys.executable, ROOT / "build" / "gpu_check"
     configure = ["env", "DCPFAST_CUDA=1", "cmake", "--fresh", "-GNinja", "-S", ROOT, "-B", build]
     places = [f"-DPython_EXECUTABLE={python}", f"-DCMAKE_LIBRARY_OUTPUT_DIRECTORY={ROOT}/dcpfast"]
+    card = f"import torch; print(torch.__version__, torch.cuda.get_device_properties('{DEVICE}'))"
     check = [python, "-m", "dcpfast.check", "--device", DEVICE]
     pytest = [python, "-m", "pytest", "-q"]
     tests = ["env", "OMP_NUM_THREADS=2", *pytest, "-m", "cuda", "-n", "auto", "--maxprocesses=8"]
@@ -46,8 +48,11 @@ def stages(scratch):
     bench = [*pytest, "bench", "--device", DEVICE, f"--benchmark-json={scratch}/bench"]
     limit = 210  # so that a slow check leaves the benchmarks their time
     return [
-        [Step("configure", [*configure, *places])],
-        [Step("build", ["cmake", "--build", build])],
+        [
+            Step("gpu", [python, "-c", card], is_needed_later=True),
+            Step("configure", [*configure, *places], is_needed_later=True),
+        ],
+        [Step("build", ["cmake", "--build", build], is_needed_later=True)],
         [
             Step("check", check, limit),
             Step("tests", tests, limit),
@@ -85,7 +90,7 @@ def run_step(step, deadline):
 
 
 def run_stages(stages, deadline):
-    """Return each step's result. After a stage in which nothing passes, the rest cannot."""
+    """Return each step's result."""
     results = {step.name: {"outcome": "not run"} for stage in stages for step in stage}
     for stage in stages:
         with ThreadPoolExecutor(len(stage)) as pool:
@@ -94,7 +99,9 @@ def run_stages(stages, deadline):
             results[step.name] = result
             print(f"== {step.name}: {result['outcome']} in {result['seconds']} s")
             print(*result["output"][-25:], sep="\n", flush=True)
-        if all(result["outcome"] != "passed" for result in finished):
+        if monotonic() > deadline or any(
+            step.is_needed_later and results[step.name]["outcome"] != "passed" for step in stage
+        ):
             break
     return results
 

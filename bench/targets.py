@@ -1,7 +1,7 @@
 """`python -m bench.targets` times the cases that have a target on an H100, as a table.
 
-Each baseline is the strongest that torch offers. An op's time is the median of its forward and
-backward pass in float32, with the launches from Python included.
+An op's time is the median of its forward and backward pass in float32. It includes the launches
+from Python, which a captured epoch does not pay.
 """
 
 import argparse
@@ -55,11 +55,11 @@ def contrast(device):
         return lib.neighbor_contrast(z, adj, 0.25)
 
     case = "neighbor_contrast, N = {:,}, d = 10".format
-    n = 20_000
-    yield against_compiled(device, case(n), loss, [randn(n, 10), random_adj(n)], 10)
     n = 100_000
     run = forward_and_backward(device, partial(loss, ops), randn(n, 10), random_adj(n))
     yield within(case(n), milliseconds(run), 25)
+    n = 20_000
+    yield against_compiled(device, case(n), loss, [randn(n, 10), random_adj(n)], 10)
 
 
 def cluster_kl(device):
@@ -144,7 +144,7 @@ if __name__ == "__main__":
     print(
         "| Case | dcpfast, ms | Baseline, ms | Speed-up | Target | Met |\n|---|--:|--:|--:|---|---|"
     )
-    for cases in (training, spmm, cluster_kl, contrast):
+    for cases in (training, spmm, contrast, cluster_kl):  # those that compile come last
         for row in cases(device):
             rows.append(row)
             print(line(**row), flush=True)

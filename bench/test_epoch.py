@@ -15,7 +15,7 @@ CASES = [
 
 
 @pytest.mark.parametrize(("method", "name"), CASES)
-def test_epoch(timed, device, backend, method, name):
+def test_epoch(timed, device, backend, method, name, request):
     data = read_dataset(public_file(f"data/{name}.npz"))
     model = METHODS[method].from_preset(
         name,
@@ -33,6 +33,7 @@ def test_epoch(timed, device, backend, method, name):
     capture = backend == "native" and device.type == "cuda"
     parameters = list(networks.parameters())
     descent = Descent(lambda: networks.terms(graph), parameters, model.learning_rate, capture)
+    request.addfinalizer(descent.close)
     for _ in range(WARM_UP_CALLS if capture else 0):
         descent.step()
     timed(f"{method} epoch, {name}", descent.step)

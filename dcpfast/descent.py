@@ -31,6 +31,10 @@ class Descent:
     def step(self, *inputs: Tensor) -> Tensor:
         return self._captured.call(self._step, *inputs) if self._captured else self._step(*inputs)
 
+    def close(self) -> None:
+        if self._captured:
+            self._captured.close()
+
     def _step(self, *inputs: Tensor) -> Tensor:
         terms = self._terms(*inputs)
         total = torch.stack([term.weight * term.value for term in terms.values()]).sum()

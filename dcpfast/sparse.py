@@ -76,8 +76,7 @@ class SparseMatrix:
         return self._rows.values.device
 
     def to(self, device: torch.device | str) -> SparseMatrix:
-        device = torch.device(device)
-        if device == self.device:
+        if torch.empty(0, device=device).device == self.device:  # "cuda" names no index
             return self
         return _assemble(self._rows.to(device), self._columns.to(device))
 

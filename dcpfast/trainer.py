@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from time import perf_counter
 from typing import NamedTuple
@@ -96,10 +97,10 @@ def _pretrain(
 def _run_epochs(
     title: str, epochs: int, epoch: Callable[[], Tensor], descent: Descent, verbose: bool
 ) -> dict[str, list[float]]:
-    """Return the history. A loss that is not finite is reported with the epoch where it arose."""
+    """Close the descent after its epochs, and return the history."""
     history: dict[str, list[float]] = {"total": []}
     stretch = 1
-    with epoch_bar(title, epochs, verbose) as advance:
+    with closing(descent), epoch_bar(title, epochs, verbose) as advance:
         while (done := len(history["total"])) < epochs:
             began = perf_counter()
             losses = torch.stack([epoch() for _ in range(min(stretch, epochs - done))])

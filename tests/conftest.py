@@ -3,6 +3,7 @@ import torch
 from hypothesis import settings
 
 from dcpfast import _native, reference
+from dcpfast.estimators import resources
 from tests.host_cuda import stand_in
 from tests.support import OpsOn
 
@@ -22,7 +23,7 @@ def pytest_addoption(parser):
 def _a_gpu_for_cuda_tests_alone(request, monkeypatch):
     _native.cuda_module.cache_clear()
     if not request.node.get_closest_marker("cuda"):
-        monkeypatch.setattr(torch.cuda, "is_available", lambda: False)  # so "auto" is the CPU
+        monkeypatch.setattr(resources, "_count_gpus", lambda: 0)  # so "auto" is the CPU
     elif folder := request.config.getoption("--host-cuda"):
         stand_in.install(monkeypatch, folder)
     elif not torch.cuda.is_available():

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from dcpfast import DCPDEC, _native
+from dcpfast.estimators import resources
 from dcpfast.estimators.resources import choose_device
 from tests.support import ROOT, planted
 
@@ -27,8 +28,7 @@ def module():
 
 @pytest.fixture
 def one_gpu(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(resources, "_count_gpus", lambda: 1)
 
 
 def images(fatbins):

@@ -39,6 +39,11 @@ def test_one_bad_step_fails_it(run, step, outcome):
     assert (status, steps["bad"]["outcome"], steps["later"]["outcome"]) == (1, outcome, "passed")
 
 
+def test_nothing_runs_after_a_failed_build(run):
+    status, steps = run([Step("build", ["false"], is_needed_later=True)], [Step("later", ["true"])])
+    assert (status, steps["later"]["outcome"]) == (1, "not run")
+
+
 def test_it_ends_at_the_deadline(run, monkeypatch):
     monkeypatch.setattr(gpu_check, "LIMIT_SECONDS", 0.1)
     status, steps = run([Step("slow", ["sleep", "600"])], [Step("later", ["true"])])

@@ -70,7 +70,23 @@ def test_a_replay_takes_new_inputs_and_leaves_earlier_results_alone(gpu):
         return total.add_(x) * 1
 
     sums = [captured.call(add, torch.full((2,), x, device=gpu)) for x in range(1, 8)]
+    captured.close()
     assert torch.stack(sums).tolist() == [[x * (x + 1) / 2] * 2 for x in range(1, 8)]
+
+
+@pytest.mark.cuda
+def test_no_graph_outlives_its_stage_even_after_an_error(gpu, replays, monkeypatch):
+    def interrupt(name, value, where):
+        if where == "epoch 6 of training":
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(trainer, "_check_loss", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        SCGC(**SMALL, pretrain_epochs=5, device=gpu).fit(X, adjacency=A)
+    assert len(replays) == 2
+    for graph in list(replays):
+        with pytest.raises(RuntimeError, match="without a preceding successful capture"):
+            graph.replay()
 
 
 @pytest.mark.cuda

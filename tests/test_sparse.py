@@ -28,6 +28,12 @@ def test_shares_no_memory_with_scipy():
     np.testing.assert_array_equal(matrix.to_scipy().toarray(), M)
 
 
+def test_a_move_to_its_own_device_copies_nothing(device):
+    matrix = SparseMatrix.from_scipy(M).to(device)
+    assert matrix.to(device.type) is matrix.to(f"{device.type}:0") is matrix
+    np.testing.assert_array_equal(matrix.normalized().to_scipy().sum(axis=1), 1)
+
+
 def test_normalized():
     matrix, root = SparseMatrix.from_scipy(M), 8**0.5
     np.testing.assert_allclose(

@@ -12,18 +12,22 @@ from dcpfast._native import kernels_for
 _PAIR_ARRAYS, _ATTRIBUTE_ARRAYS = 8, 4
 
 
+def _count_gpus() -> int:
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
 def choose_device(name: str | torch.device, backend: str) -> torch.device:
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = "cuda" if _count_gpus() else "cpu"
     try:
         device = torch.device(name)
     except (RuntimeError, TypeError):
         device = None
     if device is None or device.type not in ("cpu", "cuda"):
         raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', got {name!r}")
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+    if device.type == "cuda" and (device.index or 0) >= _count_gpus():
         raise ValueError(
-            f"the device '{device}' is not available: torch finds {torch.cuda.device_count()} GPUs"
+            f"the device '{device}' is not available: torch finds {_count_gpus()} GPUs"
         )
     if backend == "native":
         kernels_for(device)

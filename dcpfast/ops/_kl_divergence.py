@@ -18,7 +18,7 @@ def kl_divergence(p: Tensor, q: Tensor) -> Tensor:
         A scalar, differentiable in p and q.
 
     Cost:
-        O(N K) time, and no memory but the gradients.
+        O(N K) time and memory.
     """
     p, q = arguments.distributions(p, q)
     refuse_tangents(p, q)

@@ -22,7 +22,7 @@ def student_t(z: Tensor, centers: Tensor, dof: float = 1.0) -> Tensor:
         q: (N, K), rows summing to 1. Differentiable in z and centers.
 
     Cost:
-        O(N K d) time, and no memory but the result.
+        O(N K d) time, and O(N K) memory.
     """
     z, centers = arguments.assignment(z, centers, dof)
     refuse_tangents(z, centers)

@@ -18,7 +18,7 @@ def target_distribution(q: Tensor) -> Tensor:
         p: (N, K), rows summing to 1. A constant for autograd.
 
     Cost:
-        O(N K) time, and no memory but the result.
+        O(N K) time and memory.
     """
     return _op(arguments.matrix("q", q).detach())
 

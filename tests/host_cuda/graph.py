@@ -61,8 +61,13 @@ class Graph:
         for tensor, before in reversed(recorder.overwritten):
             tensor.data.copy_(before)
 
+    def reset(self):
+        self._calls = None
+
     @torch.no_grad()
     def replay(self):
+        if self._calls is None:
+            raise RuntimeError("a replay without a preceding successful capture")
         for op, args, kwargs, result in self._calls:
             for recorded, fresh in zip(tensors(result), tensors(op(*args, **kwargs)), strict=True):
                 recorded.data.copy_(fresh)
