@@ -16,6 +16,9 @@ namespace dcpfast {
 using Index = std::int64_t;   // N * d can pass 2^31 on large graphs
 using Column = std::int32_t;  // a column number alone cannot: SparseMatrix checks it
 
+DCPFAST_INLINE constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
+DCPFAST_INLINE constexpr Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
+
 // Row-major and contiguous. A vector is one row, a scalar is 1 x 1, and an optional argument that
 // was left out has no data.
 template <class T>

@@ -36,8 +36,6 @@ struct Int {
 
 constexpr Index min(Index a, Index b) { return a < b ? a : b; }
 constexpr Index max(Index a, Index b) { return a < b ? b : a; }
-constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
-constexpr Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
 
 template <class V, class T>
 DCPFAST_INLINE V load(const T* from) {

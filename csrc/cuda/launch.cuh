@@ -15,8 +15,6 @@ namespace dcpfast::cuda {
 constexpr int kWarp = 32;
 constexpr unsigned kWholeWarp = 0xffffffff;
 
-DCPFAST_INLINE constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
-DCPFAST_INLINE constexpr Index round_up(Index a, Index b) { return ceil_div(a, b) * b; }
 DCPFAST_INLINE constexpr Index least(Index a, Index b) { return a < b ? a : b; }
 
 // The exponent of the smallest power of two that is not below n.
