@@ -6,6 +6,7 @@ from dcpfast.capture import WARM_UP_CALLS
 from dcpfast.descent import Descent
 from dcpfast.estimators import METHODS, base
 from dcpfast.io.read import read_dataset
+from dcpfast.trainer import can_capture
 from tests.support import public_file
 
 CASES = [
@@ -30,7 +31,7 @@ def test_epoch(timed, device, backend, method, name, request):
     networks = model.fit(data.attributes, adjacency=data.links)._method
     x = model._attributes(data.attributes, reset=False)
     graph = base._graph(x, model.adjacency_, backend, model._device)
-    capture = backend == "native" and device.type == "cuda"
+    capture = can_capture(networks, graph)
     parameters = list(networks.parameters())
     descent = Descent(lambda: networks.terms(graph), parameters, model.learning_rate, capture)
     request.addfinalizer(descent.close)

@@ -48,10 +48,7 @@ def train(method: Method, graph: Graph, schedule: Schedule, rng: np.random.Gener
         check_embedding(z, stage)
         return kmeans(z, n_clusters, schedule.n_init, int(rng.integers(2**31)))
 
-    # The reference is timed as the papers' code runs, and torch.sparse reads sizes back.
-    capture = (
-        bool(schedule.cuda_graph) and method.backend == "native" and _native.is_gpu(graph.device)
-    )
+    capture = bool(schedule.cuda_graph) and can_capture(method, graph)
     began = perf_counter()
     for part in method.parts():
         _pretrain(part, graph, schedule, capture, rng)
@@ -70,6 +67,11 @@ def train(method: Method, graph: Graph, schedule: Schedule, rng: np.random.Gener
     with torch.no_grad():
         method.finish(graph, checked_kmeans)
     return Record(history, seconds)
+
+
+def can_capture(method: Method, graph: Graph) -> bool:
+    # The reference is timed as the papers' code runs, and torch.sparse reads sizes back.
+    return method.backend == "native" and _native.is_gpu(graph.device)
 
 
 def _pretrain(
