@@ -30,7 +30,7 @@ _SHAPES: dict[str, tuple[str | None, ...]] = {
     "cluster_kl": ("nd", "kd", "nk", None, "", "nk", "k"),
     "cluster_kl_backward": ("nd", "kd", "nk", "k", "", "nk", None, "nd", "kd"),
     "adjacency_mse": ("nd", "n", "n", None, "", "nd"),
-    "neighbor_contrast": ("nd", "n", "n", None, None, None, "", "nd"),
+    "neighbor_contrast": ("nd", "n", "n", None, None, None, "p", "l", "n", "", "nd"),
 }
 _PRECISIONS = {torch.float32: "float32", torch.float64: "float64"}
 

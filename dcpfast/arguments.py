@@ -10,6 +10,7 @@ from numbers import Integral
 import torch
 from torch import Tensor
 
+from dcpfast.series import MAX_DEGREE, MAX_SERIES_TAU
 from dcpfast.sparse import SparseMatrix
 
 MAX_TAU = 500  # e^tau, summed over the nodes, must fit float64
@@ -103,11 +104,18 @@ def contrast(
         raise ValueError(f"hops must be a whole number of 1 or more, got {hops!r}")
     if algorithm not in ("auto", "tiled", "moments"):
         raise ValueError(f"algorithm must be 'auto', 'tiled' or 'moments', got {algorithm!r}")
-    if algorithm == "moments" or degree is not None:
-        raise NotImplementedError(
-            "algorithm='moments' and degree are not available; 'tiled' is exact for every input"
-        )
+    if degree is not None:
+        _check_degree(degree, tau, algorithm)
     return operand("z", z, adj, square=True)
+
+
+def _check_degree(degree: int, tau: float, algorithm: str) -> None:
+    if not isinstance(degree, Integral) or not 1 <= degree <= MAX_DEGREE:
+        raise ValueError(f"degree must be a whole number from 1 to {MAX_DEGREE}, got {degree!r}")
+    if algorithm == "tiled":
+        raise ValueError("degree asks for moments, so it cannot go with algorithm='tiled'")
+    if tau > (most := max(MAX_SERIES_TAU.values())):
+        raise ValueError(f"degree needs a tau of at most {most}, got {tau!r}")
 
 
 def with_range_for(tau: float, z: Tensor) -> Tensor:

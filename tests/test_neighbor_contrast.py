@@ -81,9 +81,3 @@ def test_no_node_has_a_neighbor(lib, hops):
 def test_the_lengths_of_rows_do_not_matter(kernels, scale):
     call, z = case(53, 4, 1.0)
     torch.testing.assert_close(call(kernels, z * scale), call(reference, z))
-
-
-@pytest.mark.parametrize("request_", [{"algorithm": "moments"}, {"degree": 3}], ids=str)
-def test_an_approximation_is_refused_not_ignored(lib, request_):
-    with pytest.raises(NotImplementedError, match="'tiled' is exact"):
-        lib.neighbor_contrast(randn(5, 2), awkward_adj(5), 0.25, **request_)

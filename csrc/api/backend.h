@@ -23,7 +23,8 @@ void cluster_kl_backward(Launch, In<T>, In<T>, In<T>, In<T>, In<T>, In<T>, doubl
 template <class T>
 void adjacency_mse(Launch, In<T>, Csr<T>, Csr<T>, bool, Out<T>, Out<T>);
 template <class T>
-void neighbor_contrast(Launch, In<T>, Csr<T>, Csr<T>, double, Index, bool, Out<T>, Out<T>);
+void neighbor_contrast(Launch, In<T>, Csr<T>, Csr<T>, double, Index, bool, In<T>, In<T>, In<T>,
+                       Out<T>, Out<T>);
 
 template <class T>
 constexpr Kernels<T, Launch> kTable{

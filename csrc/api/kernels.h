@@ -35,8 +35,11 @@ struct Kernels {
   void (*adjacency_mse)(Launch, In<T> z, Csr<T> a, Csr<T> a_t, bool sigmoid, Out<T> loss,
                         Out<T> grad);
 
+  // A series is a polynomial for e^(tau s). Where one is given, the sums over all pairs, or those
+  // over the links, go by moments. The latter need the diagonal of G.
   void (*neighbor_contrast)(Launch, In<T> z, Csr<T> a, Csr<T> a_t, double tau, Index hops,
-                            bool cumulative, Out<T> loss, Out<T> grad);
+                            bool cumulative, In<T> pair_series, In<T> link_series, In<T> g_diagonal,
+                            Out<T> loss, Out<T> grad);
 };
 
 }  // namespace dcpfast

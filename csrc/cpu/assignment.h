@@ -1,38 +1,15 @@
 // What the Student's t, target and fused KL kernels do to one block of nodes.
 //
-// A block is transposed into panels, with a row for each cluster and a vector lane for each node.
-// Sums over clusters are then plain vector additions, and a small K wastes no lanes. Lanes past a
-// short block's end hold leftovers, which are computed on and never read back.
+// Panels have a row for each cluster, so sums over clusters are plain vector additions, and a small
+// K wastes no lanes.
 #pragma once
 
-#include "cpu/buffer.h"
-#include "cpu/dense.h"
+#include "cpu/panels.h"
 #include "cpu/parallel.h"
 #include "math/kl.h"
 #include "math/student_t.h"
 
 namespace dcpfast::DCPFAST_ISA {
-
-constexpr Index kBlockNodes = 64;
-
-// A panel of `height` rows for each part of the work.
-template <class T>
-class Panels {
- public:
-  Panels(Index height, int parts) : buffer_(height * kStride, parts) {}
-
-  Tile<T> operator[](Index part) const { return {buffer_.part(part), kStride}; }
-
-  Tile<T> load(Index part, In<T> matrix, Index first, Index count) const {
-    transpose<T>(count, matrix.cols, rows_from(matrix, first), (*this)[part]);
-    return (*this)[part];
-  }
-
- private:
-  // An odd number of cache lines, so that a column does not crowd into few cache sets.
-  static constexpr Index kStride = kBlockNodes + kCacheLine / sizeof(T);
-  Buffer<T> buffer_;
-};
 
 // The sum of term(k) over k < count, in runs so that a large K stays accurate.
 template <class V, class Term>

@@ -1,6 +1,8 @@
 // Scratch memory. Allocate it outside parallel regions, which an exception must not leave.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <new>
 
 #include "cpu/simd.h"
@@ -8,6 +10,18 @@
 namespace dcpfast::DCPFAST_ISA {
 
 constexpr Index kCacheLine = 64;
+
+// For memory that is about to be written for the first time. With small pages, the faults can take
+// longer than the kernel, and scattered reads miss the address cache. numpy gives the same advice.
+template <class T>
+DCPFAST_INLINE void prefer_huge_pages([[maybe_unused]] T* data, [[maybe_unused]] Index size) {
+#if defined(MADV_HUGEPAGE)
+  constexpr Index kHugePage = 2 << 20;
+  const Index first = round_up(Index(data), kHugePage);
+  const Index end = Index(data + size) / kHugePage * kHugePage;
+  if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
+#endif
+}
 
 // `parts` zeroed arrays of `size` elements, which share no cache line.
 template <class T>
@@ -17,6 +31,7 @@ class Buffer {
       : parts_(parts), stride_(round_up(size, kCacheLine / sizeof(T))) {
     const std::size_t bytes = stride_ * parts * sizeof(T);
     data_ = static_cast<T*>(::operator new(bytes, std::align_val_t{kCacheLine}));
+    prefer_huge_pages(data_, stride_ * parts);
     memset(data_, 0, bytes);
   }
   ~Buffer() { ::operator delete(data_, std::align_val_t{kCacheLine}); }

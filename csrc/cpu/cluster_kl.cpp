@@ -131,8 +131,7 @@ void cluster_kl_backward(Launch launch, In<T> z, In<T> centers, In<T> given_targ
   parallel_blocks(parts, z.rows, kBlockNodes, [&](Index first, Index count, Index part) {
     assign_block<T>(count, z_panels.load(part, z, first, count), centers, kernel, closeness[part],
                     q[part]);
-    const Tile<T> grad = grads[part];
-    memset(grad.data, 0, clusters * grad.stride * sizeof(T));
+    const Tile<T> grad = grads.zeroed(part);
     if (grad_q) {
       add_grad_through_q<T>(count, clusters, q[part], incoming.load(part, grad_q, first, count),
                             grad);

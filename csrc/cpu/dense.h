@@ -83,26 +83,37 @@ __attribute__((noinline)) void multiply(Index m, Index n, Index depth, Tile<cons
   }
 }
 
-// to[j][i] = from[i][j] for i < rows and j < cols, four by four.
-template <class T>
-void transpose(Index rows, Index cols, Tile<const T> from, Tile<T> to) {
-  using V = Vec<T, 4>;
-  if (rows < 4 || cols < 4) {
-    for (Index i = 0; i < rows; ++i)
-      for (Index j = 0; j < cols; ++j) to[j][i] = from[i][j];
-    return;
+// Unzipping the vectors of a square once for each bit of a lane's number transposes it.
+template <int side, class T>
+DCPFAST_INLINE void transpose_square(Tile<const T> from, Tile<T> to) {
+  using V = Vec<T, side>;
+  V rows[side], next[side];
+#pragma GCC unroll 16
+  for (int i = 0; i < side; ++i) rows[i] = load<V>(from[i]);
+#pragma GCC unroll 4
+  for (int bit = 0; bit < __builtin_ctz(side); ++bit) {
+#pragma GCC unroll 8
+    for (int i = 0; i < side / 2; ++i) {
+      next[i] = every_other<0>(rows[2 * i], rows[2 * i + 1]);
+      next[side / 2 + i] = every_other<1>(rows[2 * i], rows[2 * i + 1]);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < side; ++i) rows[i] = next[i];
   }
-  for (Index next_i = 0; next_i < rows; next_i += 4) {
-    for (Index next_j = 0; next_j < cols; next_j += 4) {
-      const Index i = min(next_i, rows - 4), j = min(next_j, cols - 4);  // the last ones overlap
-      const V a = load<V>(from[i] + j), b = load<V>(from[i + 1] + j);
-      const V c = load<V>(from[i + 2] + j), d = load<V>(from[i + 3] + j);
-      const V ab_low{a[0], b[0], a[1], b[1]}, ab_high{a[2], b[2], a[3], b[3]};
-      const V cd_low{c[0], d[0], c[1], d[1]}, cd_high{c[2], d[2], c[3], d[3]};
-      store(to[j] + i, V{ab_low[0], ab_low[1], cd_low[0], cd_low[1]});
-      store(to[j + 1] + i, V{ab_low[2], ab_low[3], cd_low[2], cd_low[3]});
-      store(to[j + 2] + i, V{ab_high[0], ab_high[1], cd_high[0], cd_high[1]});
-      store(to[j + 3] + i, V{ab_high[2], ab_high[3], cd_high[2], cd_high[3]});
+#pragma GCC unroll 16
+  for (int i = 0; i < side; ++i) store(to[i], rows[i]);
+}
+
+// to[j][i] = from[i][j] for i < rows and j < cols, in the largest squares that fit.
+template <class T, int side = kLanes<T>>
+void transpose(Index rows, Index cols, Tile<const T> from, Tile<T> to) {
+  if constexpr (side > 1) {
+    if (rows < side || cols < side) return transpose<T, side / 2>(rows, cols, from, to);
+  }
+  for (Index next_i = 0; next_i < rows; next_i += side) {
+    for (Index next_j = 0; next_j < cols; next_j += side) {
+      const Index i = min(next_i, rows - side), j = min(next_j, cols - side);  // the last overlap
+      transpose_square<side, T>(from.from(i, j), to.from(j, i));
     }
   }
 }

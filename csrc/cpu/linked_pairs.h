@@ -14,43 +14,60 @@
 
 namespace dcpfast::DCPFAST_ISA {
 
+// Takes the entries in batches that ignore where rows end, so that short rows still fill vectors.
 template <class T, class F>
 void sum_linked_pairs(Launch launch, const Points<T>& x, Csr<T> a, F f, const T* weights,
                       PairTotals totals) {
   using V = Vec<T>;
-  constexpr Index kBatch = 64;  // links whose products pass through f together
+  constexpr Index kBatch = 64, kWidth = kLanes<T>;
   const int threads = threads_for(launch, double(a.entries) * (x.d + 16));
-  const Buffer<T> pulls(x.padded_d, threads);
-  parallel_rows(threads, a, [&](Index first, Index end, int thread) {
-    T values[kBatch] = {}, slopes[kBatch] = {};
-    for (Index i = first; i < end; ++i) {
-      const SparseRow<T> row = row_of(a, i);
-      for (Index start = 0; start < row.count; start += kBatch) {
-        const Index count = min(kBatch, row.count - start);
-        const Column* columns = row.columns + start;
-        const auto is_constant = [&](Index e) { return F::kZeroDiagonal && columns[e] == i; };
-        for (Index e = 0; e < count; ++e) {
-          V products{};
-          for (Index c = 0; c < x.padded_d; c += kLanes<T>)
-            products += load<V>(x[i] + c) * load<V>(x[columns[e]] + c);
-          values[e] = is_constant(e) ? 0 : sum_lanes(products);
+  const Buffer<T> pull_sums(x.padded_d, threads);
+  parallel_rows(threads, a, [&](Index first_row, Index end_row, int thread) {
+    const In<T> points = x.matrix();
+    const Index end = a.offsets[end_row];
+    T* const pull = pull_sums.part(thread);
+    V products[kBatch] = {};
+    T values[kBatch], slopes[kBatch], column_weights[kBatch] = {}, is_varying[kBatch] = {};
+    for (Index start = a.offsets[first_row], row = first_row; start < end; start += kBatch) {
+      const Index count = min(kBatch, end - start);
+      const Column* columns = a.columns + start;
+      while (a.offsets[row + 1] <= start) ++row;
+      // Calls body(i, first, end) for each row's stretch of the batch.
+      const auto for_each_row = [&](const auto& body) {
+        for (Index i = row, e = 0; e < count; ++i) {
+          const Index stop = min(count, a.offsets[i + 1] - start);
+          if (e < stop) body(i, e, stop);
+          e = stop;
         }
-        for (Index e = 0; e < count; e += kLanes<T>) {
-          const auto [value, slope] = f(first_lanes(load<V>(values + e), count - e));
-          store(values + e, value);
-          store(slopes + e, slope);
+      };
+      for_each_row([&](Index i, Index e, Index stop) {
+        const V x_i = load<V>(points[i]);
+        for (; e < stop; ++e) {
+          __builtin_prefetch(points[a.columns[min(start + e + kBatch, a.entries - 1)]], 0, 2);
+          const Index j = columns[e];
+          V sum = x_i * load<V>(points[j]);
+          for (Index c = kWidth; c < points.cols; c += kWidth)
+            sum += load<V>(points[i] + c) * load<V>(points[j] + c);
+          products[e] = sum;
+          if (F::kZeroDiagonal) is_varying[e] = j != i;
+          if (weights) column_weights[e] = weights[j];
         }
-        double sum = 0;
-        for (Index e = 0; e < count; ++e) {
-          const T a_ij = row.values[start + e];
-          sum += double(a_ij) * values[e];
-          slopes[e] *= is_constant(e) ? 0 : weights ? a_ij * weights[columns[e]] : a_ij;
-        }
-        if (totals.values) totals.values[i] += sum;
-        if (!totals.pulls) continue;
-        combine_rows<T>({columns, slopes, count}, x.matrix(), pulls.part(thread));
-        add_widened(totals.pulls + i * x.d, pulls.part(thread), x.d);
+      });
+      for (Index e = 0; e < count; e += kWidth) {
+        const V s = first_lanes(sum_each<V>([&](int at) { return products[e + at]; }), count - e);
+        const V varies = F::kZeroDiagonal ? load<V>(is_varying + e) : splat<V>(1);
+        const auto [value, slope] = f(s * varies);
+        store(values + e, value);
+        store(slopes + e, weights ? slope * varies * load<V>(column_weights + e) : slope * varies);
       }
+      const T* entries = a.values + start;
+      for (Index e = 0; e < count; ++e) slopes[e] *= entries[e];
+      for_each_row([&](Index i, Index e, Index stop) {
+        if (totals.values) totals.values[i] += dot_widened(entries + e, values + e, stop - e);
+        if (!totals.pulls) return;
+        combine_rows<T>({columns + e, slopes + e, stop - e}, points, pull);
+        add_widened(totals.pulls + i * x.d, pull, x.d);
+      });
     }
   });
 }

@@ -6,17 +6,21 @@
 //
 //   tau sum_j (a_i G_ij + a_j G_ji + b_i + b_j) e_ij u_j.
 //
-// The rates need the finished sums, so links and pairs are each swept twice.
+// The rates need the finished sums, so links and pairs are each swept twice. Where a polynomial is
+// given for e, a sweep goes by moments instead, and the pairs (i, i) are put right afterwards.
 #include "cpu/all_pairs.h"
 #include "cpu/kernels.h"
 #include "cpu/linked_pairs.h"
+#include "cpu/pair_moments.h"
+#include "cpu/walked_moments.h"
 #include "cpu/walked_pairs.h"
 
 namespace dcpfast::DCPFAST_ISA {
 
 template <class T>
 void neighbor_contrast(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double tau, Index hops,
-                       bool cumulative, Out<T> loss, Out<T> grad) {
+                       bool cumulative, In<T> pair_series, In<T> link_series, In<T> g_diagonal,
+                       Out<T> loss, Out<T> grad) {
   const Index n = z.rows, d = z.cols;
   const int parts = threads_for(launch, 4.0 * n * (d + 8));
   const auto for_each_node = [&](const auto& body) {
@@ -31,33 +35,46 @@ void neighbor_contrast(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double tau,
     const double length = __builtin_sqrt(dot_widened(z[i], z[i], d));
     if (length == 0) return;
     inverse_lengths[i] = 1 / length;
-    for (Index c = 0; c < d; ++c) u[i][c] = z[i][c] / length;
+    for (Index c = 0; c < d; ++c) u[i][c] = z[i][c] * inverse_lengths[i];
   });
 
   const math::Similarity<T> similarity{T(tau * math::kLog2E)};
+  const math::Series<T> pair_p{pair_series, d, tau}, link_p{link_series, d, tau};
   const auto sum_neighbors = [&](Csr<T> links, const T* weights, PairTotals totals) {
-    if (hops == 1) sum_linked_pairs(launch, u, links, similarity, weights, totals);
+    if (link_p) WalkedMoments<T>(launch, u, link_p).sum(links, hops, cumulative, weights, totals);
+    else if (hops == 1) sum_linked_pairs(launch, u, links, similarity, weights, totals);
     else sum_walked_pairs(launch, u, links, hops, cumulative, similarity, weights, totals);
   };
   const Buffer<double> numerators(n), denominators(n), pull_buffer(grad ? n * d : 0);
   double* pulls = grad ? pull_buffer.part() : nullptr;
   sum_neighbors(a, nullptr, {numerators.part(), pulls});
-  sum_all_pairs<true, false, T>(launch, u, similarity, nullptr, {denominators.part(), nullptr});
+  const Buffer<double> pair_pull_buffer(grad && pair_p ? n * d : 0);  // the term in b_i, less b_i
+  double* pair_pulls = grad && pair_p ? pair_pull_buffer.part() : nullptr;
+  const PairTotals pair_totals{denominators.part(), pair_pulls};
+  if (pair_p) PairMoments<T>(launch, u, pair_p).sum(nullptr, pair_totals);
+  else sum_all_pairs<true, false, T>(launch, u, similarity, nullptr, pair_totals);
 
   const Buffer<T> by_numerator(n), by_denominator(n);
   const Buffer<double> losses(1, parts);
   for_each_node([&](Index i, Index part) {
+    const double own_cosine = pair_p || link_p ? dot_widened(u[i], u[i], d) : 0;
+    if (link_p) numerators[i] += g_diagonal.data[i] * link_p.diagonal_gap(own_cosine);
+    if (pair_p) denominators[i] += pair_p.diagonal_gap(own_cosine);
     const math::ContrastRow row = math::contrast_row(numerators[i], denominators[i]);
     *losses.part(part) += row.loss;
     by_numerator[i] = row.by_numerator;
     by_denominator[i] = row.by_denominator;
     for (Index c = 0; pulls && c < d; ++c) pulls[i * d + c] *= row.by_numerator;
+    for (Index c = 0; pair_pulls && c < d; ++c)
+      pulls[i * d + c] += row.by_denominator * pair_pulls[i * d + c];
   });
   *loss.data = losses.total() / n;
   if (!grad) return;
 
   sum_neighbors(a_t, by_numerator.part(), {nullptr, pulls});
-  sum_all_pairs<false, true, T>(launch, u, similarity, by_denominator.part(), {nullptr, pulls});
+  if (pair_p) PairMoments<T>(launch, u, pair_p).sum(by_denominator.part(), {nullptr, pulls});
+  else
+    sum_all_pairs<false, true, T>(launch, u, similarity, by_denominator.part(), {nullptr, pulls});
   for_each_node([&](Index i, Index) {
     // Scaling a row changes no cosine, so only the part of the pull across u_i reaches z_i.
     const double* pull = pulls + i * d;

@@ -1,4 +1,4 @@
-// What the three sums over pairs (all_pairs.h, linked_pairs.h, walked_pairs.h) read and write.
+// What the sums over pairs (*_pairs.h, *_moments.h) read and write.
 #pragma once
 
 #include "cpu/buffer.h"

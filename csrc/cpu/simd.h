@@ -5,6 +5,8 @@
 // the linker would share between instruction sets.
 #pragma once
 
+#include <utility>
+
 #include "api/types.h"
 #include "math/elementary.h"
 
@@ -71,6 +73,33 @@ DCPFAST_INLINE math::Scalar<V> sum_lanes(V v) {
     Half halves[2];
     memcpy(halves, &v, sizeof v);
     return sum_lanes(halves[0] + halves[1]);
+  }
+}
+
+// Every other lane of a and then of b, starting from lane `odd`.
+template <int odd, class V, int... lanes>
+DCPFAST_INLINE V every_other(V a, V b, std::integer_sequence<int, lanes...>) {
+#if defined(__clang__)
+  return __builtin_shufflevector(a, b, (2 * lanes + odd)...);
+#else
+  return __builtin_shuffle(a, b, typename math::Lanes<V>::Bits{(2 * lanes + odd)...});
+#endif
+}
+
+template <int odd, class V>
+DCPFAST_INLINE V every_other(V a, V b) {
+  return every_other<odd>(a, b, std::make_integer_sequence<int, kLanesOf<V>>{});
+}
+
+// Lane i of the result is the sum of the lanes of vector(i).
+template <class V, int count = kLanesOf<V>, class Vector>
+DCPFAST_INLINE V sum_each(const Vector& vector, int first = 0) {
+  if constexpr (count == 1) {
+    return vector(first);
+  } else {
+    const V a = sum_each<V, count / 2>(vector, first);
+    const V b = sum_each<V, count / 2>(vector, first + count / 2);
+    return every_other<0>(a, b) + every_other<1>(a, b);
   }
 }
 

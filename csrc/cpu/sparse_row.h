@@ -1,6 +1,7 @@
-// One row of a sparse-dense product: a weighted sum of scattered rows of x.
+// Rows of a sparse-dense product, each a weighted sum of scattered rows of x.
 #pragma once
 
+#include "cpu/buffer.h"
 #include "cpu/dense.h"
 
 namespace dcpfast::DCPFAST_ISA {
@@ -17,43 +18,89 @@ SparseRow<T> row_of(Csr<T> a, Index i) {
   return {a.columns + a.offsets[i], a.values + a.offsets[i], a.offsets[i + 1] - a.offsets[i]};
 }
 
-// Sums `vectors` vectors of output in registers. They lie side by side from `first`, but the final
-// one starts at `last`, so that it can overlap its neighbor instead of running past the row.
-template <class V, int vectors, class T>
-DCPFAST_INLINE void combine_panel(SparseRow<T> row, In<T> x, Index first, Index last, T* out) {
-  constexpr Index kRun = 128;  // summing a hub in runs keeps its rounding error small
-  const auto at = [&](int v) { return v == vectors - 1 ? last : first + v * kLanesOf<V>; };
-  Index e = 0;
-  do {
-    const bool resumes = e > 0;
-    V sums[vectors];
+// Columns of x whose sums fit the registers. Their vectors lie side by side from `first`, but the
+// final one starts at `last`, so that it can overlap its neighbor instead of running past the row.
+template <class V, int vectors>
+struct Stripe {
+  Index first, last;
+
+  DCPFAST_INLINE Index at(int v) const { return v == vectors - 1 ? last : first + v * kLanesOf<V>; }
+
+  // Stores finish(sum, column) for each vector. `before(e)` runs ahead of entry e.
+  template <class T, class Before, class Finish>
+  DCPFAST_INLINE void combine(SparseRow<T> row, In<T> x, T* out, const Before& before,
+                              const Finish& finish) const {
+    constexpr Index kRun = 128;  // summing a hub in runs keeps its rounding error small
+    for (Index e = 0;;) {
+      const bool resumes = e > 0;
+      V sums[vectors];
 #pragma GCC unroll 8
-    for (int v = 0; v < vectors; ++v) sums[v] = V{};
-    for (const Index end = min(e + kRun, row.count); e < end; ++e) {
-      const T* x_j = x[row.columns[e]];
+      for (int v = 0; v < vectors; ++v) sums[v] = V{};
+      for (const Index end = min(e + kRun, row.count); e < end; ++e) {
+        before(e);
+        const T* x_j = x[row.columns[e]];
 #pragma GCC unroll 8
-      for (int v = 0; v < vectors; ++v) sums[v] += row.values[e] * load<V>(x_j + at(v));
+        for (int v = 0; v < vectors; ++v) sums[v] += row.values[e] * load<V>(x_j + at(v));
+      }
+      if (resumes) {
+#pragma GCC unroll 8
+        for (int v = 0; v < vectors; ++v) sums[v] += load<V>(out + at(v));
+      }
+      const bool is_done = e == row.count;
+#pragma GCC unroll 8
+      for (int v = 0; v < vectors; ++v)
+        store(out + at(v), is_done ? finish(sums[v], at(v)) : sums[v]);
+      if (is_done) return;
     }
+  }
+
+  // Asks for this stripe of a row, which may begin anywhere in a cache line.
+  template <class T>
+  DCPFAST_INLINE void prefetch(const T* row) const {
+    constexpr int kStep = (kCacheLine + sizeof(V) - 1) / sizeof(V);
 #pragma GCC unroll 8
-    for (int v = 0; v < vectors; ++v) sums[v] += resumes ? load<V>(out + at(v)) : V{};
-#pragma GCC unroll 8
-    for (int v = 0; v < vectors; ++v) store(out + at(v), sums[v]);
-  } while (e < row.count);
+    for (int v = 0; v < vectors; v += kStep) __builtin_prefetch(row + at(v), 0, 2);
+    __builtin_prefetch(row + last + kLanesOf<V> - 1, 0, 2);
+  }
+};
+
+// Covers `cols` columns, calling body(stripe).
+template <class T, int lanes = kLanes<T>, class Body>
+DCPFAST_INLINE void for_each_stripe(Index cols, const Body& body) {
+  if constexpr (lanes > 1) {
+    if (cols < lanes) return for_each_stripe<T, lanes / 2>(cols, body);
+  }
+  constexpr int kVectors = lanes == kLanes<T> ? 8 : 2;
+  for (Index first = 0; first < cols; first += kVectors * lanes) {
+    with_constant<kVectors>(ceil_div(cols - first, lanes), [&](auto vectors) {
+      const Index last = min(first + (vectors.value - 1) * lanes, cols - lanes);
+      body(Stripe<Vec<T, lanes>, vectors.value>{first, last});
+    });
+  }
 }
 
 // out[:] = the sum over the row's entries of value * x[column, :].
-template <class T, int lanes = kLanes<T>>
+template <class T>
 DCPFAST_INLINE void combine_rows(SparseRow<T> row, In<T> x, T* out) {
-  if constexpr (lanes > 1) {
-    if (x.cols < lanes) return combine_rows<T, lanes / 2>(row, x, out);
-  }
-  constexpr int kVectors = lanes == kLanes<T> ? 8 : 2;
-  for (Index first = 0; first < x.cols; first += kVectors * lanes) {
-    with_constant<kVectors>(ceil_div(x.cols - first, lanes), [&](auto vectors) {
-      const Index last = min(first + (vectors.value - 1) * lanes, x.cols - lanes);
-      combine_panel<Vec<T, lanes>, vectors.value>(row, x, first, last, out);
-    });
-  }
+  for_each_stripe<T>(x.cols, [&](auto stripe) {
+    stripe.combine(row, x, out, [](Index) {}, [](auto sum, Index) { return sum; });
+  });
+}
+
+// y[i][c] = finish((a x)[i][c], i, c) for the rows [first, end), a vector at a time. The rows of x
+// are scattered, so each is asked for several entries before its turn.
+template <class T, class Finish>
+void multiply_rows(Csr<T> a, Index first, Index end, In<T> x, Out<T> y, const Finish& finish) {
+  constexpr Index kAhead = 12;
+  for_each_stripe<T>(x.cols, [&](auto stripe) {
+    for (Index i = first; i < end; ++i) {
+      const Index ahead = a.offsets[i] + kAhead;
+      stripe.combine(
+          row_of(a, i), x, y[i],
+          [&](Index e) { stripe.prefetch(x[a.columns[min(ahead + e, a.entries - 1)]]); },
+          [&](auto sum, Index c) { return finish(sum, i, c); });
+    }
+  });
 }
 
 }  // namespace dcpfast::DCPFAST_ISA

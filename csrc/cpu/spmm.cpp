@@ -9,8 +9,9 @@ namespace dcpfast::DCPFAST_ISA {
 template <class T>
 void spmm(Launch launch, Csr<T> a, In<T> x, Out<T> y) {
   const int threads = threads_for(launch, double(a.entries + a.rows) * (x.cols + 8));
+  prefer_huge_pages(y.data, y.rows * y.cols);
   parallel_rows(threads, a, [&](Index first, Index end, int) {
-    for (Index i = first; i < end; ++i) combine_rows(row_of(a, i), x, y[i]);
+    multiply_rows(a, first, end, x, y, [](auto sum, Index, Index) { return sum; });
   });
 }
 

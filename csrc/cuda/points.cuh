@@ -1,5 +1,4 @@
-// What the three sums over pairs (all_pairs.cuh, linked_pairs.cuh, walked_pairs.cuh) read and
-// write.
+// What the sums over pairs (*_pairs.cuh, moments.cuh) read and write.
 #pragma once
 
 #include "cuda/pack.cuh"

@@ -2,9 +2,12 @@ from torch import Tensor
 
 from dcpfast import arguments
 from dcpfast.ops._pairwise import register_loss
+from dcpfast.ops._routes import choose
 from dcpfast.sparse import SparseMatrix
 
-_loss = register_loss("neighbor_contrast", "float tau, int hops, bool cumulative")
+_loss = register_loss(
+    "neighbor_contrast", "float tau, int hops, bool cumulative, str algorithm, int? degree", choose
+)
 
 
 def neighbor_contrast(
@@ -27,16 +30,18 @@ def neighbor_contrast(
         tau: Multiplies the cosines; from 0 to 500.
         hops: G is adj to this power.
         cumulative: G is adj + adj^2 + ... + adj^hops instead.
-        algorithm: "auto" or "tiled", which is exact. "moments" is reserved.
-        degree: Reserved for "moments".
+        algorithm: "tiled" visits every pair. "moments" puts a polynomial in place of the
+            exponential, of a degree that keeps the gradient within 2e-5 in float32; where none is
+            feasible, it warns and uses tiles. "auto" takes the cheaper.
+        degree: Asks for an approximate denominator, by moments of this degree.
 
     Returns:
         A scalar, differentiable in z.
 
     Cost:
-        O(N^2 d) time, plus the walks that make the rows of G when hops > 1. O(N d) memory; neither
-        e nor G is ever stored.
+        O(N^2 d) time in tiles. O((N + hops nnz) M) by moments, for M monomials: 3,003 at d = 10 and
+        tau = 0.25. Memory is linear in N: e is never stored, and G only while it is sparse.
     """
     z = arguments.contrast(z, adj, tau, hops, algorithm, degree)
-    loss = _loss(arguments.with_range_for(tau, z), adj, float(tau), int(hops), bool(cumulative))
-    return loss.to(z.dtype)
+    settings = float(tau), int(hops), bool(cumulative), algorithm, degree and int(degree)
+    return _loss(arguments.with_range_for(tau, z), adj, *settings).to(z.dtype)

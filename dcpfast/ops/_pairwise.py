@@ -29,18 +29,25 @@ def _backward(ctx: Any, grad_loss: Tensor | None, _: None) -> tuple[Tensor | Non
     return (None if grad_loss is None else grad_loss * ctx.saved_tensors[0],)
 
 
-def register_loss(kernel: str, settings_schema: str) -> Callable[..., Tensor]:
-    """Define an op for a kernel, and return it as `loss(z, adj, *settings)`."""
+def register_loss(
+    kernel: str,
+    settings_schema: str,
+    prepare: Callable[..., tuple[Any, ...]] = lambda z, *rest: rest,
+) -> Callable[..., Tensor]:
+    """Define an op for a kernel, and return it as `loss(z, adj, *settings)`.
+
+    `prepare(z, a, a_t, *settings)` gives the kernel's inputs after z. Tracing does not see it.
+    """
 
     def fill(outputs: tuple[Tensor, Tensor], z: Tensor, with_grad: bool, *rest: Any) -> None:
-        a, a_t, settings = Csr(*rest[:3]), Csr(*rest[3:6]), rest[6:]
-        launch(kernel, z, a, a_t, *settings, outputs[0], outputs[1] if with_grad else None)
+        inputs = prepare(z, Csr(*rest[:3]), Csr(*rest[3:6]), *rest[6:])
+        launch(kernel, z, *inputs, outputs[0], outputs[1] if with_grad else None)
 
     schema = f"{kernel}(Tensor z, bool with_grad, {MATRIX}, {settings_schema}) -> (Tensor, Tensor)"
     op = register(schema, _allocate, fill)
     register_backward(op, _save, _backward)
 
-    def loss(z: Tensor, adj: SparseMatrix, *settings: float) -> Tensor:
+    def loss(z: Tensor, adj: SparseMatrix, *settings: float | str | None) -> Tensor:
         refuse_tangents(z)
         with_grad = z.requires_grad and torch.is_grad_enabled()
         return op(z, with_grad, *csr(adj, z.dtype), *csr(adj, z.dtype, True), *settings)[0]

@@ -3,7 +3,7 @@ import math
 import torch
 from torch import Tensor
 
-from dcpfast import arguments
+from dcpfast import arguments, series
 from dcpfast.reference._forms import dense
 from dcpfast.sparse import SparseMatrix
 
@@ -17,7 +17,7 @@ def neighbor_contrast(
     algorithm: str = "auto",
     degree: int | None = None,
 ) -> Tensor:
-    """The twin of `ops.neighbor_contrast`."""
+    """The twin of `ops.neighbor_contrast`. Every `algorithm` means this result."""
     z = arguments.contrast(z, adj, tau, hops, algorithm, degree)
     dtype, z = z.dtype, arguments.with_range_for(tau, z)
     with torch.autocast(z.device.type, enabled=False):
@@ -26,5 +26,13 @@ def neighbor_contrast(
         cosines = (units @ units.T).fill_diagonal_(0)  # (N, N)
         similarities = torch.exp(tau * cosines)
         influence = dense(adj, z.dtype, hops, cumulative)  # (N, N)
-        share = (influence * similarities).sum(dim=1) / similarities.sum(dim=1)
+        all_pairs = similarities if degree is None else _polynomial(cosines, tau, degree)
+        share = (influence * similarities).sum(dim=1) / all_pairs.sum(dim=1)
         return -torch.log(share + 1e-8).mean().to(dtype)
+
+
+def _polynomial(cosines: Tensor, tau: float, degree: int) -> Tensor:
+    total = torch.zeros_like(cosines)
+    for coefficient in reversed(series.coefficients(float(tau), int(degree))):
+        total = total * cosines + coefficient
+    return total.fill_diagonal_(1)

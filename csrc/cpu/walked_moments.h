@@ -1,0 +1,130 @@
+// The sums of pair_moments.h with each pair weighted by G = a^hops, or a + ... + a^hops:
+//
+//   values[i] += sum_j G_ij w_j p(x_i . x_j)
+//   pulls[i]  += sum_j G_ij w_j p'(x_i . x_j) x_j
+//
+// Node i has moments of its own, row i of G times the monomials of all points. That takes one
+// sparse product for each hop and no power of a. A band of a few monomials is held at a time.
+#pragma once
+
+#include "cpu/factors.h"
+#include "cpu/parallel.h"
+#include "cpu/sparse_row.h"
+
+namespace dcpfast::DCPFAST_ISA {
+
+template <class T>
+class WalkedMoments {
+ public:
+  WalkedMoments(Launch launch, const Points<T>& x, math::Series<T> p)
+      : x_(x),
+        p_(p),
+        threads_(threads_for(launch, double(x.n) * kBand * 8)),
+        factors_(x.d + 1, ceil_div(x.n, kBlockNodes)),
+        slopes_(x.d + 1, ceil_div(x.n, kBlockNodes)),
+        band_panels_(kBand, threads_),
+        slope_panels_(x.d + 1, threads_),
+        bands_(x.n * kBand, 3),
+        lists_(kBand * p.degree()) {}
+
+  void sum(Csr<T> a, Index hops, bool cumulative, const T* weights, PairTotals totals) const {
+    for_each_block([&](Index block, Index first, Index nodes, int) {
+      load_factors(x_, first, nodes, factors_[block]);
+    });
+    for (Index start = 0, end = p_.monomials(); start < end; start += kBand) {
+      const Index width = min(kBand, end - start);
+      T monomial_weights[kBand];
+      for (Index m = 0; m < width; ++m) {
+        p_.list_factors(start + m, list(m));
+        monomial_weights[m] = p_.weight(list(m));
+      }
+      fill(width, monomial_weights, weights);
+      Out<T> from = band(0);
+      for (Index done = 0; done < hops; ++done) {
+        const Out<T> to = band(1 + done % 2);
+        hop(a, from, to, cumulative && done + 1 < hops);
+        from = to;
+      }
+      differentiate(width, from);
+    }
+    for_each_block([&](Index block, Index first, Index nodes, int) {
+      add_slopes<T>(p_, first, nodes, factors_[block], slopes_[block], totals);
+    });
+  }
+
+ private:
+  using V = Vec<T>;
+  static constexpr Index kBand = 2 * kCacheLine / sizeof(T);
+
+  Out<T> band(Index which) const { return {bands_.part(which), x_.n, kBand}; }
+  Column* list(Index m) const { return lists_.part() + m * p_.degree(); }
+
+  template <class Body>
+  void for_each_block(const Body& body) const {
+    parallel_blocks(threads_, x_.n, kBlockNodes, [&](Index first, Index nodes, Index part) {
+      body(first / kBlockNodes, first, nodes, part);
+    });
+  }
+
+  // Writes the weighted monomials of every point to band 0.
+  void fill(Index width, const T* monomial_weights, const T* weights) const {
+    for_each_block([&](Index block, Index first, Index nodes, Index part) {
+      const Tile<T> x = factors_[block], panel = band_panels_[part];
+      const int degree = p_.degree();
+      for (Index m = 0; m < width; ++m) {
+        const Column* factors = list(m);
+        for (Index i = 0; i < nodes; i += kLanes<T>) {
+          V product = splat<V>(monomial_weights[m]);
+          if (weights) product *= load<V>(weights + first + i);
+          for (int k = 0; k < degree; ++k) product *= load<V>(x[factors[k]] + i);
+          store(panel[m] + i, product);
+        }
+      }
+      transpose<T>(width, nodes, panel, rows_from(band(0), first));
+    });
+  }
+
+  // Starting anew before every hop is Horner's rule for the sum of powers.
+  void hop(Csr<T> a, In<T> from, Out<T> to, bool restart) const {
+    const In<T> start = band(0);
+    parallel_rows(threads_, a, [&](Index first, Index end, int) {
+      multiply_rows(a, first, end, from, to, [&](auto sum, Index i, Index c) {
+        return restart ? sum + load<decltype(sum)>(start[i] + c) : sum;
+      });
+    });
+  }
+
+  // Adds the slopes of sum_m moments[i][m] m(x_i) by the factors of x_i.
+  void differentiate(Index width, In<T> moments) const {
+    for_each_block([&](Index block, Index first, Index nodes, Index part) {
+      const Tile<T> x = factors_[block], panel = band_panels_[part];
+      const Tile<T> sums = slope_panels_.zeroed(part);  // a band is one run, which rounds less
+      const int degree = p_.degree();
+      transpose<T>(nodes, width, rows_from(moments, first), panel);
+      for (Index m = 0; m < width; ++m) {
+        const Column* factors = list(m);
+        for (Index i = 0; i < nodes; i += kLanes<T>) {
+          V before[math::kMaxDegree], product = load<V>(panel[m] + i), after = splat<V>(1);
+          for (int k = 0; k < degree; ++k)
+            before[k] = product, product *= load<V>(x[factors[k]] + i);
+          for (int k = degree - 1; k >= 0; --k) {
+            add_to(sums[factors[k]] + i, before[k] * after);
+            after *= load<V>(x[factors[k]] + i);
+          }
+        }
+      }
+      for (Index c = 0; c <= x_.d; ++c)
+        for (Index i = 0; i < nodes; i += kLanes<T>)
+          add_to(slopes_[block][c] + i, load<V>(sums[c] + i));
+    });
+  }
+
+  const Points<T>& x_;
+  const math::Series<T> p_;
+  const int threads_;
+  const Panels<T> factors_, slopes_, band_panels_, slope_panels_;
+  const Buffer<T> bands_;
+  const Buffer<Column> lists_;
+};
+
+}  // namespace dcpfast::DCPFAST_ISA

@@ -1,0 +1,146 @@
+// Sums over pairs of points in time linear in N, for a polynomial p of math/monomials.h:
+//
+//   values[i] += sum_j G_ij w_j p(x_i . x_j)       (w = 1 without `weights`)
+//   pulls[i]  += sum_j G_ij w_j p'(x_i . x_j) x_j
+//
+// G times the monomials of all points gives each point's moments. They are the coefficients of a
+// polynomial in x_i, whose value and gradient are the two sums. A band of monomials is taken at a
+// time, so memory does not grow with their number.
+#pragma once
+
+#include "cuda/points.cuh"
+#include "cuda/reduce.cuh"
+#include "cuda/sparse_rows.cuh"
+#include "math/monomials.h"
+
+namespace dcpfast::cuda {
+
+// Some consecutive monomials, with a row of factors and a weight for each.
+template <class T>
+struct Band {
+  Points<T> x;
+  math::Series<T> p;
+  Out<Column> factors;
+  T* weights;
+
+  __device__ T factor(Index i, Column c) const { return c < x.d ? x[i][c] : 1; }
+
+  __device__ T weighted(Index i, Index m, const T* node_weights) const {
+    T product = weights[m] * (node_weights ? node_weights[i] : 1);
+#pragma unroll 1
+    for (int k = 0; k < factors.cols; ++k) product *= factor(i, factors[m][k]);
+    return product;
+  }
+};
+
+template <class T>
+void list_band(const Stream& stream, Band<T> band, Index first) {
+  for_each(stream, band.factors.rows, [=] __device__(Index m) {
+    band.p.list_factors(first + m, band.factors[m]);
+    band.weights[m] = band.p.weight(band.factors[m]);
+  });
+}
+
+// Calls body(band) for bands of up to `width` monomials that cover them all.
+template <class T, class Body>
+void for_each_band(const Stream& stream, Points<T> x, math::Series<T> p, Index width, Body body) {
+  const Scratch<Column> factors(stream, width, p.degree());
+  const Scratch<T> weights(stream, width);
+  for (Index first = 0, end = p.monomials(); first < end; first += width) {
+    const Band<T> band{
+        x, p, {factors.data(), least(width, end - first), p.degree()}, weights.data()};
+    list_band(stream, band, first);
+    body(band);
+  }
+}
+
+// Adds the value and the gradient of sum_m moments[i][m] m(x_i). Rows of no columns share one set
+// of moments. A thread owns a pack of one point's gradient, and builds each monomial's slopes by
+// the product rule, so it indexes no array of its own.
+template <class T>
+void add_band(const Stream& stream, Band<T> band, In<T> moments, PairTotals totals) {
+  const Index packs = totals.pulls ? band.x.cols / kPack<T> : 1;
+  for_each(stream, band.x.rows * packs, [=] __device__(Index task) {
+    const Index i = task / packs;
+    const Column first = task % packs * kPack<T>;
+    double value = 0;
+    Pack<double, kPack<T>> gradient{};
+#pragma unroll 1
+    for (Index m = 0; m < band.factors.rows;) {
+      T run_value = 0;  // summing in runs keeps the rounding error small
+      Pack<T> run_gradient{};
+#pragma unroll 1
+      for (const Index end = least(m + 32, band.factors.rows); m < end; ++m) {
+        T product = moments[i][m];
+        Pack<T> slopes{};
+#pragma unroll 1
+        for (int k = 0; k < band.factors.cols; ++k) {
+          const Column c = band.factors[m][k];
+          const T factor = band.factor(i, c);
+#pragma unroll
+          for (int at = 0; at < kPack<T>; ++at)
+            slopes[at] = slopes[at] * factor + (c == first + at ? product : 0);
+          product *= factor;
+        }
+        run_value += product, run_gradient += slopes;
+      }
+      value += run_value, gradient += run_gradient;
+    }
+    if (totals.values && first == 0) totals.values[i] += value;
+#pragma unroll
+    for (int at = 0; at < kPack<T>; ++at) {
+      if (totals.pulls && first + at < band.x.d)
+        totals.pulls[i][first + at] += band.p.to_pull() * gradient[at];
+    }
+  });
+}
+
+template <class T>
+struct WeightedMonomials {
+  Band<T> band;
+  const T* weights;
+  __device__ T operator()(Index i, Index m) const { return band.weighted(i, m, weights); }
+};
+
+// G is all ones.
+template <class T>
+void sum_pair_moments(const Stream& stream, Points<T> x, math::Series<T> p, const T* weights,
+                      PairTotals totals) {
+  const Index width = least(4096, p.monomials());
+  const Scratch<T> moments(stream, width);
+  for_each_band(stream, x, p, width, [&](Band<T> band) {
+    sum_columns(stream, x.rows, band.factors.rows, WeightedMonomials<T>{band, weights},
+                StoreTo<T>{moments.data()});
+    add_band<T>(stream, band, {moments.data(), x.rows, 0}, totals);
+  });
+}
+
+// out = G times the band's monomials, where G = a^hops, or a + ... + a^hops by Horner's rule.
+template <class T>
+void walk_band(const Stream& stream, Band<T> band, Csr<T> a, Index hops, bool cumulative,
+               const T* weights, Out<T> out, Out<T> spare) {
+  const auto after = [&](Index done) { return (hops - done) % 2 ? spare : out; };
+  for (Index done = 0; done < hops; ++done) {
+    const Out<T> from = after(done);
+    for_each(stream, done == 0 || cumulative ? from.rows * from.cols : 0, [=] __device__(Index at) {
+      const Index i = at / from.cols, m = at % from.cols;
+      const T start = m < band.factors.rows ? band.weighted(i, m, weights) : 0;
+      from.data[at] = done == 0 ? start : start + from.data[at];
+    });
+    multiply_packs<T, kPack<T>, T>(stream, a, from, after(done + 1), Write::kAssign);
+  }
+}
+
+// G is a power of a, or a sum of powers, and is never formed.
+template <class T>
+void sum_walked_moments(const Stream& stream, Points<T> x, Csr<T> a, Index hops, bool cumulative,
+                        math::Series<T> p, const T* weights, PairTotals totals) {
+  const Index width = round_up(least(kWarp * kPack<T>, p.monomials()), kPack<T>);
+  const Scratch<T> moments(stream, x.rows, width), spare(stream, x.rows, width);
+  for_each_band(stream, x, p, width, [&](Band<T> band) {
+    walk_band(stream, band, a, hops, cumulative, weights, moments.view(), spare.view());
+    add_band<T>(stream, band, moments.view(), totals);
+  });
+}
+
+}  // namespace dcpfast::cuda

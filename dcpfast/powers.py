@@ -1,0 +1,100 @@
+"""What can be known of G = A^hops, or A + ... + A^hops, in memory that is linear in A.
+
+Powers of a sparse matrix fill up within a few hops, so their rows are made a block at a time.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.sparse as sp
+
+_BLOCK_ENTRIES = 2**21
+_SAMPLES = 64
+
+
+def _blocks(a: sp.csr_array, hops: int, rows: np.ndarray) -> Iterator[np.ndarray]:
+    """Cut `rows` into runs whose powers are small. A row has no more entries than walks."""
+    n = a.shape[0]
+    pattern = sp.csr_array((np.ones(a.nnz, np.float32), a.indices, a.indptr), shape=a.shape)
+    walks = np.ones(n, np.float32)
+    for _ in range(hops):
+        walks = np.minimum(1 + pattern @ walks, n)
+    block_of_row = np.cumsum(walks[rows], dtype=np.int64) // max(_BLOCK_ENTRIES, 2 * n)
+    yield from np.split(rows, np.flatnonzero(np.diff(block_of_row)) + 1)
+
+
+def _powers(a: sp.csr_array, rows: np.ndarray, hops: int) -> Iterator[sp.csr_array]:
+    """Yield these rows of A, A^2, ..., A^hops."""
+    power = a[rows]
+    yield power
+    for _ in range(hops - 1):
+        yield (power := power @ a)
+
+
+def reaches(a: sp.csr_array, hops: int) -> np.ndarray:
+    """Estimate the mean number of entries in a row of each of A, ..., A^hops."""
+    n = a.shape[0]
+    sample = np.random.default_rng(0).choice(n, min(n, _SAMPLES), replace=False)
+    counts = [[p.nnz for p in _powers(a, rows, hops)] for rows in _blocks(a, hops, sample)]
+    return np.sum(counts, axis=0) / len(sample)
+
+
+def influence(a: sp.csr_array, hops: int, cumulative: bool, most: int) -> sp.csr_array | None:
+    """Return G, or None as soon as it has more than `most` entries."""
+    n = a.shape[0]
+    offsets = np.zeros(n + 1, np.int32)
+    columns, values = np.empty(most, np.int32), np.empty(most, a.dtype)  # untouched pages are free
+    wide = a.astype(np.float64)
+    for rows in _blocks(a, hops, np.arange(n)):
+        g = None
+        for power in _powers(wide, rows, hops):
+            g = g + power if cumulative and g is not None else power
+        assert g is not None
+        start = int(offsets[rows[0]])
+        if (end := start + g.nnz) > most:
+            return None
+        columns[start:end], values[start:end] = g.indices, g.data
+        offsets[rows + 1] = start + g.indptr[1:]
+    for array in (columns, values):
+        array.resize(offsets[-1], refcheck=False)
+    return sp.csr_array((values, columns, offsets), shape=a.shape)
+
+
+def diagonal(a: sp.csr_array, hops: int, cumulative: bool) -> np.ndarray:
+    """Return that of G: the weight of the walks that end where they began.
+
+    Two hops through a hub join all pairs of its neighbors, so walks by one are counted apart.
+    """
+    a = a.astype(np.float64)
+    links = np.diff(a.indptr) + np.bincount(a.indices, minlength=a.shape[0])
+    is_hub = (links > 4 * a.nnz**0.5) & (hops > 2)
+    keep = sp.diags_array(~is_hub * 1.0)
+    others = sp.csr_array(keep @ a @ keep)
+    lengths = range(1 if cumulative else hops, hops + 1)
+    total = _closed_walks(others, lengths)
+    for hub in np.flatnonzero(is_hub).tolist():
+        total += _closed_walks_by(hub, a, is_hub, lengths)
+    return total
+
+
+def _closed_walks(a: sp.csr_array, lengths: range) -> np.ndarray:
+    """Meet in the middle: half of a walk leads out along A, and the rest back along A'."""
+    n, half, a_t = a.shape[0], (lengths[-1] + 1) // 2, a.T.tocsr()
+    total = a.diagonal() if 1 in lengths else np.zeros(n)
+    for rows in _blocks(a + a_t, half, np.arange(n)):
+        out, back = list(_powers(a, rows, half)), list(_powers(a_t, rows, lengths[-1] // 2))
+        for length in lengths:
+            if length > 1:
+                total[rows] += (out[(length - 1) // 2] * back[length // 2 - 1]).sum(axis=1)
+    return total
+
+
+def _closed_walks_by(hub: int, a: sp.csr_array, is_hub: np.ndarray, lengths: range) -> np.ndarray:
+    """Those whose first hub is this one: so many steps to get there, and any way back."""
+    start = (np.arange(a.shape[0]) == hub) * 1.0
+    there, back = [start], [start]
+    for _ in range(lengths[-1]):
+        there.append(a @ there[-1] * ~is_hub)
+        back.append(back[-1] @ a)
+    walks = (there[steps] * back[length - steps] for length in lengths for steps in range(length))
+    return sum(walks, np.zeros_like(start))
