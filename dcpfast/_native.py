@@ -65,6 +65,12 @@ def is_gpu(device: torch.device) -> bool:
     return device.type == "cuda"
 
 
+def has_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return _cpu.has_bf16
+
+
 def kernels_for(device: torch.device) -> str:
     """Name the kernels that run on a device, or raise an error that says why none do."""
     if is_gpu(device):

@@ -1,7 +1,6 @@
 """Replays a step of training as a CUDA graph: on small graphs, launches are its whole cost."""
 
 import threading
-import warnings
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
@@ -10,8 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-# Plain calls first, which build all that is made on first use: the forms of the data, the
-# optimizer's state, and the handles of torch's libraries.
+# Plain calls first, which build all that is made on first use: the forms of the data, and the
+# handles of torch's libraries.
 WARM_UP_CALLS = 3
 _ONE_CAPTURE = threading.Lock()  # torch allows no more in a process
 
@@ -65,9 +64,7 @@ class Captured:
     def _warm_up(self, function: Callable[..., Tensor], inputs: tuple[Tensor, ...]) -> Tensor:
         callers = torch.cuda.current_stream()
         self._stream.wait_stream(callers)
-        with torch.cuda.stream(self._stream), warnings.catch_warnings():
-            # An optimizer warns of this call, since it cannot know that a capture follows.
-            warnings.filterwarnings("ignore", "This instance was constructed with capturable=True")
+        with torch.cuda.stream(self._stream):
             output = function(*inputs)
         callers.wait_stream(self._stream)
         return output

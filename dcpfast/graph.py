@@ -32,6 +32,7 @@ class Graph:
         self._attributes, self._links, self.device = attributes, links, torch.device(device)
         self.n_nodes: int = attributes.shape[0]
         self.n_attributes: int = attributes.shape[1]
+        self.first_inputs: dict[tuple[SparseMatrix | None, torch.dtype], Tensor] = {}  # nn/inputs
 
     def batch(self, rows: Tensor) -> Graph:
         """These nodes, without their links, picked on the host."""
@@ -57,6 +58,18 @@ class Graph:
         if isinstance(self.x, Tensor):
             return self.x
         return to_dense(self.x, self._dtype)
+
+    @cached_property
+    def column_sums(self) -> Tensor:
+        """Those of sparse attributes."""
+        rows = sp.csr_array(self._attributes)
+        sums = np.bincount(rows.indices, rows.data, minlength=self.n_attributes)
+        return torch.from_numpy(sums).to(self.device, self._dtype)
+
+    @cached_property
+    def squared_norm(self) -> float:
+        """That of sparse attributes."""
+        return float(np.square(sp.csr_array(self._attributes).data, dtype=np.float64).sum())
 
     @cached_property
     def row_normalized(self) -> SparseMatrix:

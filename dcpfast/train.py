@@ -49,6 +49,9 @@ def train(
     backend: Annotated[
         str | None, Option(help="native (the default), or reference: plain dense torch.")
     ] = None,
+    precision: Annotated[
+        str | None, Option(help="fp32 (the default), or bf16 for the dense layers in training.")
+    ] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="For the results. Default: a new folder in runs/.")
     ] = None,
@@ -65,6 +68,7 @@ def train(
         "random_state": seed,
         "device": device,
         "backend": backend and backend.lower(),
+        "precision": precision and precision.lower(),
     }
     with plain_errors():
         settings = _merge(flags, assignments or [])

@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from dcpfast import _native
 from dcpfast.descent import Descent
 from dcpfast.graph import Graph
 from dcpfast.kmeans import kmeans
-from dcpfast.methods.base import Method, Part
+from dcpfast.methods.base import Method, Part, Terms
 from dcpfast.progress import epoch_bar
+from dcpfast.workspace import Workspace
 
 _ADVICE = "Scale the attributes down, or lower the learning rate."
 # Reading losses back makes the host wait for a GPU. The epochs between two reads double until they
@@ -32,6 +33,7 @@ class Schedule:
     pretrain_learning_rate: float
     pretrain_batch_size: int
     n_init: int
+    precision: str
     cuda_graph: bool
     verbose: bool
 
@@ -48,16 +50,24 @@ def train(method: Method, graph: Graph, schedule: Schedule, rng: np.random.Gener
         check_embedding(z, stage)
         return kmeans(z, n_clusters, schedule.n_init, int(rng.integers(2**31)))
 
-    capture = bool(schedule.cuda_graph) and can_capture(method, graph)
+    def descend(
+        terms: Callable[..., Terms], parameters: list[nn.Parameter], rate: float
+    ) -> Descent:
+        if method.backend == "reference":  # it runs as the papers' code does
+            return Descent(terms, parameters, rate)
+        on_gpu = _native.is_gpu(graph.device)
+        workspace = Workspace(schedule.precision, reuses_memory=not on_gpu)
+        return Descent(terms, parameters, rate, on_gpu and bool(schedule.cuda_graph), workspace)
+
     began = perf_counter()
     for part in method.parts():
-        _pretrain(part, graph, schedule, capture, rng)
+        _pretrain(part, graph, schedule, descend, rng)
         if schedule.pretrain_epochs:
             stage = f"after epoch {schedule.pretrain_epochs} of pretraining"
     with torch.no_grad():
         method.start(graph, checked_kmeans)
     parameters = list(method.parameters())
-    descent = Descent(lambda: method.terms(graph), parameters, schedule.learning_rate, capture)
+    descent = descend(lambda: method.terms(graph), parameters, schedule.learning_rate)
 
     pretrained = perf_counter()
     history = _run_epochs("training", schedule.epochs, descent.step, descent, schedule.verbose)
@@ -69,21 +79,19 @@ def train(method: Method, graph: Graph, schedule: Schedule, rng: np.random.Gener
     return Record(history, seconds)
 
 
-def can_capture(method: Method, graph: Graph) -> bool:
-    # The reference is timed as the papers' code runs, and torch.sparse reads sizes back.
-    return method.backend == "native" and _native.is_gpu(graph.device)
-
-
 def _pretrain(
-    part: Part, graph: Graph, schedule: Schedule, capture: bool, rng: np.random.Generator
+    part: Part,
+    graph: Graph,
+    schedule: Schedule,
+    descend: Callable[..., Descent],
+    rng: np.random.Generator,
 ) -> None:
     n, size = graph.n_nodes, schedule.pretrain_batch_size
     batch = graph.gathered if _native.is_gpu(graph.device) else graph.batch
-    descent = Descent(
+    descent = descend(
         lambda rows=None: part.terms(graph if rows is None else batch(rows)),
         part.parameters,
         schedule.pretrain_learning_rate,
-        capture,
     )
 
     def in_batches() -> Tensor:

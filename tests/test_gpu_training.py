@@ -10,6 +10,7 @@ import torch
 from dcpfast import DCPDEC, SCGC, SCGCStar, trainer
 from dcpfast.capture import WARM_UP_CALLS, Captured
 from dcpfast.graph import Graph
+from dcpfast.workspace import Workspace
 from tests.support import planted
 
 X, A, _ = planted()
@@ -107,8 +108,9 @@ def test_a_step_touches_no_other_device(kind, settings, x):
     method = model._build(24, torch.Generator()).to("meta")
     graph = Graph(model._attributes(x, reset=True), A, "meta")
     batch = graph.gathered(torch.arange(40, device="meta"))
-    parts = [part.terms(batch if part.in_batches else graph) for part in method.parts()]
-    losses = [term.value for terms in (method.terms(graph), *parts) for term in terms.values()]
+    with Workspace("bf16", reuses_memory=False).activated():
+        parts = [part.terms(batch if part.in_batches else graph) for part in method.parts()]
+        losses = [term.value for terms in (method.terms(graph), *parts) for term in terms.values()]
     gradients = torch.autograd.grad(losses, list(method.parameters()))
     assert {tensor.device.type for tensor in (*losses, *gradients)} == {"meta"}
 

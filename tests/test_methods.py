@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -7,6 +9,7 @@ from dcpfast import DCPDEC, SCGC, SCGCStar, _native, ops
 from dcpfast.descent import Descent
 from dcpfast.graph import Graph
 from dcpfast.kmeans import kmeans
+from dcpfast.workspace import Workspace
 from tests.op_checks import assert_golden
 from tests.support import golden, links_of, planted
 
@@ -59,7 +62,10 @@ def test_losses_gradients_and_twenty_steps_match_the_authors_code(backend, name,
     method = BUILD[name](backend).to(device, getattr(torch, dtype))
     method.load_state_dict(parameters(values, "param."))
 
-    terms = method.terms(graph)
+    on_gpu = _native.is_gpu(device)
+    workspace = Workspace("fp32", reuses_memory=not on_gpu) if backend == "native" else None
+    with workspace.activated() if workspace else nullcontext():
+        terms = method.terms(graph)
     assert {f"loss.{term}" for term in terms} == {key for key in values if key.startswith("loss.")}
     for term, (weight, value) in terms.items():
         assert weight == values[f"coefficient.{term}"]
@@ -70,8 +76,7 @@ def test_losses_gradients_and_twenty_steps_match_the_authors_code(backend, name,
 
     method.zero_grad()
     del terms, value  # their autograd graph ties the parameters to this stream
-    parameters_, capture = list(method.parameters()), _native.is_gpu(device)
-    descent = Descent(lambda: method.terms(graph), parameters_, 1e-3, capture)
+    descent = Descent(lambda: method.terms(graph), [*method.parameters()], 1e-3, on_gpu, workspace)
     totals = torch.stack([descent.step()[-1] for _ in range(20)])
     assert_golden(totals, values["total_by_step"], "total")
 

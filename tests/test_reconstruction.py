@@ -6,6 +6,7 @@ from torch.nn.functional import linear, mse_loss
 
 from dcpfast.graph import Graph
 from dcpfast.nn.reconstruction import reconstruction_error
+from dcpfast.nn.stack import Layer
 from tests.op_checks import results
 from tests.support import randn
 
@@ -21,8 +22,8 @@ def test_sparse_attributes_give_the_dense_error_without_a_dense_copy(width, dtyp
     def dense(_, *layer):
         return mse_loss(linear(*layer), torch.from_numpy(x).double())
 
-    def sparse(_, *layer):
-        return reconstruction_error(*layer, graph)
+    def sparse(_, h, weight, bias):
+        return reconstruction_error(h, [Layer(weight.T, bias)], graph)
 
     exact = results(dense, None, [t.double() for t in inputs])
     found = results(sparse, None, [t.to(getattr(torch, dtype)) for t in inputs])

@@ -1,6 +1,10 @@
 // dcpfast._cpu: a submodule of kernels for each instruction set that this CPU can run.
 #include "api/bindings.h"
 
+#if defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 namespace dcpfast {
 
 #define DCPFAST_DECLARE_ISA(isa)                  \
@@ -28,6 +32,11 @@ PYBIND11_MODULE(_cpu, module) {
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw"))
     add("avx512", avx512::kFloat32, avx512::kFloat64);
+  module.attr("has_bf16") = bool(__builtin_cpu_supports("avx512bf16"));
+#elif defined(HWCAP2_BF16)
+  module.attr("has_bf16") = bool(getauxval(AT_HWCAP2) & HWCAP2_BF16);
+#else
+  module.attr("has_bf16") = false;
 #endif
   module.attr("instruction_sets") = pybind11::tuple(names);
   module.attr("source_hash") = DCPFAST_SOURCE_HASH;

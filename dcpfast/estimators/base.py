@@ -20,7 +20,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from dcpfast import preprocessing
 from dcpfast.arrays import checked_coo
-from dcpfast.estimators.resources import check_reference_fits, choose_device, memory_errors
+from dcpfast.estimators.resources import (
+    check_precision,
+    check_reference_fits,
+    choose_device,
+    memory_errors,
+)
 from dcpfast.estimators.settings import check_settings
 from dcpfast.graph import Attributes, Graph
 from dcpfast.methods.base import Method
@@ -53,6 +58,7 @@ class Estimator(
     knn: int = 10
     knn_metric: str = "auto"
     backend: str = "native"
+    precision: str = "fp32"
     device: str | torch.device = "auto"
     cuda_graph: bool = True
     random_state: int | np.random.RandomState | np.random.Generator | None = None
@@ -86,6 +92,7 @@ class Estimator(
             raise ValueError("y is ignored, but holds a matrix. Pass links as adjacency=...")
         check_settings(self.get_params().items())
         device = choose_device(self.device, self.backend)
+        check_precision(self.precision, self.backend, device)
         x = self._attributes(X, reset=True)
         n_nodes, n_attributes = x.shape
         if self.n_clusters > n_nodes:

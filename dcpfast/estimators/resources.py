@@ -1,12 +1,13 @@
 """Whether this machine has the device and the memory for a job."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
 
-from dcpfast._native import kernels_for
+from dcpfast._native import has_bf16, kernels_for
 
 # The most N x N and N x F float32 arrays that a reference epoch holds at once.
 _PAIR_ARRAYS, _ATTRIBUTE_ARRAYS = 8, 4
@@ -32,6 +33,18 @@ def choose_device(name: str | torch.device, backend: str) -> torch.device:
     if backend == "native":
         kernels_for(device)
     return device
+
+
+def check_precision(precision: str, backend: str, device: torch.device) -> None:
+    if precision == "fp32":
+        return
+    if backend == "reference":
+        raise ValueError(f"the reference backend runs in fp32 only, got precision={precision!r}")
+    if not has_bf16(device):
+        warnings.warn(
+            f"The device '{device}' has no bf16 instructions, so bf16 is slower than fp32 on it.",
+            stacklevel=3,
+        )
 
 
 @contextmanager

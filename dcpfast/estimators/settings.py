@@ -10,6 +10,7 @@ import numpy as np
 from dcpfast.arguments import MAX_TAU
 from dcpfast.methods.base import BACKENDS
 from dcpfast.methods.dcp_dec import FORMS, READOUTS
+from dcpfast.workspace import PRECISIONS
 
 _MOST = 10**9  # so that the bytes in a layer can be counted in 64 bits
 
@@ -70,6 +71,7 @@ _RULES = {
     "knn": _COUNT,
     "knn_metric": _one_of("auto", "euclidean", "cosine"),
     "backend": _one_of(*BACKENDS),
+    "precision": _one_of(*PRECISIONS),
     "device": _Rule("a device", lambda _: True),  # resources.choose_device words its own errors
     "cuda_graph": _SWITCH,
     "random_state": _Rule(

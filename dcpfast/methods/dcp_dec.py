@@ -1,7 +1,6 @@
 """DCP-DEC (Zheng, Jia, Yu and Li): an autoencoder and a graph encoder that learn to agree."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from scipy.optimize import linear_sum_assignment
 from torch import Generator, Tensor
@@ -86,7 +85,7 @@ class DcpDec(Method):
 
     def _encode_graph(self, graph: Graph) -> Tensor:
         adj = graph.symmetric_normalized if self.form == "paper" else graph.row_normalized
-        return self.graph_encoder.encode(graph.x, partial(self.ops.spmm, adj))
+        return self.graph_encoder.encode(graph, adj, self.ops.spmm)
 
     def _adjacency_error(self, z_g: Tensor, graph: Graph) -> Tensor:
         if self.form == "paper":

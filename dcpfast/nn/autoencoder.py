@@ -1,13 +1,16 @@
 """The two halves of an autoencoder: linear layers with ReLU between them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import Any
 
 from torch import Generator, Tensor, nn
 
 from dcpfast.graph import Graph
+from dcpfast.nn.inputs import first_input
 from dcpfast.nn.layers import InputLinear, Linear
 from dcpfast.nn.reconstruction import reconstruction_error
+from dcpfast.nn.stack import Layer, run_stack
 
 
 class Encoder(nn.ModuleList):
@@ -18,11 +21,7 @@ class Encoder(nn.ModuleList):
         super().__init__([InputLinear(*first, generator), *(Linear(*s, generator) for s in rest)])
 
     def forward(self, graph: Graph) -> Tensor:
-        first, *rest = self
-        h = first(graph.x)
-        for layer in rest:
-            h = layer(h.relu_())
-        return h
+        return run_stack(first_input(graph)[0], _layers(self))
 
 
 class Decoder(nn.ModuleList):
@@ -33,9 +32,8 @@ class Decoder(nn.ModuleList):
 
     def forward(self, z: Tensor, graph: Graph) -> Tensor:
         """Return the mean squared error of the attributes decoded from z."""
-        *hidden, last = self
-        for layer in hidden:
-            z = layer(z).relu_()
-        return reconstruction_error(
-            z, last.get_parameter("weight"), last.get_parameter("bias"), graph
-        )
+        return reconstruction_error(z, _layers(self), graph)
+
+
+def _layers(modules: Iterable[Any]) -> list[Layer]:
+    return [module.layer() for module in modules]

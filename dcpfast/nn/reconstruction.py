@@ -1,63 +1,78 @@
-"""The mean squared error of a decoder's last layer, H W' + b, against the attributes X."""
+"""The mean squared error of a decoder's output against the attributes X."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
-from torch.nn.functional import linear, mse_loss
+from torch.nn.functional import mse_loss
 
-from dcpfast import ops
+from dcpfast import ops, workspace
 from dcpfast.graph import Graph
-from dcpfast.sparse import SparseMatrix, csr, transposed
+from dcpfast.nn.stack import Layer, run_stack
+from dcpfast.sparse import SparseMatrix, transposed
+from dcpfast.workspace import empty_like
 
 _SPARSE_COST = 5  # the time of a multiply-add in spmm, over that of one in a dense product
 
 
-def reconstruction_error(h: Tensor, weight: Tensor, bias: Tensor, graph: Graph) -> Tensor:
+def reconstruction_error(z: Tensor, layers: Sequence[Layer], graph: Graph) -> Tensor:
     """Take whichever of two exact routes needs less arithmetic."""
-    x = graph.x
+    x, (*hidden, last) = graph.x, layers
     if isinstance(x, SparseMatrix):
-        (n, f), width = x.shape, h.shape[1]
+        (n, f), width = x.shape, len(last.weight)
         if 2 * (n + f) * width + 2 * _SPARSE_COST * x.nnz < 3 * n * f:
-            return GramError.apply(h, weight, bias, x)
-    return mse_loss(linear(h, weight, bias), graph.dense_x)
+            h = run_stack(z, hidden, rectified=True)
+            return _GramError.apply(h, last.weight.T, last.bias, graph)
+    error = _DenseError.apply if workspace.active() else mse_loss
+    return error(run_stack(z, layers), graph.dense_x)
 
 
-class GramError(torch.autograd.Function):
-    """The error with no N x F array. With s the column sums of H, and c those of X,
+class _DenseError(torch.autograd.Function):
+    """`mse_loss` with one N x F array, which becomes the gradient."""
 
-    |H W' + b - X|^2 = <H'H, W'W> + 2 b'W s + N |b|^2 - 2 <H, X W> - 2 b'c + |X|^2.
+    @staticmethod
+    def forward(ctx: Any, decoded: Tensor, x: Tensor) -> Tensor:
+        gaps = torch.sub(decoded, x, out=empty_like(decoded))
+        ctx.save_for_backward(gaps)
+        return torch.linalg.vector_norm(gaps, dim=1).square().sum() / gaps.numel()
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        (gaps,) = ctx.saved_tensors
+        return gaps.mul_(2 * grad / gaps.numel()), None
+
+
+class _GramError(torch.autograd.Function):
+    """The error of a last layer with no N x F array. With column sums s of H and c of X,
+
+    |H W' + b - X|^2 = <H'H, W'W> + 2 b'W s + N |b|^2 - 2 <X'H, W> - 2 b'c + |X|^2.
     """
 
     @staticmethod
-    def forward(ctx: Any, h: Tensor, w: Tensor, b: Tensor, x: SparseMatrix) -> Tensor:
-        n, f = x.shape
-        h_gram, w_gram, x_w, s = h.T @ h, w.T @ w, ops.spmm(x, w), h.sum(dim=0)
-        c = ops.spmm(transposed(x), h.new_ones(n, 1))[:, 0]
-        half_grad_b = w @ s + n * b - c
-        ctx.x = x
-        ctx.save_for_backward(h, w, b, h_gram, w_gram, x_w, s, half_grad_b)
-
-        values = csr(x, h.dtype).values
-        error = (
-            _dot(h_gram, w_gram)
-            + _dot(b, 2 * half_grad_b - n * b)
-            - 2 * _dot(h, x_w)
-            + _dot(values, values)
-        )
-        return (error.clamp_min(0) / (n * f)).to(h.dtype)  # a perfect fit can round below zero
+    def forward(ctx: Any, h: Tensor, w: Tensor, b: Tensor, graph: Graph) -> Tensor:
+        ctx.x = graph.x
+        n, f = ctx.x.shape
+        h_gram, w_gram, s = h.T @ h, w.T @ w, h.sum(dim=0)
+        x_h = ops.spmm(transposed(ctx.x), h)
+        half_grad_b = torch.addmv(n * b - graph.column_sums, w, s)
+        ctx.save_for_backward(h, w, b, h_gram, w_gram, x_h, s, half_grad_b)
+        error = _dot(h_gram, w_gram) + _dot(b, 2 * half_grad_b - n * b) - 2 * _dot(x_h, w)
+        error = (error + graph.squared_norm).clamp_min(0)  # a perfect fit can round below zero
+        return (error / (n * f)).to(h.dtype)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        h, w, b, h_gram, w_gram, x_w, s, half_grad_b = ctx.saved_tensors
+        h, w, b, h_gram, w_gram, x_h, s, half_grad_b = ctx.saved_tensors
         scale = 2 * grad / (len(h) * len(w))
-        grad_h = (b @ w - x_w).addmm_(h, w_gram)
-        grad_w = ops.spmm(transposed(ctx.x), h).addmm_(w, h_gram, beta=-1).addr_(b, s)
+        grad_h = ops.spmm(ctx.x, w).addmm_(h, w_gram, beta=-1).add_(b @ w)
+        grad_w = x_h.addmm_(w, h_gram, beta=-1).addr_(b, s)
         return grad_h.mul_(scale), grad_w.mul_(scale), half_grad_b * scale, None
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:
     """In double from the row sums on, because the terms cancel as the fit improves."""
-    return torch.linalg.vecdot(a, b).sum(dtype=torch.float64)
+    return torch.mul(a, b, out=empty_like(a)).sum(dim=-1).sum(dtype=torch.float64)

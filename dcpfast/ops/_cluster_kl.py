@@ -5,6 +5,7 @@ from torch import Tensor
 from dcpfast import arguments
 from dcpfast._native import launch
 from dcpfast.ops._registry import refuse_tangents, register, register_backward
+from dcpfast.workspace import empty
 
 
 def cluster_kl(
@@ -37,7 +38,7 @@ def cluster_kl(
 
 def _allocate(z: Tensor, centers: Tensor, *_: Any) -> tuple[Tensor, Tensor, Tensor]:
     n, k = z.shape[0], centers.shape[0]
-    return z.new_empty(()), z.new_empty(n, k), z.new_empty(k)
+    return z.new_empty(()), empty(z, n, k), z.new_empty(k)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor, Tensor]) -> None:
@@ -62,7 +63,7 @@ _op = register(
 assignment_backward = register(
     "cluster_kl_backward(Tensor z, Tensor centers, Tensor? target, Tensor? frequencies, "
     "Tensor? grad_loss, Tensor? grad_q, float dof) -> (Tensor, Tensor)",
-    lambda z, centers, *_: (z.new_empty(z.shape), centers.new_empty(centers.shape)),
+    lambda z, centers, *_: (empty(z, *z.shape), centers.new_empty(centers.shape)),
     lambda grads, *inputs: launch("cluster_kl_backward", *inputs, *grads),
 )
 register_backward(_op, _save, _backward)

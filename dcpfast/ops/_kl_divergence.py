@@ -5,6 +5,7 @@ from torch import Tensor
 from dcpfast import arguments
 from dcpfast._native import launch
 from dcpfast.ops._registry import refuse_tangents, register, register_backward
+from dcpfast.workspace import empty
 
 
 def kl_divergence(p: Tensor, q: Tensor) -> Tensor:
@@ -40,7 +41,7 @@ _op = register(
 )
 _backward_op = register(
     "kl_divergence_backward(Tensor p, Tensor q, Tensor grad_loss) -> (Tensor, Tensor)",
-    lambda p, q, _: (p.new_empty(p.shape), q.new_empty(q.shape)),
+    lambda p, q, _: (empty(p, *p.shape), empty(q, *q.shape)),
     lambda grads, *inputs: launch("kl_divergence_backward", *inputs, *grads),
 )
 register_backward(_op, _save, _backward)

@@ -13,10 +13,11 @@ from torch import Tensor
 from dcpfast._native import launch
 from dcpfast.ops._registry import MATRIX, refuse_tangents, register, register_backward
 from dcpfast.sparse import Csr, SparseMatrix, csr
+from dcpfast.workspace import empty
 
 
 def _allocate(z: Tensor, with_grad: bool, *_: Any) -> tuple[Tensor, Tensor]:
-    return z.new_empty(()), z.new_empty(z.shape if with_grad else 0)
+    return z.new_empty(()), empty(z, *z.shape) if with_grad else z.new_empty(0)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:

@@ -7,6 +7,7 @@ from dcpfast import arguments
 from dcpfast._native import launch
 from dcpfast.ops._registry import MATRIX, refuse_tangents, register
 from dcpfast.sparse import Csr, SparseMatrix, csr
+from dcpfast.workspace import empty
 
 
 def spmm(adj: SparseMatrix, x: Tensor) -> Tensor:
@@ -28,7 +29,7 @@ def spmm(adj: SparseMatrix, x: Tensor) -> Tensor:
 
 
 def _allocate(x: Tensor, offsets: Tensor, *_: Tensor) -> Tensor:
-    return x.new_empty(offsets.shape[0] - 1, x.shape[1])
+    return empty(x, offsets.shape[0] - 1, x.shape[1])
 
 
 def _fill(y: Tensor, x: Tensor, *matrix: Tensor) -> None:

@@ -1,0 +1,42 @@
+"""Adam with torch's fused kernel. `torch.optim.Adam` would spend seconds importing the compiler."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import nn
+from torch.optim.adam import adam
+
+# The mean gradient of a dead unit decays into denormal numbers and stays there, which makes a step
+# five times slower on x86. So now and then, means too small to move any weight are set to zero.
+_NEGLIGIBLE, _STEPS_BETWEEN_SWEEPS = 1e-25, 64
+
+
+class Adam:
+    def __init__(self, parameters: Sequence[nn.Parameter], learning_rate: float) -> None:
+        self._parameters, self._learning_rate, self._steps_taken = parameters, learning_rate, 0
+        self._means = [torch.zeros_like(p) for p in parameters]
+        self._squares = [torch.zeros_like(p) for p in parameters]
+        self._counts = [p.new_zeros((), dtype=torch.float32) for p in parameters]
+
+    @torch.no_grad()
+    def step(self, grads: Sequence[torch.Tensor]) -> None:
+        adam(
+            list(self._parameters),
+            [grad.contiguous() for grad in grads],  # the kernel ignores strides
+            self._means,
+            self._squares,
+            [],
+            self._counts,
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=self._learning_rate,
+            weight_decay=0,
+            eps=1e-8,
+            maximize=False,
+        )
+        self._steps_taken += 1
+        if self._steps_taken % _STEPS_BETWEEN_SWEEPS == 0:
+            for mean in self._means:
+                mean.masked_fill_(mean.abs() < _NEGLIGIBLE, 0)

@@ -1,0 +1,127 @@
+"""Runs layers one after the other, with ReLU between them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from dcpfast import ops, workspace
+from dcpfast.sparse import SparseMatrix, transposed
+from dcpfast.workspace import converted, empty, empty_like
+
+Spmm = Callable[[SparseMatrix, Tensor], Tensor]
+
+# The values of a gradient that pass back through a ReLU at a time: on the CPU, few enough to stay
+# in the cache. On a GPU, enough to fill it.
+_CPU_BLOCK, _GPU_BLOCK = 2**20, 2**26
+
+
+class Layer(NamedTuple):
+    """h -> adj (h weight + bias)."""
+
+    weight: Tensor  # (in, out)
+    bias: Tensor | None = None
+    adj: SparseMatrix | None = None
+
+
+def run_stack(
+    h: Tensor | SparseMatrix,
+    layers: Sequence[Layer],
+    rectified: bool = False,
+    spmm: Spmm = ops.spmm,
+) -> Tensor:
+    """With `rectified`, a ReLU follows the last layer too."""
+    if layers and (space := workspace.active()):
+        parameters = (tensor for layer in layers for tensor in layer[:2])
+        return _Stack.apply(h, layers, rectified, space.dense_dtype, *parameters)
+    for number, (weight, bias, adj) in enumerate(layers, start=1):
+        if isinstance(h, SparseMatrix):
+            h = spmm(h, weight) if bias is None else spmm(h, weight).add_(bias)
+        else:
+            h = h @ weight if bias is None else torch.addmm(bias, h, weight)
+        if adj is not None:
+            h = spmm(adj, h)
+        if rectified or number < len(layers):
+            h = h.relu_()
+    assert isinstance(h, Tensor)
+    return h
+
+
+class _Stack(torch.autograd.Function):
+    """The same in a workspace. Each gradient takes the place of its activation.
+
+    Dense products run in `dense_dtype`. All else, and all that leaves, has the parameters' dtype.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        h: Any,
+        layers: Sequence[Layer],
+        rectified: bool,
+        dense_dtype: torch.dtype | None,
+        *_: Tensor | None,
+    ) -> Tensor:
+        full = layers[0].weight.dtype
+        dtype, factors = dense_dtype or full, []
+        ctx.adjs, ctx.sparse_x, ctx.dtype = [layer.adj for layer in layers], None, dtype
+        for number, (weight, bias, adj) in enumerate(layers, start=1):
+            if isinstance(h, SparseMatrix):
+                ctx.sparse_x = h
+                factors += [None, weight]
+                h = ops.spmm(h, weight)
+            else:
+                h, weight = converted(h, dtype), converted(weight, dtype)
+                factors += [h, weight]
+                h = torch.mm(h, weight, out=empty(h, len(h), weight.shape[1]))
+            if bias is not None:
+                h.add_(bias.to(h.dtype))
+            if adj is not None:
+                h = ops.spmm(adj, converted(h, full))
+            if rectified or number < len(layers):
+                h.relu_()
+        h = converted(h, full)
+        ctx.save_for_backward(h if rectified else None, *factors)
+        return h
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (output, *factors), full = ctx.saved_tensors, grad.dtype
+        if output is not None:
+            grad = _where_positive(grad, output, empty_like(output))
+        grad_x, grads = None, []
+        for at, adj in reversed(list(enumerate(ctx.adjs))):
+            h, weight = factors[2 * at : 2 * at + 2]
+            if adj is not None:
+                grad = ops.spmm(transposed(adj), converted(grad, full))
+            has_bias = ctx.needs_input_grad[4 + 2 * at + 1]
+            grads.append(grad.sum(dim=0).to(full) if has_bias else None)
+            if h is None:
+                grads.append(ops.spmm(transposed(ctx.sparse_x), converted(grad, full)))
+                continue
+            grad = converted(grad, ctx.dtype)
+            grads.append(converted(torch.mm(h.T, grad, out=empty_like(weight)), full))
+            if at > 0:
+                grad = _pass_back_into(h, grad, weight)
+            elif ctx.needs_input_grad[0]:
+                grad_x = converted(torch.mm(grad, weight.T, out=empty_like(h)), full)
+        return grad_x, None, None, None, *reversed(grads)
+
+
+def _where_positive(grad: Tensor, h: Tensor, out: Tensor) -> Tensor:
+    return torch.ops.aten.threshold_backward.grad_input(grad, h, 0, grad_input=out)
+
+
+def _pass_back_into(h: Tensor, grad: Tensor, weight: Tensor) -> Tensor:
+    """Overwrite the output h of a ReLU with the gradient by its input."""
+    n, width = h.shape
+    rows = min(n, max(512, (_CPU_BLOCK if h.is_cpu else _GPU_BLOCK) // width))
+    products = empty(h, rows, width)
+    for start in range(0, n, rows):
+        block = h[start : start + rows]
+        product = torch.mm(grad[start : start + rows], weight.T, out=products[: len(block)])
+        _where_positive(product, block, block)
+    return h
