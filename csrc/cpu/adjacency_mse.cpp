@@ -11,20 +11,26 @@ namespace {
 
 constexpr Index kBlock = 48;
 
-// Z'Z in double, as d rows of `stride`. A task sums the upper triangle for a run of nodes.
+// Z'Z, as d rows of `stride`. A task sums the upper triangle for a run of nodes, and widens it to
+// double after every few blocks.
 template <class T>
 void gram_matrix(int parts, In<T> z, Tile<double> gram) {
   const Index d = z.cols, stride = gram.stride;
-  const Buffer<double> blocks(kBlock * stride, parts), sums(d * stride, parts);
-  parallel_blocks(parts, z.rows, kBlock, [&](Index first, Index count, Index part) {
-    const Tile<double> block{blocks.part(part), stride}, sum{sums.part(part), stride};
-    for (Index i = 0; i < count; ++i)
-      for (Index c = 0; c < d; ++c) block[i][c] = z[first + i][c];
-    for (Index top = 0; top < d; top += 12) {
-      const Index left = top - top % kLanes<double>;
-      multiply<double, Left::kTransposed>(min(12, d - top), d - left, count, block.from(0, top),
-                                          block.from(0, left), sum.from(top, left), Write::kAdd);
+  const Buffer<T> blocks(kBlock * stride, parts), runs(d * stride, parts);
+  const Buffer<double> sums(d * stride, parts);
+  parallel_blocks(parts, z.rows, 4 * kBlock, [&](Index start, Index nodes, Index part) {
+    const Tile<T> block{blocks.part(part), stride}, run{runs.part(part), stride};
+    for (Index first = start; first < start + nodes; first += kBlock) {
+      const Index count = min(kBlock, start + nodes - first);
+      for (Index i = 0; i < count; ++i) memcpy(block[i], z[first + i], d * sizeof(T));
+      for (Index top = 0; top < d; top += 6) {
+        const Index left = top - top % kLanes<T>;
+        multiply<T, Left::kTransposed>(min(6, d - top), d - left, count, block.from(0, top),
+                                       block.from(0, left), run.from(top, left),
+                                       first == start ? Write::kAssign : Write::kAdd);
+      }
     }
+    add_widened(sums.part(part), run.data, d * stride);
   });
   for (Index r = 0; r < d; ++r)
     for (Index c = r; c < d; ++c) gram[r][c] = gram[c][r] = sums.total(r * stride + c);
@@ -39,28 +45,25 @@ double identity_error(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double scale
   const Buffer<double> gram(d * stride), link_sums(n);
   gram_matrix(threads, z, {gram.part(), stride});
 
-  const Buffer<T> rounded_gram(d * stride), blocks(kBlock * stride, threads), rows(2 * d, threads);
+  const Buffer<T> rounded_gram(d * stride), blocks(3 * kBlock * stride, threads);
   for (Index at = 0; at < d * stride; ++at) rounded_gram[at] = gram[at];
+  if (grad) prefer_huge_pages(grad.data, n * d);
   parallel_rows(threads, a, [&](Index begin, Index end, int thread) {
     const Tile<T> z_gram{blocks.part(thread), stride};
-    T *outgoing = rows.part(thread), *incoming = outgoing + d;
+    const Tile<T> outgoing = z_gram.from(kBlock, 0), incoming = outgoing.from(kBlock, 0);
     for (Index first = begin; first < end; first += kBlock) {
       const Index count = min(kBlock, end - first);
-      if (grad) {
-        multiply<T>(count, d, d, rows_from(z, first), {rounded_gram.part(), stride}, z_gram,
-                    Write::kAssign);
-      }
-      for (Index i = first; i < first + count; ++i) {
-        const SparseRow<T> row = row_of(a, i);
-        double sum = 0;
-        for (Index e = 0; e < row.count; ++e)
-          sum += row.values[e] * dot_widened(z[i], z[row.columns[e]], d);
-        link_sums[i] = sum;
-        if (!grad) continue;
-        combine_rows(row, z, outgoing);
-        combine_rows(row_of(a_t, i), z, incoming);
+      multiply_rows(a, first, first + count, z, outgoing);
+      for (Index i = 0; i < count; ++i)
+        link_sums[first + i] = dot_widened(z[first + i], outgoing[i], d);
+      if (!grad) continue;
+      multiply_rows(a_t, first, first + count, z, incoming);
+      multiply<T>(count, d, d, rows_from(z, first), {rounded_gram.part(), stride}, z_gram,
+                  Write::kAssign);
+      for (Index i = 0; i < count; ++i) {
         for (Index c = 0; c < d; ++c)
-          grad[i][c] = T(2 * scale) * (2 * z_gram[i - first][c] - (outgoing[c] + incoming[c]));
+          grad[first + i][c] =
+              T(2 * scale) * (2 * z_gram[i][c] - (outgoing[i][c] + incoming[i][c]));
       }
     }
   });
@@ -119,9 +122,10 @@ void adjacency_mse(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, bool sigmoid, O
   const double a_squared = dot_widened(a.values, a.values, a.entries);
   const double error =
       (sigmoid ? sigmoid_error<T> : identity_error<T>)(launch, z, a, a_t, scale, grad) + a_squared;
-  // Sigmoids are rounded before they are summed, which shows in a fit this good. It is rare:
-  // on a sparse graph it takes a Z Z' that is negative on nearly all pairs.
-  if (sigmoid && sizeof(T) < sizeof(double) && error < a_squared / 2)
+  // Terms are rounded before they are summed, which shows in a fit this good. It is rare on a
+  // sparse graph: it takes nearly as many coordinates as nodes, or sigmoids that are nearly all
+  // zero.
+  if (sizeof(T) < sizeof(double) && error < a_squared / 2)
     return in_double(launch, z, a, a_t, sigmoid, loss, grad);
   *loss.data = error < 0 ? 0 : scale * error;  // a perfect fit can round to just below zero
 }

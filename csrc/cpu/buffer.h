@@ -10,6 +10,7 @@
 namespace dcpfast::DCPFAST_ISA {
 
 constexpr Index kCacheLine = 64;
+constexpr Index kCacheBytes = 768 << 10;  // what an array may take, and stay in a core's own cache
 
 // For memory that is about to be written for the first time. With small pages, the faults can take
 // longer than the kernel, and scattered reads miss the address cache. numpy gives the same advice.
@@ -23,16 +24,18 @@ DCPFAST_INLINE void prefer_huge_pages([[maybe_unused]] T* data, [[maybe_unused]]
 #endif
 }
 
-// `parts` zeroed arrays of `size` elements, which share no cache line.
+enum class Start { kZeroed, kUnset };
+
+// `parts` arrays of `size` elements, which share no cache line.
 template <class T>
 class Buffer {
  public:
-  explicit Buffer(Index size, Index parts = 1)
+  explicit Buffer(Index size, Index parts = 1, Start start = Start::kZeroed)
       : parts_(parts), stride_(round_up(size, kCacheLine / sizeof(T))) {
     const std::size_t bytes = stride_ * parts * sizeof(T);
     data_ = static_cast<T*>(::operator new(bytes, std::align_val_t{kCacheLine}));
     prefer_huge_pages(data_, stride_ * parts);
-    memset(data_, 0, bytes);
+    if (start == Start::kZeroed) memset(data_, 0, bytes);
   }
   ~Buffer() { ::operator delete(data_, std::align_val_t{kCacheLine}); }
   Buffer(const Buffer&) = delete;

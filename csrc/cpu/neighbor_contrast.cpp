@@ -8,6 +8,8 @@
 //
 // The rates need the finished sums, so links and pairs are each swept twice. Where a polynomial is
 // given for e, a sweep goes by moments instead, and the pairs (i, i) are put right afterwards.
+#include <optional>
+
 #include "cpu/all_pairs.h"
 #include "cpu/kernels.h"
 #include "cpu/linked_pairs.h"
@@ -51,7 +53,8 @@ void neighbor_contrast(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double tau,
   const Buffer<double> pair_pull_buffer(grad && pair_p ? n * d : 0);  // the term in b_i, less b_i
   double* pair_pulls = grad && pair_p ? pair_pull_buffer.part() : nullptr;
   const PairTotals pair_totals{denominators.part(), pair_pulls};
-  if (pair_p) PairMoments<T>(launch, u, pair_p).sum(nullptr, pair_totals);
+  std::optional<PairMoments<T>> moments;
+  if (pair_p) moments.emplace(launch, u, pair_p).sum(nullptr, pair_totals);
   else sum_all_pairs<true, false, T>(launch, u, similarity, nullptr, pair_totals);
 
   const Buffer<T> by_numerator(n), by_denominator(n);
@@ -72,7 +75,7 @@ void neighbor_contrast(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double tau,
   if (!grad) return;
 
   sum_neighbors(a_t, by_numerator.part(), {nullptr, pulls});
-  if (pair_p) PairMoments<T>(launch, u, pair_p).sum(by_denominator.part(), {nullptr, pulls});
+  if (pair_p) moments->sum(by_denominator.part(), {nullptr, pulls});
   else
     sum_all_pairs<false, true, T>(launch, u, similarity, by_denominator.part(), {nullptr, pulls});
   for_each_node([&](Index i, Index) {

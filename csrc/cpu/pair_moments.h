@@ -8,77 +8,16 @@
 //
 // No monomial is ever stored. Each is a left half, a middle factor and a right half, and the halves
 // are few: 66 a side for the 3,003 monomials of degree 5 in 10 coordinates. The monomials that
-// share a middle factor form a matrix, left halves by right halves, so both passes are small matrix
-// products. A task owns a run of points, and holds a block of them with a vector lane for each.
+// share a middle factor form a matrix, so both passes are small matrix products. The middle factor
+// joins the side that has fewer halves, and the vectors run along the other. A task owns a run of
+// points, and holds a block of them with a vector lane for each.
 #pragma once
 
 #include "cpu/factors.h"
+#include "cpu/halves.h"
 #include "cpu/parallel.h"
 
 namespace dcpfast::DCPFAST_ISA {
-
-// All products of `length` factors, each made from a shorter one by one multiplication. Those that
-// use only the first few factors come first; with `reversed`, only the last few.
-class Halves {
- public:
-  Halves(Index d, int length, bool reversed)
-      : length(length),
-        rows(math::count_lists(d + 2, length)),
-        count(math::count_lists(d + 1, length)),
-        first(rows - count),
-        reversed_(reversed),
-        parents_(rows),
-        factors_(rows) {
-    for (Index k = 1, row = 1, shorter = 0; k <= length; ++k) {
-      const Index start = row;
-      for (Index c = 0; c <= d; ++c) {
-        for (Index at = 0, end = math::count_lists(c + 1, k - 1); at < end; ++at, ++row)
-          parents_[row] = shorter + at, factors_[row] = reversed ? d - c : c;
-      }
-      shorter = start;
-    }
-  }
-
-  // Writes a half's factors in ascending order.
-  void list_factors(Index half, Column* factors) const {
-    Index row = first + half;
-    for (int k = 0; k < length; ++k, row = parents_[row])
-      factors[reversed_ ? k : length - 1 - k] = factors_[row];
-  }
-
-  template <class T>
-  void fill(Index nodes, Tile<const T> x, Tile<T> table) const {
-    using V = Vec<T>;
-    for (Index i = 0; i < nodes; i += kLanes<T>) store(table[0] + i, splat<V>(1));
-    for (Index row = 1; row < rows; ++row) {
-      const T *parent = table[parents_[row]], *factor = x[factors_[row]];
-      for (Index i = 0; i < nodes; i += kLanes<T>)
-        store(table[row] + i, load<V>(parent + i) * load<V>(factor + i));
-    }
-  }
-
-  // The chain rule for `fill`: passes the slopes by the table's rows on to those by x.
-  template <class T>
-  void pass_back(Index nodes, Tile<const T> x, Tile<const T> table, Tile<T> by_table,
-                 Tile<T> by_x) const {
-    using V = Vec<T>;
-    for (Index row = rows - 1; row > 0; --row) {
-      const Index parent = parents_[row], factor = factors_[row];
-      for (Index i = 0; i < nodes; i += kLanes<T>) {
-        const V slope = load<V>(by_table[row] + i);
-        add_to(by_table[parent] + i, slope * load<V>(x[factor] + i));
-        add_to(by_x[factor] + i, slope * load<V>(table[parent] + i));
-      }
-    }
-  }
-
-  const int length;
-  const Index rows, count, first;  // a table has the shorter products, then `count` halves
-
- private:
-  const bool reversed_;
-  const Buffer<Column> parents_, factors_;
-};
 
 template <class T>
 class PairMoments {
@@ -87,134 +26,158 @@ class PairMoments {
       : x_(x),
         p_(p),
         parts_(threads_for(launch, double(x.n) * p.monomials())),
-        left_(x.d, (p.degree() - 1) / 2, false),
-        right_(x.d, p.degree() / 2, true),
-        size_(for_each_group([](const Group&) {})),
-        coefficients_(size_),
+        halves_{{x.d, (p.degree() - 1) / 2, false}, {x.d, p.degree() / 2, true}},
+        groups_(x.d + 1),
+        rows_(list_groups()),
+        stride_(round_up(halves_[1].count, kLanes<T>)),
+        weights_(rows_ * stride_),
+        coefficients_(rows_ * stride_),
         factors_(x.d + 1, 2 * parts_),
-        lefts_(left_.rows, 2 * parts_),
-        rights_(right_.rows, 2 * parts_),
-        products_(right_.count, parts_) {}
+        tables_(halves_[1].rows, 4 * parts_),
+        joined_(rows_, parts_) {
+    for (Index g = 0; g <= x.d; ++g) weigh(groups_[g]);
+  }
 
   void sum(const T* weights, PairTotals totals) const {
     sum_moments(weights);
     parallel_blocks(parts_, x_.n, kBlockNodes, [&](Index first, Index nodes, Index part) {
       const Block block = load_block(first, nodes, part);
-      const Tile<T> by_x = differentiate(block, nodes, part);
-      add_slopes<T>(p_, first, nodes, block.x, by_x, totals);
+      add_slopes<T>(p_, first, nodes, block.x, differentiate(block, nodes, part), totals);
     });
   }
 
  private:
   using V = Vec<T>;
 
-  // The monomials of one middle factor: a matrix at `offset` among the moments.
+  // The monomials of one middle factor: `rows` halves of its `side` by `cols` of the other, from
+  // row `top` of the moments. The groups of a side follow each other as a staircase, each narrower
+  // than the last: the columns from `step` on are in no later one.
   struct Group {
-    Index middle, lefts, rights, stride, offset;
+    Index middle, side, rows, cols, top, side_top, step;
   };
 
   struct Block {
-    Tile<T> x, left, right;
+    Tile<T> x, tables[2];
   };
 
-  // Returns the room that all groups take.
-  template <class Body>
-  Index for_each_group(const Body& body) const {
-    Index offset = 0;
-    for (Index middle = 0; middle <= x_.d; ++middle) {
-      const Index lefts = math::count_lists(middle + 1, left_.length);
-      const Index rights = math::count_lists(x_.d + 1 - middle, right_.length);
-      const Group group{middle, lefts, rights, round_up(rights, kLanes<T>), offset};
-      body(group);
-      offset += lefts * group.stride;
+  // Returns the rows of all groups.
+  Index list_groups() const {
+    const Index d = x_.d;
+    Index top = 0, g = 0;
+    for (int side = 0; side < 2; ++side) {
+      for (Index at = 0, side_top = top; g <= d; ++at, ++g) {
+        const Index rows = math::count_lists(at + 1, halves_[side].length);
+        const Index cols = math::count_lists(d + 1 - at, halves_[1 - side].length);
+        if (side == 0 && rows > cols) break;
+        groups_[g] = {side ? d - at : at, side, rows, cols, top, side_top, 0};
+        if (at > 0) groups_[g - 1].step = cols;
+        top += rows;
+      }
     }
-    return offset;
+    return top;
+  }
+
+  void weigh(const Group& group) const {
+    Column factors[math::kMaxDegree];
+    Column* const starts[] = {factors, factors + halves_[0].length + 1};
+    factors[halves_[0].length] = group.middle;
+    for (Index row = 0; row < group.rows; ++row) {
+      halves_[group.side].list_factors(row, starts[group.side]);
+      for (Index col = 0; col < group.cols; ++col) {
+        halves_[1 - group.side].list_factors(col, starts[1 - group.side]);
+        weights_[(group.top + row) * stride_ + col] = p_.weight(factors);
+      }
+    }
+  }
+
+  Tile<T> halves_in(const Tile<T>* tables, Index side) const {
+    return tables[side].from(halves_[side].first, 0);
   }
 
   Block load_block(Index first, Index nodes, Index part) const {
-    const Block block{factors_[part], lefts_[part], rights_[part]};
+    const Block block{factors_[2 * part], {tables_[4 * part], tables_[4 * part + 1]}};
     load_factors(x_, first, nodes, block.x);
-    left_.fill<T>(nodes, block.x, block.left);
-    right_.fill<T>(nodes, block.x, block.right);
+    for (int side = 0; side < 2; ++side)
+      halves_[side].template fill<T>(nodes, block.x, block.tables[side]);
     return block;
   }
 
   // Leaves the weighted moments in `coefficients_`.
   void sum_moments(const T* weights) const {
     constexpr Index kRun = 8;  // blocks that are added up before their sum is widened
-    const Index stride = round_up(right_.count, kLanes<T>);
-    const Buffer<T> turned(kBlockNodes * stride, parts_), runs(size_, parts_);
-    const Buffer<double> sums(size_, parts_);
+    const Index size = rows_ * stride_;
+    const Buffer<T> turned_halves(kBlockNodes * stride_, parts_), runs(size, parts_);
+    const Buffer<double> sums(size, parts_);
     parallel_blocks(parts_, x_.n, kRun * kBlockNodes, [&](Index start, Index count, Index part) {
-      const Tile<T> right{turned.part(part), stride}, left = products_[part];
+      const Tile<T> turned{turned_halves.part(part), stride_}, run{runs.part(part), stride_};
+      const Tile<T> joined = joined_[part];
       for (Index first = start; first < start + count; first += kBlockNodes) {
         const Index nodes = min(kBlockNodes, start + count - first);
         const Block block = load_block(first, nodes, part);
-        transpose<T>(right_.count, nodes, block.right.from(right_.first, 0), right);
-        for_each_group([&](const Group& group) {
+        for (Index g = 0; g <= x_.d; ++g) {
+          const Group group = groups_[g];
+          const Tile<T> own = halves_in(block.tables, group.side);
+          if (group.top == group.side_top)
+            transpose<T>(group.cols, nodes, halves_in(block.tables, 1 - group.side), turned);
           for (Index i = 0; i < nodes; i += kLanes<T>) {
             V factor = load<V>(block.x[group.middle] + i);
             if (weights) factor *= load<V>(weights + first + i);
-            for (Index a = 0; a < group.lefts; ++a)
-              store(left[a] + i, factor * load<V>(block.left[left_.first + a] + i));
+            for (Index row = 0; row < group.rows; ++row)
+              store(joined[row] + i, factor * load<V>(own[row] + i));
           }
-          multiply<T>(group.lefts, group.rights, nodes, left, right,
-                      {runs.part(part) + group.offset, group.stride},
+          multiply<T>(group.rows, group.cols, nodes, joined, turned, run.from(group.top, 0),
                       first == start ? Write::kAssign : Write::kAdd);
-        });
-      }
-      add_widened(sums.part(part), runs.part(part), size_);
-    });
-
-    for_each_group([&](const Group& group) {
-      Column factors[math::kMaxDegree];
-      factors[left_.length] = group.middle;
-      for (Index a = 0; a < group.lefts; ++a) {
-        left_.list_factors(a, factors);
-        for (Index b = 0; b < group.rights; ++b) {
-          right_.list_factors(b, factors + left_.length + 1);
-          const Index at = group.offset + a * group.stride + b;
-          coefficients_[at] = p_.weight(factors) * sums.total(at);
         }
       }
+      add_widened(sums.part(part), run.data, size);
     });
+    for (Index at = 0; at < size; ++at) coefficients_[at] = weights_[at] * sums.total(at);
   }
 
   // Returns the slopes of the polynomial by each factor, the constant included.
-  Tile<T> differentiate(Block block, Index nodes, Index part) const {
-    const Tile<T> by_x = factors_.zeroed(parts_ + part), product = products_[part];
-    const Tile<T> by_left = lefts_.zeroed(parts_ + part), by_right = rights_.zeroed(parts_ + part);
-    const Tile<T> left = block.left.from(left_.first, 0), right = block.right.from(right_.first, 0);
-    for_each_group([&](const Group& group) {
-      const Tile<const T> matrix{coefficients_.part() + group.offset, group.stride};
-      multiply<T>(group.lefts, nodes, group.rights, matrix, right, product, Write::kAssign);
+  Tile<T> differentiate(const Block& block, Index nodes, Index part) const {
+    const Tile<T> by_x = factors_[2 * part + 1];
+    const Tile<T> by_tables[] = {tables_.zeroed(4 * part + 2), tables_.zeroed(4 * part + 3)};
+    const Tile<const T> matrix{coefficients_.part(), stride_};
+    for (Index g = 0; g <= x_.d; ++g) {
+      const Group group = groups_[g];
+      const Tile<T> own = halves_in(block.tables, group.side);
+      const Tile<T> by_own = halves_in(by_tables, group.side);
+      const Tile<T> joined = joined_[part].from(group.top - group.side_top, 0);
+      multiply<T>(group.rows, nodes, group.cols, matrix.from(group.top, 0),
+                  halves_in(block.tables, 1 - group.side), joined, Write::kAssign);
       for (Index i = 0; i < nodes; i += kLanes<T>) {
         const V middle = load<V>(block.x[group.middle] + i);
         V by_middle{};
-        for (Index a = 0; a < group.lefts; ++a) {
-          const V sum = load<V>(product[a] + i);
-          by_middle += sum * load<V>(left[a] + i);
-          add_to(by_left[left_.first + a] + i, sum * middle);
-          store(product[a] + i, middle * load<V>(left[a] + i));
+        for (Index row = 0; row < group.rows; ++row) {
+          const V by_joined = load<V>(joined[row] + i), half = load<V>(own[row] + i);
+          by_middle += by_joined * half;
+          add_to(by_own[row] + i, by_joined * middle);
+          store(joined[row] + i, middle * half);
         }
         store(by_x[group.middle] + i, by_middle);
       }
-      multiply<T, Left::kTransposed>(group.rights, nodes, group.lefts, matrix, product,
-                                     by_right.from(right_.first, 0), Write::kAdd);
-    });
-    left_.pass_back<T>(nodes, block.x, block.left, by_left, by_x);
-    right_.pass_back<T>(nodes, block.x, block.right, by_right, by_x);
+      multiply<T, Left::kTransposed>(
+          group.cols - group.step, nodes, group.top + group.rows - group.side_top,
+          matrix.from(group.side_top, group.step), joined_[part],
+          halves_in(by_tables, 1 - group.side).from(group.step, 0), Write::kAdd);
+    }
+    for (int side = 0; side < 2; ++side)
+      halves_[side].template pass_back<T>(nodes, block.x, block.tables[side], by_tables[side],
+                                          by_x);
     return by_x;
   }
 
   const Points<T>& x_;
   const math::Series<T> p_;
   const int parts_;
-  const Halves left_, right_;
-  const Index size_;
+  const Halves halves_[2];  // left and right; the right ones are no fewer
+  const Buffer<Group> groups_;
+  const Index rows_, stride_;
+  const Buffer<double> weights_;
   const Buffer<T> coefficients_;
-  const Panels<T> factors_, lefts_, rights_;  // for each part, values and then the slopes by them
-  const Panels<T> products_;
+  const Panels<T> factors_, tables_;  // for each part, values and then the slopes by them
+  const Panels<T> joined_;            // halves times their middle factors
 };
 
 }  // namespace dcpfast::DCPFAST_ISA

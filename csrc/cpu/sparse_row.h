@@ -87,20 +87,28 @@ DCPFAST_INLINE void combine_rows(SparseRow<T> row, In<T> x, T* out) {
   });
 }
 
-// y[i][c] = finish((a x)[i][c], i, c) for the rows [first, end), a vector at a time. The rows of x
-// are scattered, so each is asked for several entries before its turn.
+// y[i - first][c] = finish((a x)[i][c], i, c) for the rows [first, end), a vector at a time. The
+// rows of x are scattered, so unless they are in cache, each is asked for ahead of its turn.
 template <class T, class Finish>
-void multiply_rows(Csr<T> a, Index first, Index end, In<T> x, Out<T> y, const Finish& finish) {
-  constexpr Index kAhead = 12;
+void multiply_rows(Csr<T> a, Index first, Index end, In<T> x, Tile<T> y, const Finish& finish) {
+  constexpr Index kAhead = 24;
+  const bool is_cached = x.rows * x.cols * Index(sizeof(T)) <= kCacheBytes;
   for_each_stripe<T>(x.cols, [&](auto stripe) {
     for (Index i = first; i < end; ++i) {
-      const Index ahead = a.offsets[i] + kAhead;
-      stripe.combine(
-          row_of(a, i), x, y[i],
-          [&](Index e) { stripe.prefetch(x[a.columns[min(ahead + e, a.entries - 1)]]); },
-          [&](auto sum, Index c) { return finish(sum, i, c); });
+      const bool looks_ahead = !is_cached && a.offsets[i + 1] + kAhead <= a.entries;
+      const Column* ahead = a.columns + (looks_ahead ? a.offsets[i] + kAhead : 0);
+      const auto prefetch = [=](Index e) {
+        if (looks_ahead) stripe.prefetch(x[ahead[e]]);
+      };
+      stripe.combine(row_of(a, i), x, y[i - first], prefetch,
+                     [&](auto sum, Index c) { return finish(sum, i, c); });
     }
   });
+}
+
+template <class T>
+void multiply_rows(Csr<T> a, Index first, Index end, In<T> x, Tile<T> y) {
+  multiply_rows(a, first, end, x, y, [](auto sum, Index, Index) { return sum; });
 }
 
 }  // namespace dcpfast::DCPFAST_ISA

@@ -88,7 +88,7 @@ class WalkedMoments {
   void hop(Csr<T> a, In<T> from, Out<T> to, bool restart) const {
     const In<T> start = band(0);
     parallel_rows(threads_, a, [&](Index first, Index end, int) {
-      multiply_rows(a, first, end, from, to, [&](auto sum, Index i, Index c) {
+      multiply_rows(a, first, end, from, rows_from(to, first), [&](auto sum, Index i, Index c) {
         return restart ? sum + load<decltype(sum)>(start[i] + c) : sum;
       });
     });
