@@ -28,7 +28,11 @@ test: setup
 test-host-cuda: setup
 	$(BIN)/python -m tests.host_cuda $(WORKERS) $(ARGS)
 
-bench: setup
+.venv/bench-installed: pyproject.toml constraints.txt | .venv/installed
+	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[bench]"
+	touch $@
+
+bench: setup .venv/bench-installed
 	$(BIN)/python -m pytest bench --benchmark-columns=median,iqr,rounds $(ARGS)
 
 # This installs nothing. It takes the packages of .venv if there is one, else those of $(PYTHON).

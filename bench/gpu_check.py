@@ -45,7 +45,7 @@ def stages(scratch):
     # torch is slow to start, and makes API calls that it expects to fail.
     sanitizer += ["--launch-timeout=0", "--report-api-errors=no"]
     targets = [python, "-m", "bench.targets", "--device", DEVICE, "--json", scratch / "targets"]
-    bench = [*pytest, "bench", "--device", DEVICE, f"--benchmark-json={scratch}/bench"]
+    bench = [*pytest, "bench", "-m", "quick", "--device", DEVICE, f"--results={scratch}/bench"]
     limit = 210  # so that a slow check leaves the benchmarks their time
     return [
         [
@@ -112,9 +112,9 @@ def figures(scratch):
         for path in (scratch / "targets", scratch / "bench")
     )
     medians = {}
-    for case in bench.get("benchmarks", []):
-        milliseconds = 1000 * case["stats"]["median"]
-        medians.setdefault(case["group"], {})[case["params"]["backend"]] = milliseconds
+    for row in bench.get("rows", []):
+        if {"contender", "seconds"} <= row.keys():
+            medians.setdefault(row["title"], {})[row["contender"]] = 1000 * row["seconds"]
     return {"targets": targets, "median_ms": medians}
 
 

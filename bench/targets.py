@@ -6,7 +6,7 @@ from Python, which a captured epoch does not pay.
 
 import argparse
 import json
-from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -15,11 +15,12 @@ import scipy.sparse as sp
 import torch
 from torch.utils.benchmark import Timer
 
-from bench.cases import ASSIGNMENTS, D, forward_and_backward, hardware
-from dcpfast import DCPDEC, SparseMatrix, ops, reference
+from bench import cases
+from bench.measure import check_agreement, hardware
+from dcpfast import DCPDEC
 from dcpfast.estimators.resources import choose_device
 from dcpfast.io.read import read_dataset
-from tests.support import PUBLIC_FILES, links_of, randn, random_adj
+from tests.support import PUBLIC_FILES, links_of
 
 
 def milliseconds(run):
@@ -27,88 +28,33 @@ def milliseconds(run):
     return 1000 * timer.blocked_autorange(min_run_time=1).median
 
 
-def against(case, run, baseline, run_baseline, least):
-    """Both must give the same gradients, or the ratio would mean nothing."""
-    for got, want in zip(run(), run_baseline(), strict=True):
-        torch.testing.assert_close(got, want, rtol=0, atol=1e-3 * want.abs().max().item())
-    ms, baseline_ms = milliseconds(run), milliseconds(run_baseline)
-    target, met = f"{least} x {baseline}", baseline_ms / ms >= least
-    return {"case": case, "ms": ms, "baseline_ms": baseline_ms, "target": target, "met": met}
+def against(device, case, rival, name, least):
+    run, baseline = (case.prepare(contender, device) for contender in ("dcpfast", rival))
+    check_agreement(baseline(), run())
+    ms, theirs = milliseconds(run), milliseconds(baseline)
+    target, met = f"{least} x {name}", theirs / ms >= least
+    return {"case": case.title, "ms": ms, "baseline_ms": theirs, "target": target, "met": met}
 
 
 def within(case, ms, most):
     return {"case": case, "ms": ms, "baseline_ms": None, "target": f"{most} ms", "met": ms <= most}
 
 
-def against_compiled(device, case, loss, arguments, least):
-    arguments = [x.to(device) for x in arguments]
-    loss(reference, *arguments)  # builds the dense forms, which the compiled code then reads
-    compiled = torch.compile(partial(loss, reference), fullgraph=True, dynamic=False)
-    run, baseline = (
-        forward_and_backward(device, op, *arguments) for op in (partial(loss, ops), compiled)
-    )
-    return against(case, run, "the compiled reference", baseline, least)
-
-
 def contrast(device):
-    def loss(lib, z, adj):
-        return lib.neighbor_contrast(z, adj, 0.25)
-
-    case = "neighbor_contrast, N = {:,}, d = 10".format
-    n = 100_000
-    run = forward_and_backward(device, partial(loss, ops), randn(n, 10), random_adj(n))
-    yield within(case(n), milliseconds(run), 25)
-    n = 20_000
-    yield against_compiled(device, case(n), loss, [randn(n, 10), random_adj(n)], 10)
+    case = cases.contrast(100_000)
+    yield within(case.title, milliseconds(case.prepare("dcpfast", device)), 25)
+    yield against(device, cases.contrast(20_000), "compiled", "the compiled reference", 10)
 
 
 def cluster_kl(device):
-    def loss(lib, z, centers):
-        return lib.cluster_kl(z, centers)[0]
-
-    for n, k in ASSIGNMENTS:
-        case = f"cluster_kl, N = {n:,}, K = {k}, d = {D}"
-        yield against_compiled(device, case, loss, [randn(n, D), randn(k, D, seed=1)], 3)
-
-
-def power_law_adj(n, degree):
-    """One end of each link falls on node i with a chance that is proportional to 1 / i."""
-    rng, count = np.random.default_rng(0), n * degree // 2
-    edges = np.column_stack([(n ** rng.random(count)).astype(int) - 1, rng.integers(n, size=count)])
-    return SparseMatrix.from_scipy(links_of(edges, n)).normalized()
-
-
-class CsrProduct(torch.autograd.Function):
-    """torch's product. Like ours it is given the transpose, which torch would make on each call."""
-
-    @staticmethod
-    def forward(ctx, matrix, transpose, x):
-        ctx.transpose = transpose
-        return matrix @ x
-
-    @staticmethod
-    def backward(ctx, grad):
-        return None, None, ctx.transpose @ grad
-
-
-def torch_csr(matrix, device):
-    offsets, columns = (part.astype(np.int32) for part in (matrix.indptr, matrix.indices))
-    values = matrix.data.astype(np.float32)
-    return torch.sparse_csr_tensor(
-        offsets, columns, values, matrix.shape, device=device, check_invariants=True
-    )
+    for n, k in cases.ASSIGNMENTS:
+        yield against(device, cases.cluster_kl(n, k), "compiled", "the compiled reference", 3)
 
 
 def spmm(device):
-    n, degree = 100_000, 20
-    for kind, adj in [("uniform", random_adj(n, degree)), ("power law", power_law_adj(n, degree))]:
-        both = (torch_csr(m.tocsr(), device) for m in (adj.to_scipy(), adj.to_scipy().T))
-        product = partial(CsrProduct.apply, *both)
-        for d in (10, 64, 256):
-            run = forward_and_backward(device, ops.spmm, adj, randn(n, d))
-            baseline = forward_and_backward(device, product, randn(n, d))
-            case = f"spmm, {kind}, N = {n:,}, degree {degree}, d = {d}"
-            yield against(case, run, "torch's CSR product", baseline, 1)
+    for power_law, d in product((False, True), (10, 64, 256)):
+        case = cases.spmm(100_000, 20, d, power_law)
+        yield against(device, case, "algebra", "torch's CSR product", 1)
 
 
 def citeseer():
@@ -144,8 +90,8 @@ if __name__ == "__main__":
     print(
         "| Case | dcpfast, ms | Baseline, ms | Speed-up | Target | Met |\n|---|--:|--:|--:|---|---|"
     )
-    for cases in (training, spmm, contrast, cluster_kl):  # those that compile come last
-        for row in cases(device):
+    for group in (training, spmm, contrast, cluster_kl):  # those that compile come last
+        for row in group(device):
             rows.append(row)
             print(line(**row), flush=True)
             if asked.json:  # after each row, so that a run that is stopped leaves what it has

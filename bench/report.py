@@ -1,0 +1,255 @@
+"""`python -m bench.report` writes the results of `make bench` into docs/performance.md."""
+
+import argparse
+import json
+import re
+import sys
+from math import floor, log10
+from pathlib import Path
+
+from bench.limits import operations_and_bytes
+
+ROOT = Path(__file__).resolve().parent.parent
+RESULTS, PAGE = ROOT / "runs" / "bench.json", ROOT / "docs" / "performance.md"
+
+CONTENDERS = {
+    "dcpfast": "dcpfast",
+    "eager": "Reference",
+    "compiled": "Compiled reference",
+    "algebra": "Same algebra",
+    "compiled-algebra": "Compiled algebra",
+    "keops": "KeOps",
+}
+DENSE, ALGEBRA = ("eager", "compiled"), ("algebra", "compiled-algebra")
+
+# The CPU's targets. The kind, the case, our contender, the rivals, their name, the least speed-up:
+SPEED_UPS = [
+    ("op", "contrast", "dcpfast", ["compiled"], "the compiled reference", 100),
+    ("op", "contrast_tiled", "dcpfast", ["compiled"], "the compiled reference", 12),
+    ("op", "contrast_tiled", "dcpfast", ["keops"], "KeOps", 1),
+    ("op", "identity", "dcpfast", ["compiled"], "the compiled reference", 100),
+    ("op", "sigmoid", "dcpfast", ["compiled"], "the compiled reference", 2.3),
+    ("op", "cluster_kl", "dcpfast", DENSE + ALGEBRA, "the best form in torch", 4),
+    ("op", "spmm", "dcpfast", ["algebra"], "torch's CSR product", 2.5),
+    ("epoch", "dcp-dec_cora", "dcpfast", ["reference"], "the reference", 4),
+    ("epoch", "dcp-dec_citeseer", "dcpfast", ["reference"], "the reference", 7),
+    ("epoch", "scgc-star_usps", "dcpfast", ["reference"], "the reference", 4.5),
+    ("epoch", "scgc-star_usps", "bf16", ["reference"], "the reference", 11),
+]
+SMALL, LARGE, MOST_GROWTH = 20_000, 200_000, 13
+MOST_MEGABYTES = 4_000
+VERDICTS = {True: "yes", False: "**no**"}
+
+
+class Entries(dict):
+    """The rows of one case, by contender or by N."""
+
+    @property
+    def title(self):
+        return next(iter(self.values()))["title"]
+
+    def figure(self, key, name="seconds"):
+        return self.get(key, {}).get(name)
+
+    def best(self, keys):
+        return min(filter(None, map(self.figure, keys)), default=None)
+
+
+def cases(results, *kinds):
+    found = {}
+    for row in results["rows"]:
+        if row["kind"] in kinds and "title" in row:
+            found.setdefault(row["case"], Entries())[row.get("contender", row.get("n"))] = row
+    return found
+
+
+def ratio(a, b):
+    return None if a is None or not b else a / b
+
+
+def number(value, scale=1):
+    """Three significant digits or all the whole ones, and two decimals at most."""
+    if value is None:
+        return "-"
+    value *= scale
+    return f"{value:,.{min(max(2 - floor(log10(value)), 0), 2) if value else 0}f}"
+
+
+def table(header, rows, words=1):
+    """The first `words` columns are aligned left."""
+    rule = "|" + "---|" * words + "--:|" * (len(header) - words)
+    head, *body = (f"| {' | '.join(cells)} |" for cells in (header, *rows))
+    return "\n".join([head, rule, *body]) if body else ""
+
+
+def machine(results):
+    versions = ", ".join(" ".join(pair) for pair in results["versions"].items())
+    return f"Measured on {results['hardware']}, with {versions}."
+
+
+def _speed_targets(results):
+    for kind, case, ours, rivals, name, least in SPEED_UPS:
+        if entries := cases(results, kind).get(case):
+            title = entries.title + ", epoch" * (kind == "epoch") + " in bf16" * (ours == "bf16")
+            gain = ratio(entries.best(rivals), entries.figure(ours))
+            yield title, f"{least} times as fast as {name}", gain, gain and gain >= least
+
+
+def _size_targets(results):
+    for entries in cases(results, "epoch_growth").values():
+        title = f"{entries.title}, {SMALL:,} to {LARGE:,} nodes"
+        for name, what in [("seconds", "time"), ("megabytes", "memory")]:
+            growth = ratio(entries.figure(LARGE, name), entries.figure(SMALL, name))
+            target = f"At most {MOST_GROWTH} times the {what}"
+            yield title, target, growth, growth and growth <= MOST_GROWTH
+    for entries in cases(results, "process").values():
+        peak, target = entries.figure(max(entries), "megabytes"), f"Under {MOST_MEGABYTES:,} MB"
+        yield entries.title, f"{target} for the whole process", peak, peak < MOST_MEGABYTES
+
+
+def targets(results):
+    if results["device"] != "cpu":
+        return ""
+    rows = [
+        (title, target, number(value), "not measured" if value is None else VERDICTS[is_met])
+        for title, target, value, is_met in (*_speed_targets(results), *_size_targets(results))
+    ]
+    return table(["Case", "Target", "Measured", "Met"], rows, words=2)
+
+
+def skipped(results):
+    reasons = {row["skipped"]: None for row in results["rows"] if "skipped" in row}
+    return f"Some cases are not measured: {'; '.join(reasons)}." if reasons else ""
+
+
+def ops(results):
+    rows = []
+    for entries in cases(results, "op").values():
+        lead = ratio(entries.best(CONTENDERS.keys() - {"dcpfast"}), entries.figure("dcpfast"))
+        times = (number(entries.figure(contender), 1000) for contender in CONTENDERS)
+        rows.append((entries.title, *times, number(lead)))
+    return table(["Op, ms", *CONTENDERS.values(), "Best rival / dcpfast"], rows)
+
+
+def gains(results):
+    rows = []
+    for entries in cases(results, "op").values():
+        dense, ours = entries.best(DENSE), entries.figure("dcpfast")
+        algebra = entries.best(ALGEBRA if entries.keys() & ALGEBRA else DENSE)
+        parts = ratio(dense, algebra), ratio(algebra, ours), ratio(dense, ours)
+        rows.append((entries.title, *map(number, parts)))
+    return table(["Op", "Algebra", "Kernel", "Together"], rows)
+
+
+def limits(results):
+    rates = {
+        row["case"]: row["amount"] / row["least_seconds"]
+        for row in results["rows"]
+        if row["kind"] == "machine" and "least_seconds" in row
+    }
+    if len(rates) < 2:
+        return ""
+    rows = []
+    for entries in cases(results, "op").values():
+        if seconds := entries.figure("dcpfast"):
+            operations, traffic = operations_and_bytes(**entries["dcpfast"]["work"])
+            floor_seconds, bound = max(
+                (operations / rates["operations"], "arithmetic"),
+                (traffic / rates["bytes"], "memory"),
+            )
+            times = number(floor_seconds, 1000), number(seconds, 1000)
+            rows.append((entries.title, bound, *times, f"{floor_seconds / seconds:.0%}"))
+    header = ["Op", "Bound by", "Floor, ms", "dcpfast, ms", "Share of the limit"]
+    return (
+        f"The machine reaches {number(rates['operations'], 1e-9)} GFLOP/s in float32, and "
+        f"{number(rates['bytes'], 1e-9)} GB/s.\n\n{table(header, rows, words=2)}"
+    )
+
+
+def epochs(results):
+    rows = []
+    for entries in cases(results, "epoch").values():
+        ours, bf16, theirs = map(entries.figure, ("dcpfast", "bf16", "reference"))
+        times = (number(seconds, 1000) for seconds in (ours, bf16, theirs))
+        rows.append((entries.title, *times, *(number(ratio(theirs, x)) for x in (ours, bf16))))
+    header = ["Epoch", "dcpfast, ms", "In bf16, ms", "Reference, ms", "Speed-up", "In bf16"]
+    return table(header, rows)
+
+
+def runs(results):
+    names = ("pretrain", "train", "seconds", "megabytes")
+    rows = [
+        (entries.title, contender, *(number(row.get(name)) for name in names))
+        for entries in cases(results, "run").values()
+        for contender, row in entries.items()
+    ]
+    header = ["Run", "On", "Pretraining, s", "Training, s", "Whole fit, s", "Added, MB"]
+    return table(header, rows, words=2)
+
+
+def growth(results):
+    rows = [
+        (entries.title, f"{n:,}", number(row.get("seconds"), 1000), number(row.get("megabytes")))
+        for entries in cases(results, "op_growth", "epoch_growth").values()
+        for n, row in entries.items()
+    ]
+    return table(["Case", "Nodes", "Time, ms", "Added, MB"], rows)
+
+
+def _megabytes(results, kind, first, contenders):
+    rows = [
+        (entries.title, *(number(entries.figure(name, "megabytes")) for name in contenders))
+        for entries in cases(results, kind).values()
+    ]
+    return table([first, *contenders.values()], rows)
+
+
+def op_memory(results):
+    return _megabytes(results, "op", "Op, MB", CONTENDERS)
+
+
+def epoch_memory(results):
+    contenders = {"dcpfast": "dcpfast", "bf16": "In bf16", "reference": "Reference"}
+    return _megabytes(results, "epoch", "Training, MB", contenders)
+
+
+def blocks(results):
+    """Return the text for each pair of markers. It is empty where nothing was measured."""
+    speed = machine, targets, skipped, ops, gains, limits, epochs, runs, growth
+    return {block.__name__: block(results) for block in (*speed, op_memory, epoch_memory)}
+
+
+def filled(page, results):
+    """Return the page with new text between each `<!-- name -->` and `<!-- /name -->`."""
+    if not results["complete"]:
+        raise ValueError(
+            "these results are partial: run `make bench` on all cases, without failure"
+        )
+    for name, text in blocks(results).items():
+        found = re.search(rf"(?<=<!-- {name} -->).*(?=<!-- /{name} -->)", page, re.DOTALL)
+        if not found:
+            raise ValueError(f"the page lacks the markers <!-- {name} --> and <!-- /{name} -->")
+        between = f"\n\n{text}\n\n" if text else "\n"
+        page = page[: found.start()] + between + page[found.end() :]
+    return page
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", nargs="?", type=Path, default=RESULTS)
+    parser.add_argument("--page", type=Path, default=PAGE, help="the plots go beside it")
+    asked = parser.parse_args()
+    try:
+        results = json.loads(asked.results.read_text())
+        page = filled(asked.page.read_text(encoding="utf-8"), results)
+    except (OSError, ValueError) as error:
+        sys.exit(f"error: {error}")
+    from bench import plots  # matplotlib is in the bench extra, which the tables do not need
+
+    plots.rivals(cases(results, "op"), CONTENDERS, asked.page.with_name("rivals.svg"))
+    plots.growth(cases(results, "op_growth", "epoch_growth"), asked.page.with_name("growth.svg"))
+    asked.page.write_text(page, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

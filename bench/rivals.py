@@ -1,0 +1,275 @@
+"""The kernels' algebra in plain torch and in KeOps, each as fast as we know how to write it.
+
+A rival is built from an op's arguments, with whatever can be prepared once, and is then called with
+the same arguments. `jit` compiles its dense parts: torch cannot compile a sparse product.
+"""
+
+from collections import Counter
+from itertools import combinations_with_replacement
+from math import exp, factorial, prod
+
+import numpy as np
+import torch
+from torch.nn.functional import normalize
+
+from bench.measure import forward_and_backward, relative_error
+from dcpfast import ops, reference
+
+MOMENTS_TOLERANCE = 2e-5  # of the gradient, against float64
+
+
+class _Computed(torch.autograd.Function):
+    """`forward(x)` gives a value and the function that takes its gradient back to x."""
+
+    @staticmethod
+    def forward(ctx, forward, x):
+        value, ctx.back = forward(x.detach())
+        return value
+
+    @staticmethod
+    def backward(ctx, grad):
+        return None, ctx.back(grad)
+
+
+def _csr(matrix, device):
+    matrix = matrix.tocsr().sorted_indices()
+    offsets, columns = (part.astype(np.int32) for part in (matrix.indptr, matrix.indices))
+    values = matrix.data.astype(np.float32)
+    return torch.sparse_csr_tensor(
+        offsets, columns, values, matrix.shape, device=device, check_invariants=True
+    )
+
+
+def _links(adj):
+    """Return the rows, columns and weights of the entries."""
+    coo = adj.to_scipy().tocoo()
+    parts = coo.row.astype(np.int64), coo.col.astype(np.int64), coo.data.astype(np.float32)
+    return (torch.from_numpy(part).to(adj.device) for part in parts)
+
+
+def _dots(z, rows, columns):
+    return (z.index_select(0, rows) * z.index_select(0, columns)).sum(dim=1)
+
+
+def _panels(x):
+    """A panel's products with all rows stay in a CPU's cache, or fill a GPU."""
+    return x.split(4096 if x.is_cuda else 160)
+
+
+def csr_product(adj, *_):
+    """Like ours it is given the transpose, which torch would make on each call."""
+    matrix, transpose = (_csr(m, adj.device) for m in (adj.to_scipy(), adj.to_scipy().T))
+    return lambda _, x: _Computed.apply(lambda x: (matrix @ x, lambda grad: transpose @ grad), x)
+
+
+def gram_identity(z, adj):
+    matrix, pairs = adj.to_scipy(), len(z) ** 2
+    both_ways, squares = _csr(matrix + matrix.T, adj.device), float(np.square(matrix.data).sum())
+
+    def forward(z):
+        gram, linked = z.T @ z, both_ways @ z
+        total = gram.square().sum() - torch.dot(z.flatten(), linked.flatten()) + squares
+        gradient = linked.addmm_(z, gram, beta=-2 / pairs, alpha=4 / pairs)
+        return total / pairs, lambda grad: grad * gradient
+
+    return lambda z, _: _Computed.apply(forward, z)
+
+
+def _sigmoid_mse(adj, sweep, jit):
+    """`sweep(z)` gives the sum of s^2 over all pairs, and each row's sum of s^2 (1 - s) z_j."""
+    rows, columns, weights = _links(adj)
+
+    def unlinked(z):
+        total, slopes = sweep(z)
+        return total, lambda grad: 4 * grad * slopes
+
+    @jit
+    def correction(z):
+        return (weights * (weights - 2 * _dots(z, rows, columns).sigmoid())).sum()
+
+    return lambda z, _: (_Computed.apply(unlinked, z) + correction(z)) / len(z) ** 2
+
+
+def sigmoid_tiles(z, adj, jit):
+    @jit
+    def panel(z_i, z):
+        s = (z_i @ z.T).sigmoid_()
+        squares = s * s
+        return squares.sum(), squares.addcmul_(squares, s, value=-1) @ z
+
+    def sweep(z):
+        totals, slopes = zip(*(panel(z_i, z) for z_i in _panels(z)), strict=True)
+        return torch.stack(totals).sum(), torch.cat(slopes)
+
+    return _sigmoid_mse(adj, sweep, jit)
+
+
+def sigmoid_keops(z, adj, keops):
+    def sweep(z):
+        z_i, z_j = keops.Vi(z), keops.Vj(z)
+        s = 1 / (1 + (-(z_i | z_j)).exp())
+        sums = (s.square() * (1 + 0 * s).concat((1 - s) * z_j)).sum(dim=1)
+        return sums[:, 0].sum(), sums[:, 1:]
+
+    return _sigmoid_mse(adj, sweep, lambda function: function)
+
+
+def _contrast(numerators, denominators):
+    def loss(z, _):
+        u = normalize(z)
+        return -torch.log(numerators(u) / denominators(u) + 1e-8).mean()
+
+    return loss
+
+
+def _linked_sums(adj, tau):
+    rows, columns, weights = _links(adj)
+    scales = tau * (rows != columns)
+
+    def numerators(u):
+        terms = weights * (scales * _dots(u, rows, columns)).exp()
+        return u.new_zeros(len(u)).index_add(0, rows, terms)
+
+    return numerators
+
+
+def _swept_sums(tau, sums, slopes):
+    """`sums(u)` sums e = exp(tau u_i . u_j) by row, and `slopes(u, g)` sums (g_i + g_j) e u_j."""
+
+    def forward(u):
+        return sums(u) + (1 - exp(tau)), lambda grad: tau * slopes(u, grad.contiguous())
+
+    return lambda u: _Computed.apply(forward, u)
+
+
+def contrast_tiles(z, adj, tau, jit):
+    @jit
+    def panel_sums(u_i, u):
+        return ((tau * u_i) @ u.T).exp_().sum(dim=1)
+
+    @jit
+    def panel_slopes(u_i, u, both):
+        return ((tau * u_i) @ u.T).exp_() @ both
+
+    def slopes(u, g):
+        both = torch.cat([u, g[:, None] * u], dim=1)
+        plain, weighted = torch.cat([panel_slopes(u_i, u, both) for u_i in _panels(u)]).chunk(2, 1)
+        return g[:, None] * plain + weighted
+
+    def sums(u):
+        return torch.cat([panel_sums(u_i, u) for u_i in _panels(u)])
+
+    return _contrast(jit(_linked_sums(adj, tau)), _swept_sums(tau, sums, slopes))
+
+
+def contrast_keops(z, adj, tau, keops):
+    def similarities(u):
+        return (keops.Vi(tau * u) | keops.Vj(u)).exp()
+
+    def slopes(u, g):
+        weights = keops.Vi(g[:, None]) + keops.Vj(g[:, None])
+        return (weights * similarities(u) * keops.Vj(u)).sum(dim=1)
+
+    denominators = _swept_sums(tau, lambda u: similarities(u).sum(dim=1)[:, 0], slopes)
+    return _contrast(_linked_sums(adj, tau), denominators)
+
+
+class _Monomials:
+    """Those of up to a degree, as rows: (u . v)^r sums count * m(u) * m(v) over those of degree r."""
+
+    def __init__(self, d, degree, device):
+        factors = list(combinations_with_replacement(range(d + 1), degree))  # factor 0 is a one
+        powers = [Counter(f for f in monomial if f) for monomial in factors]
+        self.degrees = np.array([power.total() for power in powers])
+        self.counts = np.array(
+            [factorial(p.total()) / prod(map(factorial, p.values())) for p in powers]
+        )
+        self._factors = torch.tensor(factors, device=device).T.contiguous()
+
+    def of(self, u):
+        rows = torch.cat([u.new_ones(1, len(u)), u.T])
+        first, *rest = (rows.index_select(0, factor) for factor in self._factors)
+        return prod(rest, start=first)
+
+
+def _moment_sums(z, coefficients):
+    """A monomial is a product of two of half its degree, so the moments are one matrix product."""
+    degree = len(coefficients) - 1
+    low, high = degree // 2, degree - degree // 2
+    left, right = (_Monomials(z.shape[1], half, z.device) for half in (low, high))
+    splits = np.convolve(np.ones(low + 1), np.ones(high + 1))  # the ways to halve each degree
+    shares = (coefficients / splits)[left.degrees[:, None] + right.degrees]
+    weights = z.new_tensor(shares * left.counts[:, None] * right.counts)
+    diagonal = 1 - float(coefficients.sum())
+
+    def denominators(u):
+        a = left.of(u)
+        b = a if low == high else right.of(u)
+        return (a * ((weights * (a @ b.T)) @ b)).sum(dim=0) + diagonal
+
+    return denominators
+
+
+def _walked_sums(z, adj, hops, coefficients, jit):
+    """The numerators for G = adj + ... + adj^hops, by one sparse product for each hop."""
+    monomials, product = _Monomials(z.shape[1], len(coefficients) - 1, z.device), csr_product(adj)
+    weights = z.new_tensor(coefficients[monomials.degrees] * monomials.counts)
+    powers = [adj.to_scipy()]
+    while 2 * len(powers) < hops:
+        powers.append(powers[-1] @ powers[0])
+    returns = powers[0].diagonal()
+    for r in range(2, hops + 1):
+        returns = returns + (powers[r // 2 - 1] * powers[(r - 1) // 2].T).sum(axis=1)
+    diagonal = z.new_tensor(returns * (1 - coefficients.sum()))
+    features = jit(lambda u: monomials.of(u).T.contiguous())
+    combine = jit(lambda phi, walked: (phi * walked) @ weights + diagonal)
+
+    def numerators(u):
+        phi = features(u)
+        walked = product(adj, phi)
+        for _ in range(hops - 1):
+            walked = product(adj, phi + walked)
+        return combine(phi, walked)
+
+    return numerators
+
+
+def contrast_moments(z, adj, tau, hops, jit):
+    """It has the lowest degree that is as accurate as the kernel must be."""
+
+    def build(degree, jit):
+        series = np.polynomial.Chebyshev.interpolate(lambda s: np.exp(tau * s), degree)
+        coefficients = np.polynomial.chebyshev.cheb2poly(series.coef)
+        denominators = _moment_sums(z, coefficients)
+        if hops == 1:
+            return jit(_contrast(_linked_sums(adj, tau), denominators))
+        return _contrast(_walked_sums(z, adj, hops, coefficients, jit), jit(denominators))
+
+    def gradient(loss, z):
+        return forward_and_backward(loss, [z.detach(), adj])()[1]
+
+    exact = gradient(lambda *x: ops.neighbor_contrast(*x, tau, hops, True, "tiled"), z.double())
+    for degree in range(2, 8):
+        if relative_error(gradient(build(degree, lambda f: f), z), exact) <= MOMENTS_TOLERANCE:
+            return build(degree, jit)
+    raise ValueError(f"no degree up to {degree} is accurate enough at tau = {tau}")
+
+
+def _student_t(z, centers):
+    lengths = z.square().sum(dim=1, keepdim=True) + (1 + centers.square().sum(dim=1))
+    weights = torch.addmm(lengths, z, centers.T, alpha=-2).reciprocal()
+    return weights / weights.sum(dim=1, keepdim=True)
+
+
+def student_t_matmul(*_, jit):
+    return jit(_student_t)
+
+
+def cluster_kl_matmul(*_, jit):
+    @jit
+    def loss(z, centers):
+        q = _student_t(z, centers)
+        p = reference.target_distribution(q)
+        return (p * (p / q).log()).sum() / len(z)
+
+    return loss
