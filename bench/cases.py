@@ -1,8 +1,10 @@
 """The ops' inputs, and who competes on each."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -11,16 +13,20 @@ import torch
 from bench import rivals
 from bench.measure import forward_and_backward
 from dcpfast import SparseMatrix, ops, reference
+from dcpfast.series import exact_degree
 from tests.support import distributions, links_of, randn, random_adj
 
 N_PAIRWISE = 9_280  # about the nodes of usps
 ASSIGNMENTS = [(9_298, 10), (100_000, 40)]  # N, K
 D = 64
+# KeOps's own flags leave its CPU code scalar, and in double. Fast math goes past the linker, which
+# would make the whole process flush subnormal numbers.
+KEOPS_FLAGS = "-march=native -Wp,-ffast-math -include math.h"
 
 
 class Case(NamedTuple):
     title: str
-    work: dict  # what bench.limits counts from
+    work: dict | None  # what bench.limits counts from
     arguments: Callable  # () -> those of `call` after the first
     call: Callable  # (ops or reference, *arguments) -> a tensor
     others: dict  # by name, (*arguments) -> a function of the arguments
@@ -56,7 +62,8 @@ def _in_torch(rival, **settings):
 
 def _in_keops(rival, **settings):
     def build(*arguments):
-        keops = pytest.importorskip("pykeops.torch", reason="KeOps is not installed")
+        with patch.dict(os.environ, CXXFLAGS=KEOPS_FLAGS):
+            keops = pytest.importorskip("pykeops.torch", reason="KeOps is not installed")
         return rival(*arguments, keops=keops, **settings)
 
     return {"keops": build}
@@ -71,9 +78,12 @@ def contrast(n, d=10, tau=0.25, hops=1, algorithm="auto"):
     if hops == 1:  # KeOps has no way to weight the pairs by a matrix power
         others |= _in_keops(rivals.contrast_keops, tau=tau)
     variant = ", tiled" * (algorithm == "tiled") + f", {hops} hops" * (hops > 1)
+    work = {"op": "tiled", "n": n, "d": d, "nnz": 11 * n}
+    if by_moments:
+        work |= {"op": "moments", "degree": exact_degree(tau, torch.float32)}
     return Case(
         f"Contrast{variant}, N = {n:,}, d = {d}, τ = {tau}",
-        {"op": "moments" if by_moments else "tiled", "n": n, "d": d, "nnz": 11 * n, "hops": hops},
+        work if hops == 1 else None,  # for more, the work depends on how the walks overlap
         lambda: [randn(n, d), random_adj(n, 10)],
         lambda lib, z, adj: lib.neighbor_contrast(z, adj, tau, hops, True, algorithm),
         others,
@@ -99,7 +109,7 @@ def cluster_kl(n, k):
         {"op": "cluster_kl", "n": n, "d": D, "k": k},
         lambda: [randn(n, D), randn(k, D, seed=1)],
         lambda lib, z, centers: lib.cluster_kl(z, centers)[0],
-        _in_torch(rivals.cluster_kl_matmul),
+        _in_torch(rivals.cluster_kl_matmul) | {"algebra": rivals.cluster_kl_in_place},
     )
 
 

@@ -20,7 +20,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--results",
         type=Path,
-        help="Default: runs/bench.json, or runs/bench-partial.json unless all cases ran and passed.",
+        help="Default: runs/bench.json if all cases ran and passed, else runs/bench-partial.json.",
     )
 
 
@@ -61,9 +61,8 @@ def timed(benchmark, device, row, pytestconfig):
         to_the_end()
         seconds, megabytes = perf_counter() - began, peak.megabytes()
         budget = float(pytestconfig.getoption("--benchmark-max-time"))
-        rounds = max(
-            ceil(budget / seconds), min(5, ceil(8 / seconds))
-        )  # five, unless they are slow
+        at_least = min(5, ceil(8 / seconds))  # five, unless they are slow
+        rounds = max(ceil(budget / seconds), at_least)
         benchmark.group = f"{row['kind']}: {row['case']}"
         benchmark.pedantic(to_the_end, rounds=rounds)
         if benchmark.enabled:

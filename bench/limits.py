@@ -6,18 +6,19 @@ as nothing. Each input and output crosses the memory bus once: 4 bytes a value, 
 
 from math import comb
 
-DEGREE = 4  # of the moments at tau = 0.25
 
-
-def operations_and_bytes(op, n, d=0, k=0, nnz=0, hops=1):
+def operations_and_bytes(op, n, d=0, k=0, nnz=0, degree=0):
     pairwise = 8 * n * d + 16 * nnz  # z, its gradient, the matrix and its transpose
-    monomials = comb(d + DEGREE, d)
-    numerators = 6 * nnz * d if hops == 1 else 4 * hops * nnz * monomials
+    links = 6 * nnz * d  # a dot product, and a pull on each end
     return {
-        "moments": (8 * n * monomials + numerators, pairwise),
-        "tiled": (6 * n * n * d + numerators, pairwise),
+        # With and without the rows' weights: one product for the moments, and two for the slopes.
+        "moments": (12 * n * comb(d + degree, d) + links, pairwise),
+        # Each of the N^2 / 2 pairs takes a dot product in each sweep, and pulls on both its ends.
+        "tiled": (4 * n * n * d + links, pairwise),
+        "sigmoid": (3 * n * n * d + links, pairwise),
+        # Half of Z'Z, Z times it, and Z times the matrix and its transpose.
         "identity": (3 * n * d * d + 4 * nnz * d, pairwise),
-        "sigmoid": (4 * n * n * d + 6 * nnz * d, pairwise),
+        # One product for the distances, and one for each gradient.
         "cluster_kl": (6 * n * k * d, 12 * n * d + 4 * n * k),
         "student_t": (6 * n * k * d, 12 * n * d + 8 * n * k),
         "target_distribution": (5 * n * k, 12 * n * k),

@@ -4,6 +4,7 @@ import ctypes
 import gc
 import platform
 import re
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
@@ -84,4 +85,6 @@ def hardware(device):
 
 def versions():
     found = {"Python": platform.python_version(), "torch": torch.__version__}
-    return found | {"KeOps": keops.version for keops in metadata.distributions(name="pykeops")}
+    with suppress(metadata.PackageNotFoundError):
+        found["KeOps"] = metadata.version("pykeops")
+    return found

@@ -151,8 +151,9 @@ def limits(results):
         return ""
     rows = []
     for entries in cases(results, "op").values():
-        if seconds := entries.figure("dcpfast"):
-            operations, traffic = operations_and_bytes(**entries["dcpfast"]["work"])
+        seconds, work = entries.figure("dcpfast"), entries.figure("dcpfast", "work")
+        if seconds and work:
+            operations, traffic = operations_and_bytes(**work)
             floor_seconds, bound = max(
                 (operations / rates["operations"], "arithmetic"),
                 (traffic / rates["bytes"], "memory"),

@@ -5,6 +5,7 @@ the same arguments. `jit` compiles its dense parts: torch cannot compile a spars
 """
 
 from collections import Counter
+from functools import partial
 from itertools import combinations_with_replacement
 from math import exp, factorial, prod
 
@@ -19,16 +20,17 @@ MOMENTS_TOLERANCE = 2e-5  # of the gradient, against float64
 
 
 class _Computed(torch.autograd.Function):
-    """`forward(x)` gives a value and the function that takes its gradient back to x."""
+    """`forward(*inputs)` gives a value, and the function that takes its gradient back to them."""
 
     @staticmethod
-    def forward(ctx, forward, x):
-        value, ctx.back = forward(x.detach())
+    def forward(ctx, forward, *inputs):
+        value, ctx.back = forward(*(x.detach() for x in inputs))
         return value
 
     @staticmethod
     def backward(ctx, grad):
-        return None, ctx.back(grad)
+        grads = ctx.back(grad)
+        return (None, *grads) if isinstance(grads, tuple) else (None, grads)
 
 
 def _csr(matrix, device):
@@ -51,9 +53,20 @@ def _dots(z, rows, columns):
     return (z.index_select(0, rows) * z.index_select(0, columns)).sum(dim=1)
 
 
-def _panels(x):
-    """A panel's products with all rows stay in a CPU's cache, or fill a GPU."""
-    return x.split(4096 if x.is_cuda else 160)
+def _over_tiles(tile, x, width):
+    """Sum by row over all pairs of rows of x, with each pair of blocks visited once.
+
+    `tile(x_i, x_j)` gives `width` sums for each of its rows, and as many for each of its columns.
+    """
+    size = 4096 if x.is_cuda else 464  # a tile fills a GPU, or stays in a CPU's cache
+    totals = x.new_zeros(len(x), width)
+    blocks = zip(x.split(size), totals.split(size), strict=True)
+    for (x_i, total_i), (x_j, total_j) in combinations_with_replacement(blocks, 2):
+        by_row, by_column = tile(x_i, x_j)
+        total_i += by_row
+        if x_j is not x_i:
+            total_j += by_column
+    return totals
 
 
 def csr_product(adj, *_):
@@ -76,12 +89,12 @@ def gram_identity(z, adj):
 
 
 def _sigmoid_mse(adj, sweep, jit):
-    """`sweep(z)` gives the sum of s^2 over all pairs, and each row's sum of s^2 (1 - s) z_j."""
+    """`sweep(z)` gives each row's sum of s^2, and beside it that of s^2 (1 - s) z_j."""
     rows, columns, weights = _links(adj)
 
     def unlinked(z):
-        total, slopes = sweep(z)
-        return total, lambda grad: 4 * grad * slopes
+        sums = sweep(z)
+        return sums[:, 0].sum(), lambda grad: 4 * grad * sums[:, 1:]
 
     @jit
     def correction(z):
@@ -92,24 +105,26 @@ def _sigmoid_mse(adj, sweep, jit):
 
 def sigmoid_tiles(z, adj, jit):
     @jit
-    def panel(z_i, z):
-        s = (z_i @ z.T).sigmoid_()
+    def tile(z_i, z_j):
+        s = (z_i @ z_j.T).sigmoid_()
         squares = s * s
-        return squares.sum(), squares.addcmul_(squares, s, value=-1) @ z
+        by_row, by_column = squares.sum(dim=1, keepdim=True), squares.sum(dim=0)[:, None]
+        slopes = squares.addcmul_(squares, s, value=-1)
+        return torch.cat([by_row, slopes @ z_j], 1), torch.cat([by_column, slopes.T @ z_i], 1)
 
-    def sweep(z):
-        totals, slopes = zip(*(panel(z_i, z) for z_i in _panels(z)), strict=True)
-        return torch.stack(totals).sum(), torch.cat(slopes)
+    return _sigmoid_mse(adj, lambda z: _over_tiles(tile, z, 1 + z.shape[1]), jit)
 
-    return _sigmoid_mse(adj, sweep, jit)
+
+def _row_sums(formula):
+    """KeOps's default scheme sums in blocks, which keeps a compiler from vectorizing."""
+    return formula.sum(dim=1, sum_scheme="direct_sum")
 
 
 def sigmoid_keops(z, adj, keops):
     def sweep(z):
         z_i, z_j = keops.Vi(z), keops.Vj(z)
         s = 1 / (1 + (-(z_i | z_j)).exp())
-        sums = (s.square() * (1 + 0 * s).concat((1 - s) * z_j)).sum(dim=1)
-        return sums[:, 0].sum(), sums[:, 1:]
+        return _row_sums(s.square().concat((s.square() * (1 - s)) * z_j))
 
     return _sigmoid_mse(adj, sweep, lambda function: function)
 
@@ -144,20 +159,21 @@ def _swept_sums(tau, sums, slopes):
 
 def contrast_tiles(z, adj, tau, jit):
     @jit
-    def panel_sums(u_i, u):
-        return ((tau * u_i) @ u.T).exp_().sum(dim=1)
+    def tile_sums(u_i, u_j):
+        e = ((tau * u_i) @ u_j.T).exp_()
+        return e.sum(dim=1, keepdim=True), e.sum(dim=0)[:, None]
 
     @jit
-    def panel_slopes(u_i, u, both):
-        return ((tau * u_i) @ u.T).exp_() @ both
-
-    def slopes(u, g):
-        both = torch.cat([u, g[:, None] * u], dim=1)
-        plain, weighted = torch.cat([panel_slopes(u_i, u, both) for u_i in _panels(u)]).chunk(2, 1)
-        return g[:, None] * plain + weighted
+    def tile_slopes(x_i, x_j):
+        (u_i, g_i), (u_j, g_j) = ((x[:, :-1], x[:, -1:]) for x in (x_i, x_j))
+        weighted = ((tau * u_i) @ u_j.T).exp_().mul_(g_i + g_j.T.contiguous())
+        return weighted @ u_j, weighted.T @ u_i
 
     def sums(u):
-        return torch.cat([panel_sums(u_i, u) for u_i in _panels(u)])
+        return _over_tiles(tile_sums, u, 1)[:, 0]
+
+    def slopes(u, g):
+        return _over_tiles(tile_slopes, torch.cat([u, g[:, None]], dim=1), u.shape[1])
 
     return _contrast(jit(_linked_sums(adj, tau)), _swept_sums(tau, sums, slopes))
 
@@ -168,14 +184,14 @@ def contrast_keops(z, adj, tau, keops):
 
     def slopes(u, g):
         weights = keops.Vi(g[:, None]) + keops.Vj(g[:, None])
-        return (weights * similarities(u) * keops.Vj(u)).sum(dim=1)
+        return _row_sums(weights * similarities(u) * keops.Vj(u))
 
-    denominators = _swept_sums(tau, lambda u: similarities(u).sum(dim=1)[:, 0], slopes)
+    denominators = _swept_sums(tau, lambda u: _row_sums(similarities(u))[:, 0], slopes)
     return _contrast(_linked_sums(adj, tau), denominators)
 
 
 class _Monomials:
-    """Those of up to a degree, as rows: (u . v)^r sums count * m(u) * m(v) over those of degree r."""
+    """All up to a degree, as rows. (u . v)^r sums count * m(u) * m(v) over those of degree r."""
 
     def __init__(self, d, degree, device):
         factors = list(combinations_with_replacement(range(d + 1), degree))  # factor 0 is a one
@@ -255,9 +271,13 @@ def contrast_moments(z, adj, tau, hops, jit):
     raise ValueError(f"no degree up to {degree} is accurate enough at tau = {tau}")
 
 
-def _student_t(z, centers):
+def _student_weights(z, centers):
     lengths = z.square().sum(dim=1, keepdim=True) + (1 + centers.square().sum(dim=1))
-    weights = torch.addmm(lengths, z, centers.T, alpha=-2).reciprocal()
+    return lengths.addmm_(z, centers.T, alpha=-2).reciprocal_()
+
+
+def _student_t(z, centers):
+    weights = _student_weights(z, centers)
     return weights / weights.sum(dim=1, keepdim=True)
 
 
@@ -266,6 +286,8 @@ def student_t_matmul(*_, jit):
 
 
 def cluster_kl_matmul(*_, jit):
+    """The faster form when compiled."""
+
     @jit
     def loss(z, centers):
         q = _student_t(z, centers)
@@ -273,3 +295,26 @@ def cluster_kl_matmul(*_, jit):
         return (p * (p / q).log()).sum() / len(z)
 
     return loss
+
+
+def cluster_kl_in_place(*_):
+    """The faster form in eager torch: its gradient is written out, and it reuses its arrays."""
+
+    def forward(z, centers):
+        weights = _student_weights(z, centers)
+        q = weights / weights.sum(dim=1, keepdim=True)
+        ratios = q / q.sum(dim=0)
+        p = q * ratios
+        totals = p.sum(dim=1, keepdim=True)
+        loss = ratios.div_(totals).log_().mul_(p.div_(totals)).sum() / len(z)
+        pulls = p.sub_(q).mul_(weights)
+
+        def back(grad):
+            scale = 2 / len(z) * grad
+            by_z = (pulls.sum(dim=1, keepdim=True) * z).addmm_(pulls, centers, alpha=-1)
+            by_centers = (pulls.sum(dim=0)[:, None] * centers).addmm_(pulls.T, z, alpha=-1)
+            return by_z.mul_(scale), scale * by_centers
+
+        return loss, back
+
+    return partial(_Computed.apply, forward)
