@@ -1,115 +1,126 @@
-"""The k-means start: many runs on a sample, and the best of them on all rows."""
+"""The k-means start: many runs at once on a sample, and the best of them on all rows."""
 
 import math
-import warnings
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
 from typing import NamedTuple
 
-import numpy as np
 import torch
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import ThreadpoolController
 from torch import Tensor
+from torch.nn.functional import pad
 
 _FIRST_ROWS, _FIRST_ROWS_PER_CLUSTER = 4096, 200  # the first sample has the larger of these
-_GROWTH = 4  # each round has this many times the rows of the last, and this many times fewer runs
-_MOST_STEPS, _FEWEST_STEPS = 400, 5  # in between, the rounds' steps shrink as their rows grow
+_GROWTH = 4  # a round has this many times the rows of the last, and as many times fewer runs
+_MOST_STEPS, _FEWEST_STEPS = 400, 5  # in between, a round's steps shrink as its rows grow
+_TOLERANCE = 1e-4  # a run ends once its centers' squared moves are this share of the variance
+_BLOCK = 2**19  # distances at a time, so that they stay in cache
 
 
 class _Sample(NamedTuple):
-    rows: np.ndarray
-    weights: np.ndarray  # how many rows of the whole each stands for
+    rows: Tensor  # (n, d + 2): x, 1, |x|^2
+    weights: Tensor  # (n,): how many rows of the whole each stands for
 
 
+@torch.autocast("cpu", enabled=False)
 def kmeans(points: Tensor, n_clusters: int, n_init: int, seed: int) -> Tensor:
     """Return the (K, d) centers of the best of `n_init` runs on the (N >= K, d) points.
 
-    The runs share out the threads, and each takes one: scikit-learn adds up its threads' sums in
-    the order they finish. So the result depends on the seed, and not on the number of threads.
+    The runs start on a sample. Round by round the sample grows and the worse runs drop out.
 
     Cost:
-        O(N K d) time. Only the last round visits all rows, with a bounded number of steps.
+        O(N K d) time, on the host. Only the last round visits all rows.
     """
-    x, origin, unit = _standardized(points)
-    sampling, *seeding = np.random.default_rng(seed).spawn(1 + n_init)
+    rng = torch.Generator().manual_seed(seed)
+    rows, origin, unit = _standardized(points.detach().cpu())
     first_rows = max(_FIRST_ROWS, _FIRST_ROWS_PER_CLUSTER * n_clusters)
-    one_thread = partial(_libraries().limit, limits=1)
-    threads = min(n_init, torch.get_num_threads())
-    with (
-        warnings.catch_warnings(),
-        one_thread(user_api="blas"),  # holds for the process, while OpenMP's limit is per thread
-        ThreadPoolExecutor(threads, initializer=partial(one_thread, user_api="openmp")) as pool,
-    ):
-        warnings.simplefilter("ignore", ConvergenceWarning)  # estimators report empty clusters
-        centers: list[np.ndarray] = []
-        for sample in _samples(x, first_rows, sampling):
-            centers = centers or list(pool.map(partial(_seeds, sample, n_clusters), seeding))
-            steps = max(_FEWEST_STEPS, _MOST_STEPS * first_rows // len(sample.rows))
-            runs = list(pool.map(partial(_lloyd, sample, steps), centers))
-            runs.sort(key=lambda run: run.inertia_)
-            centers = [run.cluster_centers_ for run in runs[: math.ceil(len(runs) / _GROWTH)]]
-    return torch.from_numpy(origin + unit * centers[0].astype(np.float64)).to(points)
+    tolerance = _TOLERANCE * rows[:, -1].mean().item() / points.shape[1]
+    samples = list(_samples(rows, first_rows, rng))
+    centers = _seeds(samples[0], n_init, n_clusters, rng)
+    for sample in samples:
+        steps = max(_FEWEST_STEPS, _MOST_STEPS * first_rows // len(sample.rows))
+        ranking = _lloyd(sample, centers, steps, tolerance).argsort(stable=True)
+        centers = centers[ranking[: math.ceil(len(centers) / _GROWTH)]]
+    return (origin + unit * centers[0].double()).to(points)
 
 
-@cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def _standardized(points: Tensor) -> tuple[np.ndarray, np.ndarray, float]:
-    """Return x, origin and unit, with points = origin + unit * x and x within [-1, 1].
+def _standardized(points: Tensor) -> tuple[Tensor, Tensor, float]:
+    """Return the rows of a _Sample, origin and unit: points = origin + unit * x, with |x| <= 1.
 
     Squared distances then neither cancel, overflow nor vanish.
     """
-    given = points.detach().cpu().numpy()
-    origin = given.mean(axis=0, dtype=np.float64).astype(given.dtype)
-    x = np.subtract(given, origin, order="C")
-    unit = float(max(x.max(), -x.min())) or 1.0
-    x /= unit
-    return x, origin, unit
+    origin = points.mean(dim=0)
+    rows = pad(points, (0, 2), value=1)
+    x = rows[:, :-2].sub_(origin)
+    unit = max(x.amax().item(), -x.amin().item()) or 1.0
+    rows[:, -1] = x.div_(unit).norm(dim=1).square()
+    return rows, origin, unit
 
 
-def _samples(x: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[_Sample]:
+def _samples(rows: Tensor, size: int, rng: torch.Generator) -> Iterator[_Sample]:
     """Yield ever larger samples, from about `size` rows on, and then all rows.
 
     Half of a row's chance goes by its squared distance from the mean, so that a small, remote
     cluster is not missed. Its weight makes up for its chance, which leaves the inertia unbiased.
     """
-    if 2 * size <= len(x):
-        squares = np.einsum("ij,ij->i", x, x).astype(np.float64) + np.finfo(np.float32).tiny
-        shares = (1 / len(x) + squares / squares.sum()) / 2
-        draws = rng.random(len(x))
-        while 2 * size <= len(x):
-            chances = np.minimum(size * shares, 1)
-            taken = draws < chances
-            yield _Sample(x[taken], (1 / chances[taken]).astype(x.dtype))
-            size *= _GROWTH
-    yield _Sample(x, np.ones(len(x), x.dtype))
+    squares = rows[:, -1] + torch.finfo(rows.dtype).tiny
+    shares = (1 / len(rows) + squares / squares.sum()) / 2
+    draws = torch.rand(len(rows), generator=rng, dtype=torch.float64)
+    while 2 * size <= len(rows):
+        chances = (size * shares).clamp(max=1)
+        taken = draws < chances
+        yield _Sample(rows[taken], 1 / chances[taken])
+        size *= _GROWTH
+    yield _Sample(rows, torch.ones_like(shares))
 
 
-def _seeds(sample: _Sample, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
-    """Greedy k-means++. scikit-learn's converts all rows anew for each center, at length."""
-    x, weights = sample
-    columns, squares = np.ascontiguousarray(x.T), np.einsum("ij,ij->i", x, x)
-    nearest = np.full_like(squares, np.inf)  # each row's squared distance to the centers so far
-    chosen: list[int] = []
+def _factors(centers: Tensor) -> Tensor:
+    """Return -2 c, |c|^2, 1 for each center. Times a sample's row, that is |x - c|^2."""
+    squares = centers.square().sum(dim=-1, keepdim=True)
+    return torch.cat([-2 * centers, squares, torch.ones_like(squares)], dim=-1)
+
+
+def _seeds(sample: _Sample, n_runs: int, n_clusters: int, rng: torch.Generator) -> Tensor:
+    """Return (runs, K, d) centers by greedy k-means++: each is the best of a few trials."""
+    rows, weights = sample
+    runs, chosen = torch.arange(n_runs), []
+    nearest = rows.new_full((n_runs, len(rows)), math.inf)  # squared distances to the chosen
     for _ in range(n_clusters):
-        odds = np.cumsum(weights * nearest if chosen else weights, dtype=np.float64)
+        odds = (weights * nearest if chosen else weights.expand(n_runs, -1)).double().cumsum(dim=1)
         n_trials = 2 + int(math.log(n_clusters)) if chosen else 1
-        trials = np.searchsorted(odds, rng.random(n_trials) * odds[-1])
-        distances = (-2 * x[trials]) @ columns
-        distances += squares
-        distances += squares[trials, None]
-        np.minimum(distances, nearest, out=distances)
-        best = np.argmin(distances @ weights)
-        chosen.append(trials[best])
-        nearest = np.maximum(distances[best], 0)
-    return x[chosen]
+        draws = torch.rand(n_runs, n_trials, generator=rng, dtype=torch.float64) * odds[:, -1:]
+        trials = rows[torch.searchsorted(odds, draws), :-2]
+        distances = (_factors(trials) @ rows.T).clamp_(max=nearest[:, None])
+        best = (distances @ weights).argmin(dim=1)
+        chosen.append(trials[runs, best])
+        nearest = distances[runs, best].clamp_(min=0)
+    return torch.stack(chosen, dim=1)
 
 
-def _lloyd(sample: _Sample, steps: int, centers: np.ndarray) -> KMeans:
-    model = KMeans(len(centers), init=centers, n_init=1, max_iter=steps)
-    return model.fit(sample.rows, sample_weight=sample.weights)
+def _lloyd(sample: _Sample, centers: Tensor, steps: int, tolerance: float) -> Tensor:
+    """Move the (runs, K, d) centers in place, and return each run's inertia."""
+    inertias = torch.empty(len(centers), dtype=torch.float64)
+    running = torch.arange(len(centers))
+    for _ in range(steps):
+        old = centers[running]
+        sums, masses, squares = _cluster_sums(sample, old).split([old.shape[2], 1, 1], dim=2)
+        means = torch.where(masses > 0, sums / masses, old)
+        centers[running] = means.to(centers.dtype)
+        inertias[running] = (squares - (sums * means).sum(dim=2, keepdim=True)).sum(dim=(1, 2))
+        running = running[(means - old).square().sum(dim=(1, 2)) > tolerance]
+        if not len(running):
+            break
+    return inertias
+
+
+def _cluster_sums(sample: _Sample, centers: Tensor) -> Tensor:
+    """Add up, in float64, the weighted rows that are nearest to each of the centers."""
+    factors = _factors(centers)
+    numbers = torch.arange(1, centers.shape[1] + 1, dtype=centers.dtype)[:, None]
+    sums = torch.zeros_like(factors, dtype=torch.float64)
+    size = max(256, _BLOCK // centers.shape[:2].numel())
+    for rows, weights in zip(sample.rows.split(size), sample.weights.split(size), strict=True):
+        # These passes are vectorized and argmin is not. A tie goes to the highest number.
+        table = factors @ rows.T
+        table.eq_(table.amin(dim=1, keepdim=True)).mul_(numbers)
+        table.eq_(table.amax(dim=1, keepdim=True)).mul_(weights)
+        sums += table @ rows
+    return sums

@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 import torch
 from sklearn.cluster import KMeans
@@ -30,23 +29,24 @@ def test_the_centers_are_the_means_of_unequal_blobs(sizes):
     assert_same_rows(kmeans(points, len(sizes), 4, 0), means, atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize("copies", [1, 5])  # five are enough to be sampled
-def test_the_inertia_is_that_of_scikit_learns_twenty_starts(copies):
-    digits = load_digits().data.astype(np.float32)
-    points = torch.from_numpy(digits).repeat(copies, 1)
-    want = copies * KMeans(10, n_init=20, random_state=0).fit(digits).inertia_
-    assert inertia(points, kmeans(points, 10, 20, 0)) < 1.001 * want
+def test_the_inertia_is_that_of_scikit_learns_twenty_starts():
+    digits = torch.from_numpy(load_digits().data).float()
+    want = KMeans(10, n_init=20, random_state=0).fit(digits.numpy()).inertia_
+    for copies in (1, 5):  # five are enough to be sampled
+        assert inertia(digits, kmeans(digits.repeat(copies, 1), 10, 20, 0)) < 1.001 * want
 
 
-def test_the_seed_decides_and_the_threads_do_not(monkeypatch):
+def test_the_seed_decides_and_autocast_does_not():
     points = randn(9000, 4)
+    with torch.autocast("cpu"):
+        centers = kmeans(points, 6, 4, 0)
+    assert torch.equal(centers, kmeans(points, 6, 4, 0))
+    assert not torch.equal(centers, kmeans(points, 6, 4, 1))
 
-    def centers(seed, threads):
-        monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
-        return kmeans(points, 6, 4, seed)
 
-    assert torch.equal(centers(0, threads=1), centers(0, threads=3))
-    assert not torch.equal(centers(0, threads=1), centers(1, threads=1))
+def test_a_point_midway_between_two_centers_joins_only_one():
+    points = torch.tensor([[-1.0], [0.0], [1.0]])
+    assert {inertia(points, kmeans(points, 2, 1, seed)) for seed in range(10)} == {0.5}
 
 
 @pytest.mark.parametrize(
