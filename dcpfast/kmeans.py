@@ -33,7 +33,7 @@ def kmeans(points: Tensor, n_clusters: int, n_init: int, seed: int) -> Tensor:
     rows, origin, unit = _standardized(points.detach().cpu())
     first_rows = max(_FIRST_ROWS, _FIRST_ROWS_PER_CLUSTER * n_clusters)
     tolerance = _TOLERANCE * rows[:, -1].mean().item() / points.shape[1]
-    samples = list(_samples(rows, first_rows, rng))
+    samples = list(_samples(rows, first_rows, n_clusters, rng))
     centers = _seeds(samples[0], n_init, n_clusters, rng)
     for sample in samples:
         steps = max(_FEWEST_STEPS, _MOST_STEPS * first_rows // len(sample.rows))
@@ -55,21 +55,35 @@ def _standardized(points: Tensor) -> tuple[Tensor, Tensor, float]:
     return rows, origin, unit
 
 
-def _samples(rows: Tensor, size: int, rng: torch.Generator) -> Iterator[_Sample]:
+def _samples(rows: Tensor, size: int, n_clusters: int, rng: torch.Generator) -> Iterator[_Sample]:
     """Yield ever larger samples, from about `size` rows on, and then all rows.
 
-    Half of a row's chance goes by its squared distance from the mean, so that a small, remote
-    cluster is not missed. Its weight makes up for its chance, which leaves the inertia unbiased.
+    A row's weight makes up for its chance, which leaves the inertia unbiased.
     """
-    squares = rows[:, -1] + torch.finfo(rows.dtype).tiny
-    shares = (1 / len(rows) + squares / squares.sum()) / 2
-    draws = torch.rand(len(rows), generator=rng, dtype=torch.float64)
-    while 2 * size <= len(rows):
-        chances = (size * shares).clamp(max=1)
-        taken = draws < chances
-        yield _Sample(rows[taken], 1 / chances[taken])
-        size *= _GROWTH
-    yield _Sample(rows, torch.ones_like(shares))
+    if 2 * size <= len(rows):
+        some = rows[torch.randint(len(rows), (size,), generator=rng)]
+        shares = _shares(rows, _seeds(_Sample(some, some.new_ones(size)), 1, n_clusters, rng)[0])
+        draws = torch.rand(len(rows), generator=rng, dtype=torch.float64)
+        while 2 * size <= len(rows):
+            chances = (size * shares).clamp(max=1)
+            taken = draws < chances
+            yield _Sample(rows[taken], 1 / chances[taken])
+            size *= _GROWTH
+    yield _Sample(rows, rows.new_ones(len(rows)))
+
+
+def _shares(rows: Tensor, centers: Tensor) -> Tensor:
+    """Share out the chances to be sampled, given rough centers, so that no small cluster is missed.
+
+    A third goes evenly to the rows, a third evenly to the clusters, and a third by the squared
+    distance to the nearest center.
+    """
+    factors, size = _factors(centers).T, 1 + _BLOCK // len(centers)
+    nearest = [(block @ factors).min(dim=1) for block in rows.split(size)]
+    squares, clusters = (torch.cat(parts) for parts in zip(*nearest, strict=True))
+    squares.clamp_(min=torch.finfo(rows.dtype).tiny)
+    by_cluster = 1 / clusters.bincount().to(rows.dtype)[clusters]
+    return (1 / len(rows) + by_cluster / by_cluster.sum() + squares / squares.sum()) / 3
 
 
 def _factors(centers: Tensor) -> Tensor:

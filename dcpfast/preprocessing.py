@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-import sklearn
-from sklearn.neighbors import kneighbors_graph
 
 from dcpfast.arrays import check_finite, checked_coo
 from dcpfast.graph import Attributes
@@ -54,15 +52,3 @@ def undirected(adjacency: Any, n_nodes: int) -> sp.csr_array:
     np.maximum.at(weights, pair_of_entry, listed.data[kept].astype(np.float64))
     upper = sp.csr_array((weights, np.divmod(pairs, n_nodes)), shape=listed.shape)
     return upper + upper.T
-
-
-def nearest_neighbors(x: Attributes, k: int, metric: str) -> sp.csr_array:
-    """Link each node to the k others nearest to it, or to all others if they are fewer."""
-    n_nodes = x.shape[0]
-    if n_nodes == 1:
-        return sp.csr_array((1, 1))
-    if metric == "auto":
-        metric = "cosine" if sp.issparse(x) else "euclidean"
-    with sklearn.config_context(working_memory=64):  # MiB of distances at a time
-        chosen = kneighbors_graph(x, min(k, n_nodes - 1), metric=metric, include_self=False)
-    return undirected(chosen, n_nodes)

@@ -29,6 +29,7 @@ from dcpfast.estimators.resources import (
 from dcpfast.estimators.settings import check_settings
 from dcpfast.graph import Attributes, Graph
 from dcpfast.methods.base import Method
+from dcpfast.neighbors import nearest_neighbors
 from dcpfast.sparse import SparseMatrix
 from dcpfast.trainer import Schedule, check_embedding, train
 
@@ -175,7 +176,7 @@ class Estimator(
             if links.nnz:
                 return links
             warnings.warn("No link joins two nodes, so nearest neighbors are linked.", stacklevel=3)
-        return preprocessing.nearest_neighbors(x, self.knn, self.knn_metric)
+        return nearest_neighbors(x, self.knn, self.knn_metric)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "labels_")

@@ -1,0 +1,57 @@
+"""The nearest-neighbor graph, for data that comes without links."""
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.extmath import row_norms
+
+from dcpfast.graph import Attributes
+from dcpfast.neighbors import exact
+from dcpfast.preprocessing import undirected
+
+EXACT_ROWS = 100_000  # up to here, comparing all pairs takes less time than training does
+_LARGEST = 2.0**40  # float32 holds the squares of values this large, and of far smaller ones
+
+
+def nearest_neighbors(x: Attributes, k: int, metric: str) -> sp.csr_array:
+    """Link each node to the k others nearest to it, or to all others if they are fewer."""
+    n_nodes = x.shape[0]
+    if n_nodes == 1:
+        return sp.csr_array((1, 1))
+    k = min(k, n_nodes - 1)
+    cosine = metric == "cosine" or (metric == "auto" and sp.issparse(x))
+    x = x.astype(np.float64)
+    chosen = _search(_standardized(_directions(x) if cosine else x), k).ravel()
+    choosers = np.repeat(np.arange(n_nodes), k)
+    listed = sp.coo_array((np.ones(len(chosen)), (choosers, chosen)), shape=(n_nodes, n_nodes))
+    return undirected(listed, n_nodes)
+
+
+def _directions(x: Attributes) -> Attributes:
+    """Return unit rows, whose distances rank as the cosines do. Zero rows get their own axis."""
+    lengths = row_norms(x)[:, None]
+    is_zero = lengths == 0
+    x = x * (1 / (lengths + is_zero))
+    if isinstance(x, np.ndarray):
+        return np.hstack([x, is_zero])
+    return sp.hstack([x, sp.coo_array(is_zero)], "csr")
+
+
+def _standardized(x: Attributes) -> Attributes:
+    """Move and scale the points in place, so that their distances survive in float32."""
+    if isinstance(x, np.ndarray):
+        x -= np.median(x[:: 1 + len(x) // 1000], axis=0)  # one outlier could drag a mean away
+    else:
+        used, columns = np.unique(x.indices, return_inverse=True)
+        x = sp.csr_array((x.data, columns, x.indptr), shape=(x.shape[0], max(len(used), 1)))
+    x *= _LARGEST / (max(x.max(), -x.min()) or 1)
+    return x
+
+
+def _search(x: Attributes, k: int) -> np.ndarray:
+    if exact.suits_a_tree(x):
+        return exact.by_tree(x, k)
+    if x.shape[0] > EXACT_ROWS:
+        from dcpfast.neighbors.approximate import by_descent  # only now, to spare faiss's import
+
+        return by_descent(x, k)
+    return exact.by_all_pairs(x, k)
