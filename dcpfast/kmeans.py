@@ -20,7 +20,6 @@ class _Sample(NamedTuple):
     weights: Tensor  # (n,): how many rows of the whole each stands for
 
 
-@torch.autocast("cpu", enabled=False)
 def kmeans(points: Tensor, n_clusters: int, n_init: int, seed: int) -> Tensor:
     """Return the (K, d) centers of the best of `n_init` runs on the (N >= K, d) points.
 
@@ -29,17 +28,22 @@ def kmeans(points: Tensor, n_clusters: int, n_init: int, seed: int) -> Tensor:
     Cost:
         O(N K d) time, on the host. Only the last round visits all rows.
     """
-    rng = torch.Generator().manual_seed(seed)
     rows, origin, unit = _standardized(points.detach().cpu())
+    with torch.autocast("cpu", enabled=False):
+        centers = _best_run(rows, n_clusters, n_init, torch.Generator().manual_seed(seed))
+    return (origin + unit * centers.double()).to(points)
+
+
+def _best_run(rows: Tensor, n_clusters: int, n_init: int, rng: torch.Generator) -> Tensor:
     first_rows = max(_FIRST_ROWS, _FIRST_ROWS_PER_CLUSTER * n_clusters)
-    tolerance = _TOLERANCE * rows[:, -1].mean().item() / points.shape[1]
+    tolerance = _TOLERANCE * rows[:, -1].mean().item() / (rows.shape[1] - 2)
     samples = list(_samples(rows, first_rows, n_clusters, rng))
     centers = _seeds(samples[0], n_init, n_clusters, rng)
     for sample in samples:
         steps = max(_FEWEST_STEPS, _MOST_STEPS * first_rows // len(sample.rows))
         ranking = _lloyd(sample, centers, steps, tolerance).argsort(stable=True)
         centers = centers[ranking[: math.ceil(len(centers) / _GROWTH)]]
-    return (origin + unit * centers[0].double()).to(points)
+    return centers[0]
 
 
 def _standardized(points: Tensor) -> tuple[Tensor, Tensor, float]:
@@ -95,7 +99,8 @@ def _factors(centers: Tensor) -> Tensor:
 def _seeds(sample: _Sample, n_runs: int, n_clusters: int, rng: torch.Generator) -> Tensor:
     """Return (runs, K, d) centers by greedy k-means++: each is the best of a few trials."""
     rows, weights = sample
-    runs, chosen = torch.arange(n_runs), []
+    runs = torch.arange(n_runs)
+    chosen: list[Tensor] = []
     nearest = rows.new_full((n_runs, len(rows)), math.inf)  # squared distances to the chosen
     for _ in range(n_clusters):
         odds = (weights * nearest if chosen else weights.expand(n_runs, -1)).double().cumsum(dim=1)

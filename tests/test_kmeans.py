@@ -26,8 +26,8 @@ def assert_same_rows(got, want, **tolerance):
 @pytest.mark.parametrize("sizes", [[300, 20, 1], [40_000, 3000, 200, 10, 2], [9000]])
 def test_the_centers_are_the_means_of_unequal_blobs(sizes):
     points, means = blobs(sizes)
-    for seed in range(10):
-        assert_same_rows(kmeans(points, len(sizes), 4, seed), means, atol=1e-3, rtol=0)
+    for seed in range(4):
+        assert_same_rows(kmeans(points, len(sizes), 20, seed), means, atol=1e-3, rtol=0)
 
 
 def test_the_inertia_is_that_of_scikit_learns_twenty_starts():

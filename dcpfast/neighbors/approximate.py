@@ -43,7 +43,7 @@ def _descend(x: np.ndarray, k: int) -> np.ndarray:
 
 def _sketch(x: sp.csr_array) -> np.ndarray:
     """Project the rows on the leading singular vectors, and give them back their lengths."""
-    small = x.astype(np.float32) / float(abs(x).max() or 1)  # the SVD multiplies by it several times
+    small = x.astype(np.float32) / float(abs(x).max() or 1)  # or the SVD's products overflow
     u, s, _ = randomized_svd(small, _SKETCH_WIDTH, n_iter=2, random_state=0)
     u *= s
     lengths = row_norms(u)
