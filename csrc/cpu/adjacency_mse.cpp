@@ -23,9 +23,9 @@ void gram_matrix(int parts, In<T> z, Tile<double> gram) {
     for (Index first = start; first < start + nodes; first += kBlock) {
       const Index count = min(kBlock, start + nodes - first);
       for (Index i = 0; i < count; ++i) memcpy(block[i], z[first + i], d * sizeof(T));
-      for (Index top = 0; top < d; top += 6) {
+      for (Index top = 0; top < d; top += kTileRows) {
         const Index left = top - top % kLanes<T>;
-        multiply<T, Left::kTransposed>(min(6, d - top), d - left, count, block.from(0, top),
+        multiply<T, Left::kTransposed>(min(kTileRows, d - top), d - left, count, block.from(0, top),
                                        block.from(0, left), run.from(top, left),
                                        first == start ? Write::kAssign : Write::kAdd);
       }

@@ -4,6 +4,7 @@
 // K wastes no lanes.
 #pragma once
 
+#include "cpu/lookahead.h"
 #include "cpu/panels.h"
 #include "cpu/parallel.h"
 #include "math/kl.h"
@@ -23,21 +24,34 @@ DCPFAST_INLINE V sum_over(Index count, const Term& term) {
   return total;
 }
 
-// Fills the panels `closeness` and `q` from the panel z.
+// Fills a panel with the squared distances of `count` nodes from `first`. Meanwhile it fetches the
+// next block of z, and this block's rows of `output`, which the caller is about to write.
 template <class T>
-void assign_block(Index count, Tile<const T> z, In<T> centers, math::StudentT<T> kernel,
-                  Tile<T> closeness, Tile<T> q) {
-  using V = Vec<T>;
-  const Index clusters = centers.rows, d = centers.cols;
+void measure_block(In<T> z, Index first, Index count, In<T> centers, Out<T> output, Tile<T> z_panel,
+                   Tile<T> distances) {
+  const Index clusters = centers.rows, d = z.cols;
+  transpose<T>(count, d, rows_from(z, first), z_panel);
   // We subtract before squaring: |z|^2 - 2 z.c + |c|^2 cancels when a node nears its center.
   // Runs of about sqrt(d) coordinates round least.
   Index run = 16;
   while (run * run < d) run *= 2;
-  for (Index c = 0; c < d; c += run) {
-    multiply<T, Left::kAsIs, SquaredDifference>(clusters, count, min(run, d - c),
-                                                rows_from(centers, 0).from(0, c), z.from(c, 0),
-                                                closeness, c == 0 ? Write::kAssign : Write::kAdd);
+  const Index steps = ceil_div(d, run) * ceil_div(clusters, kTileRows);
+  Lookahead reads(z, first + count, count, steps), writes(output, first, count, steps);
+  for (Index k = 0; k < clusters; k += kTileRows) {
+    for (Index c = 0; c < d; c += run) {
+      reads.step(), writes.step();
+      multiply<T, Left::kAsIs, SquaredDifference>(
+          min(kTileRows, clusters - k), count, min(run, d - c), rows_from(centers, k).from(0, c),
+          z_panel.from(c, 0), distances.from(k, 0), c == 0 ? Write::kAssign : Write::kAdd);
+    }
   }
+}
+
+// Turns the squared distances in the panel `closeness` into just that, and fills the panel q.
+template <class T>
+void assign_block(Index count, Index clusters, math::StudentT<T> kernel, Tile<T> closeness,
+                  Tile<T> q) {
+  using V = Vec<T>;
   for (Index i = 0; i < count; i += kLanes<T>) {
     V nearest{};
     for (Index k = 0; k < clusters; ++k) {

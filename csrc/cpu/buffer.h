@@ -26,12 +26,13 @@ DCPFAST_INLINE void prefer_huge_pages([[maybe_unused]] T* data, [[maybe_unused]]
 
 enum class Start { kZeroed, kUnset };
 
-// `parts` arrays of `size` elements, which share no cache line.
+// `parts` arrays of `size` elements, which lie a page apart: a core fetches past the end of what it
+// reads, and would take lines from the core that writes the next part.
 template <class T>
 class Buffer {
  public:
   explicit Buffer(Index size, Index parts = 1, Start start = Start::kZeroed)
-      : parts_(parts), stride_(round_up(size, kCacheLine / sizeof(T))) {
+      : parts_(parts), stride_(round_up(size, kCacheLine / sizeof(T)) + (parts > 1) * kGap) {
     const std::size_t bytes = stride_ * parts * sizeof(T);
     data_ = static_cast<T*>(::operator new(bytes, std::align_val_t{kCacheLine}));
     prefer_huge_pages(data_, stride_ * parts);
@@ -52,6 +53,7 @@ class Buffer {
   }
 
  private:
+  static constexpr Index kGap = 4096 / sizeof(T);
   Index parts_, stride_;
   T* data_;
 };

@@ -11,44 +11,44 @@ namespace dcpfast::DCPFAST_ISA {
 namespace {
 
 // With c = the panel `pull`: grad_z[i] = sum_k c[k][i] (z[i] - centers[k]), and the same terms
-// are taken from grad_centers[k]. Differences are formed first, so a far origin costs no digits.
+// are added to by_center[k]. Differences are formed first, so a far origin costs no digits.
 template <int rows, class T>
 DCPFAST_INLINE void spread_rows(Tile<const T> z, In<T> centers, Tile<const T> pull, Tile<T> grad_z,
-                                Tile<T> grad_centers) {
+                                Tile<T> by_center) {
   constexpr Index kRun = 16;  // summing many clusters in runs keeps the rounding error small
   for_each_vector<T>(0, centers.cols, [&](auto v, Index c) {
     using V = decltype(v);
     V z_i[rows], total_i[rows];
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int i = 0; i < rows; ++i) z_i[i] = load<V>(z[i] + c), total_i[i] = V{};
     for (Index k = 0; k < centers.rows;) {
       V run_i[rows] = {};
       for (const Index end = min(k + kRun, centers.rows); k < end; ++k) {
         const V center = load<V>(centers[k] + c);
-        V grad_k = load<V>(grad_centers[k] + c);
-#pragma GCC unroll 4
+        V sum_k = load<V>(by_center[k] + c);
+#pragma GCC unroll 8
         for (int i = 0; i < rows; ++i) {
           const V difference = z_i[i] - center;
           run_i[i] += pull[k][i] * difference;
-          grad_k += -pull[k][i] * difference;
+          sum_k += pull[k][i] * difference;
         }
-        store(grad_centers[k] + c, grad_k);
+        store(by_center[k] + c, sum_k);
       }
-#pragma GCC unroll 4
+#pragma GCC unroll 8
       for (int i = 0; i < rows; ++i) total_i[i] += run_i[i];
     }
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (int i = 0; i < rows; ++i) store(grad_z[i] + c, total_i[i]);
   });
 }
 
 template <class T>
 void spread(Index count, Tile<const T> z, In<T> centers, Tile<const T> pull, Tile<T> grad_z,
-            Tile<T> grad_centers) {
-  for (Index i = 0; i < count; i += 4) {
-    with_constant<4>(count - i, [&](auto rows) {
-      spread_rows<rows.value>(z.from(i, 0), centers, pull.from(0, i), grad_z.from(i, 0),
-                              grad_centers);
+            Tile<T> by_center) {
+  constexpr int kRows = kVectorBytes == 64 ? 8 : 4;
+  for (Index i = 0; i < count; i += kRows) {
+    with_constant<kRows>(count - i, [&](auto rows) {
+      spread_rows<rows.value>(z.from(i, 0), centers, pull.from(0, i), grad_z.from(i, 0), by_center);
     });
   }
 }
@@ -101,11 +101,14 @@ void cluster_kl(Launch launch, In<T> z, In<T> centers, In<T> given_target, doubl
   const Buffer<double> sums(1, parts);
   parallel_blocks(parts, q.rows, kBlockNodes, [&](Index first, Index count, Index part) {
     const Tile<T> panel = panels.load(part, q, first, count);
+    Lookahead reads(q, first + count, count, q.cols * ceil_div(count, kLanes<T>));
     T node_losses[kBlockNodes];
     for (Index i = 0; i < count; i += kLanes<T>) {
       Vec<T> sum{};
-      target.for_each_ratio(
-          panel, i, [&](Index, auto q_k, auto r_k) { sum += math::balanced_kl_term(q_k, r_k); });
+      target.for_each_ratio(panel, i, [&](Index, auto q_k, auto r_k) {
+        reads.step();
+        sum += math::balanced_kl_term(q_k, r_k);
+      });
       store(node_losses + i, sum);
     }
     *sums.part(part) += sum_widened(node_losses, count);
@@ -128,9 +131,10 @@ void cluster_kl_backward(Launch launch, In<T> z, In<T> centers, In<T> given_targ
   const Buffer<T> block_sums(clusters * d, parts);
   const Buffer<double> sums(clusters * d, parts);
 
+  prefer_huge_pages(grad_z.data, z.rows * d);
   parallel_blocks(parts, z.rows, kBlockNodes, [&](Index first, Index count, Index part) {
-    assign_block<T>(count, z_panels.load(part, z, first, count), centers, kernel, closeness[part],
-                    q[part]);
+    measure_block(z, first, count, centers, grad_z, z_panels[part], closeness[part]);
+    assign_block<T>(count, clusters, kernel, closeness[part], q[part]);
     const Tile<T> grad = grads.zeroed(part);
     if (grad_q) {
       add_grad_through_q<T>(count, clusters, q[part], incoming.load(part, grad_q, first, count),
@@ -156,7 +160,7 @@ void cluster_kl_backward(Launch launch, In<T> z, In<T> centers, In<T> given_targ
     spread<T>(count, rows_from(z, first), centers, grad, rows_from(grad_z, first), {block_sum, d});
     add_widened(sums.part(part), block_sum, clusters * d);
   });
-  for (Index at = 0; at < clusters * d; ++at) grad_centers.data[at] = sums.total(at);
+  for (Index at = 0; at < clusters * d; ++at) grad_centers.data[at] = -sums.total(at);
 }
 
 DCPFAST_INSTANTIATE(cluster_kl);

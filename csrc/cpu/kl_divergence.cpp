@@ -33,6 +33,8 @@ void kl_divergence_backward(Launch launch, In<T> p, In<T> q, In<T> grad_loss, Ou
   const Index size = p.rows * p.cols;
   const T scale = *grad_loss.data / double(p.rows);
   const int parts = threads_for(launch, 8.0 * size);
+  prefer_huge_pages(grad_p.data, size);
+  prefer_huge_pages(grad_q.data, size);
   parallel_blocks(parts, size, kBlock, [&](Index first, Index count, Index) {
     for_each_vector<T>(first, first + count, [&](auto v, Index at) {
       using V = decltype(v);

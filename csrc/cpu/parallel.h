@@ -36,12 +36,17 @@ inline int threads_for(Launch launch, double operations) {
 // Calls body(task, thread) for every task; `thread` only picks scratch memory.
 template <class Body>
 void parallel_for(int threads, Index tasks, const Body& body) {
-#pragma omp parallel num_threads(threads) if (threads > 1 && tasks > 1)
-  {
+  const auto run = [&](Index task, int thread) __attribute__((noinline)) {
     [[maybe_unused]] const FlushDenormals flush;
-#pragma omp for schedule(dynamic) nowait
-    for (Index task = 0; task < tasks; ++task) body(task, omp_get_thread_num());
+    body(task, thread);
+  };
+  if (threads == 1 || tasks == 1) {  // outside any region, so that the body may start one
+    for (Index task = 0; task < tasks; ++task) run(task, 0);
+    return;
   }
+#pragma omp parallel num_threads(threads)
+#pragma omp for schedule(dynamic) nowait
+  for (Index task = 0; task < tasks; ++task) run(task, omp_get_thread_num());
 }
 
 // Cuts [0, size) into blocks and gives each of `parts` tasks an equal run of them, in order.

@@ -12,9 +12,10 @@ void assign(Launch launch, In<T> z, In<T> centers, double dof, Out<T> q, T* freq
   const int parts = threads_for(launch, double(z.rows) * clusters * (z.cols + 8));
   const Panels<T> z_panels(z.cols, parts), closeness(clusters, parts), q_panels(clusters, parts);
   const Buffer<double> sums(clusters, parts);
+  prefer_huge_pages(q.data, q.rows * q.cols);
   parallel_blocks(parts, z.rows, kBlockNodes, [&](Index first, Index count, Index part) {
-    assign_block<T>(count, z_panels.load(part, z, first, count), centers, {T(dof)}, closeness[part],
-                    q_panels[part]);
+    measure_block(z, first, count, centers, q, z_panels[part], closeness[part]);
+    assign_block<T>(count, clusters, {T(dof)}, closeness[part], q_panels[part]);
     transpose<T>(clusters, count, q_panels[part], rows_from(q, first));
     if (frequencies) add_frequencies<T>(q, first, count, sums.part(part));
   });

@@ -34,6 +34,7 @@ void target_distribution(Launch launch, In<T> q, Out<T> p) {
   for (Index k = 0; k < clusters; ++k) frequencies[k] = sums.total(k);
   const Target<T> target(frequencies.part(), clusters);
 
+  prefer_huge_pages(p.data, p.rows * p.cols);
   if (clusters >= kLongRow) {
     return parallel_blocks(parts, q.rows, kBlockNodes, [&](Index first, Index count, Index) {
       for (Index i = first; i < first + count; ++i)

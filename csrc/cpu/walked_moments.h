@@ -19,36 +19,34 @@ class WalkedMoments {
   WalkedMoments(Launch launch, const Points<T>& x, math::Series<T> p)
       : x_(x),
         p_(p),
-        threads_(threads_for(launch, double(x.n) * kBand * 8)),
-        factors_(x.d + 1, ceil_div(x.n, kBlockNodes)),
-        slopes_(x.d + 1, ceil_div(x.n, kBlockNodes)),
+        blocks_(ceil_div(x.n, kBlockNodes)),
+        threads_(threads_for(launch, double(x.n) * p.monomials())),
+        teams_(count_teams()),
+        team_size_(threads_ / teams_),
+        factors_(x.d + 1, blocks_),
+        slopes_(x.d + 1, blocks_ * teams_),
         band_panels_(kBand, threads_),
         slope_panels_(x.d + 1, threads_),
-        bands_(x.n * kBand, 3),
-        lists_(kBand * p.degree()) {}
+        bands_(x.n * kBand, 3 * teams_),
+        lists_(kBand * p.degree(), teams_) {}
 
   void sum(Csr<T> a, Index hops, bool cumulative, const T* weights, PairTotals totals) const {
-    for_each_block([&](Index block, Index first, Index nodes, int) {
+    for_each_block(threads_, [&](Index block, Index first, Index nodes, Index) {
       load_factors(x_, first, nodes, factors_[block]);
     });
-    for (Index start = 0, end = p_.monomials(); start < end; start += kBand) {
-      const Index width = min(kBand, end - start);
-      T monomial_weights[kBand];
-      for (Index m = 0; m < width; ++m) {
-        p_.list_factors(start + m, list(m));
-        monomial_weights[m] = p_.weight(list(m));
-      }
-      fill(width, monomial_weights, weights);
-      Out<T> from = band(0);
+    parallel_blocks(teams_, p_.monomials(), kBand, [&](Index start, Index width, Index team) {
+      fill(team, start, width, weights);
+      Out<T> from = band(team, 0);
       for (Index done = 0; done < hops; ++done) {
-        const Out<T> to = band(1 + done % 2);
-        hop(a, from, to, cumulative && done + 1 < hops);
+        const Out<T> to = band(team, 1 + done % 2);
+        hop(team, a, from, to, cumulative && done + 1 < hops);
         from = to;
       }
-      differentiate(width, from);
-    }
-    for_each_block([&](Index block, Index first, Index nodes, int) {
-      add_slopes<T>(p_, first, nodes, factors_[block], slopes_[block], totals);
+      differentiate(team, width, from);
+    });
+    for_each_block(threads_, [&](Index block, Index first, Index nodes, Index) {
+      for (Index team = 0; team < teams_; ++team)
+        add_slopes<T>(p_, first, nodes, factors_[block], slopes(team, block), totals);
     });
   }
 
@@ -56,23 +54,39 @@ class WalkedMoments {
   using V = Vec<T>;
   static constexpr Index kBand = 2 * kCacheLine / sizeof(T);
 
-  Out<T> band(Index which) const { return {bands_.part(which), x_.n, kBand}; }
-  Column* list(Index m) const { return lists_.part() + m * p_.degree(); }
+  // A thread that has bands of its own never waits, and reads no row from another core's cache.
+  // Where that takes too much memory, all threads share each band.
+  int count_teams() const {
+    constexpr Index kMostBytes = 256 << 20;
+    const bool fits = threads_ * 3 * x_.n * kBand * Index(sizeof(T)) <= kMostBytes;
+    return fits && p_.monomials() >= threads_ * kBand ? threads_ : 1;
+  }
+
+  Out<T> band(Index team, Index which) const {
+    return {bands_.part(3 * team + which), x_.n, kBand};
+  }
+  Column* list(Index team, Index m) const { return lists_.part(team) + m * p_.degree(); }
+  Tile<T> slopes(Index team, Index block) const { return slopes_[team * blocks_ + block]; }
 
   template <class Body>
-  void for_each_block(const Body& body) const {
-    parallel_blocks(threads_, x_.n, kBlockNodes, [&](Index first, Index nodes, Index part) {
+  void for_each_block(int threads, const Body& body) const {
+    parallel_blocks(threads, x_.n, kBlockNodes, [&](Index first, Index nodes, Index part) {
       body(first / kBlockNodes, first, nodes, part);
     });
   }
 
   // Writes the weighted monomials of every point to band 0.
-  void fill(Index width, const T* monomial_weights, const T* weights) const {
-    for_each_block([&](Index block, Index first, Index nodes, Index part) {
-      const Tile<T> x = factors_[block], panel = band_panels_[part];
+  void fill(Index team, Index start, Index width, const T* weights) const {
+    T monomial_weights[kBand];
+    for (Index m = 0; m < width; ++m) {
+      p_.list_factors(start + m, list(team, m));
+      monomial_weights[m] = p_.weight(list(team, m));
+    }
+    for_each_block(team_size_, [&](Index block, Index first, Index nodes, Index part) {
+      const Tile<T> x = factors_[block], panel = band_panels_[team + part];
       const int degree = p_.degree();
       for (Index m = 0; m < width; ++m) {
-        const Column* factors = list(m);
+        const Column* factors = list(team, m);
         for (Index i = 0; i < nodes; i += kLanes<T>) {
           V product = splat<V>(monomial_weights[m]);
           if (weights) product *= load<V>(weights + first + i);
@@ -80,14 +94,14 @@ class WalkedMoments {
           store(panel[m] + i, product);
         }
       }
-      transpose<T>(width, nodes, panel, rows_from(band(0), first));
+      transpose<T>(width, nodes, panel, rows_from(band(team, 0), first));
     });
   }
 
   // Starting anew before every hop is Horner's rule for the sum of powers.
-  void hop(Csr<T> a, In<T> from, Out<T> to, bool restart) const {
-    const In<T> start = band(0);
-    parallel_rows(threads_, a, [&](Index first, Index end, int) {
+  void hop(Index team, Csr<T> a, In<T> from, Out<T> to, bool restart) const {
+    const In<T> start = band(team, 0);
+    parallel_rows(team_size_, a, [&](Index first, Index end, int) {
       multiply_rows(a, first, end, from, rows_from(to, first), [&](auto sum, Index i, Index c) {
         return restart ? sum + load<decltype(sum)>(start[i] + c) : sum;
       });
@@ -95,14 +109,15 @@ class WalkedMoments {
   }
 
   // Adds the slopes of sum_m moments[i][m] m(x_i) by the factors of x_i.
-  void differentiate(Index width, In<T> moments) const {
-    for_each_block([&](Index block, Index first, Index nodes, Index part) {
-      const Tile<T> x = factors_[block], panel = band_panels_[part];
-      const Tile<T> sums = slope_panels_.zeroed(part);  // a band is one run, which rounds less
+  void differentiate(Index team, Index width, In<T> moments) const {
+    for_each_block(team_size_, [&](Index block, Index first, Index nodes, Index part) {
+      const Tile<T> x = factors_[block], panel = band_panels_[team + part];
+      const Tile<T> sums =
+          slope_panels_.zeroed(team + part);  // a band is one run, which rounds less
       const int degree = p_.degree();
       transpose<T>(nodes, width, rows_from(moments, first), panel);
       for (Index m = 0; m < width; ++m) {
-        const Column* factors = list(m);
+        const Column* factors = list(team, m);
         for (Index i = 0; i < nodes; i += kLanes<T>) {
           V before[math::kMaxDegree], product = load<V>(panel[m] + i), after = splat<V>(1);
           for (int k = 0; k < degree; ++k)
@@ -115,13 +130,14 @@ class WalkedMoments {
       }
       for (Index c = 0; c <= x_.d; ++c)
         for (Index i = 0; i < nodes; i += kLanes<T>)
-          add_to(slopes_[block][c] + i, load<V>(sums[c] + i));
+          add_to(slopes(team, block)[c] + i, load<V>(sums[c] + i));
     });
   }
 
   const Points<T>& x_;
   const math::Series<T> p_;
-  const int threads_;
+  const Index blocks_;
+  const int threads_, teams_, team_size_;
   const Panels<T> factors_, slopes_, band_panels_, slope_panels_;
   const Buffer<T> bands_;
   const Buffer<Column> lists_;
