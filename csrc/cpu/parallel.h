@@ -60,23 +60,26 @@ void parallel_blocks(int parts, Index size, Index block, const Body& body) {
   });
 }
 
-// Cuts the rows of `a` into runs of equal work, so that hubs do not stall one thread.
-// Calls body(first row, end row, thread).
+// Where run `run` begins, if the rows of `a` are cut into `runs` of equal work.
+template <class T>
+Index first_row(Csr<T> a, Index run, Index runs) {
+  const auto work_before = [&](Index row) { return a.offsets[row] + 4 * row; };
+  Index low = 0, high = a.rows;
+  while (low < high) {
+    const Index middle = (low + high) / 2;
+    if (work_before(middle) * runs < work_before(a.rows) * run) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+// Shares out such runs, so that hubs do not stall one thread. Calls body(first, end, thread).
 template <class T, class Body>
 void parallel_rows(int threads, Csr<T> a, const Body& body) {
-  const auto work_before = [&](Index row) { return a.offsets[row] + 4 * row; };
-  const Index tasks = threads == 1 ? 1 : 8 * threads, work = work_before(a.rows);
-  const auto first_row = [&](Index task) {
-    Index low = 0, high = a.rows;
-    while (low < high) {
-      const Index middle = (low + high) / 2;
-      if (work_before(middle) * tasks < work * task) low = middle + 1;
-      else high = middle;
-    }
-    return low;
-  };
-  parallel_for(threads, tasks,
-               [&](Index task, int thread) { body(first_row(task), first_row(task + 1), thread); });
+  const Index runs = threads == 1 ? 1 : 8 * threads;
+  parallel_for(threads, runs, [&](Index run, int thread) {
+    body(first_row(a, run, runs), first_row(a, run + 1, runs), thread);
+  });
 }
 
 }  // namespace dcpfast::DCPFAST_ISA
