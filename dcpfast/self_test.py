@@ -87,6 +87,9 @@ def _cases() -> list[_Case]:
     close_fit = 1.2 * sides + normal(_NODES, 3) / 5  # which the kernel computes again in float64
 
     cases = [_Case("adjacency_mse", (close_fit, cliques), {"link": "sigmoid"})]
+    for d, hops in [(10, 1), (3, 3)]:
+        by_moments = {"tau": 0.05, "hops": hops, "cumulative": True, "algorithm": "moments"}
+        cases.append(_Case("neighbor_contrast", (normal(_NODES, d), adj), by_moments))
     for d in _WIDTHS:
         z, k = normal(_NODES, d), min(d, 70)
         centers = 3 * normal(k, d)

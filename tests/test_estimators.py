@@ -8,6 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from dcpfast import DCPDEC, SCGC, SCGCStar, SparseMatrix
+from dcpfast.estimators import resources
 from dcpfast.metrics import label_scores
 from tests.support import links_of, planted
 
@@ -249,3 +250,20 @@ def test_a_large_ring_fits_but_the_reference_refuses_it():
     assert model.fit_predict(x, adjacency=ring).shape == (n,)
     with pytest.raises(MemoryError, match=r"400,000 nodes need about [\d,]+ GB"):
         model.set_params(backend="reference").fit(x, adjacency=ring)
+
+
+@may_lose_clusters
+@pytest.mark.filterwarnings("ignore:.* no bf16 instructions")
+def test_bf16_trains_much_as_fp32_does(kind):
+    full, half = (small(kind, precision=p).fit(X + 1, adjacency=A) for p in ("fp32", "bf16"))
+    assert half.embedding_.dtype == np.float32
+    assert half.history_ != full.history_
+    assert half.history_["total"] == pytest.approx(full.history_["total"], rel=0.05)
+
+
+def test_bf16_warns_where_it_is_slow_and_is_refused_by_the_reference(monkeypatch):
+    monkeypatch.setattr(resources, "has_bf16", lambda _: False)
+    with pytest.warns(UserWarning, match="no bf16 instructions"):
+        small(precision="bf16").fit(X, adjacency=A)
+    with pytest.raises(ValueError, match="fp32 only"):
+        small(precision="bf16", backend="reference").fit(X, adjacency=A)

@@ -1,3 +1,5 @@
+"""The contrast by tiles and walks. test_moments.py has the other routes."""
+
 import math
 
 import pytest
@@ -5,6 +7,7 @@ import scipy.sparse as sp
 import torch
 
 from dcpfast import SparseMatrix, reference
+from dcpfast.ops import _routes
 from tests.op_checks import (
     check_accuracy,
     check_golden,
@@ -18,9 +21,14 @@ SIZES = [(1, 1), (13, 5), (49, 17), (193, 10)]  # N, d; strips hold 48 rows, and
 SETTINGS = [(0.25, 1, False), (0.5, 4, False), (2.25, 3, True)]  # tau, hops, cumulative
 
 
+@pytest.fixture(autouse=True)
+def _no_power_is_stored(monkeypatch):
+    monkeypatch.setattr(_routes, "_ENTRIES", 0)
+
+
 def case(n, d, *settings):
     adj = awkward_adj(n)
-    return lambda lib, z: lib.neighbor_contrast(z, adj, *settings), randn(n, d)
+    return lambda lib, z: lib.neighbor_contrast(z, adj, *settings, algorithm="tiled"), randn(n, d)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)

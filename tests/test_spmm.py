@@ -71,3 +71,12 @@ def test_offsets_past_two_to_the_31_do_not_wrap(device):
     x[-1] = torch.arange(128)
     last = SparseMatrix.from_scipy(sp.coo_array(([2.0], ([0], [n - 1])), shape=(1, n)))
     assert ops.spmm(last.to(device), x)[0].cpu().equal(2 * torch.arange(128.0))
+
+
+@pytest.mark.parametrize("threads", [1, 3, 7])
+@pytest.mark.parametrize(("rows", "d"), [(900, 300), (7000, 70)], ids=["cached", "shared"])
+def test_a_large_x_is_taken_in_bands(monkeypatch, rows, d, threads):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    matrix = sp.csr_array(np.random.default_rng(0).random((101, rows)) < 0.1)
+    x = (randn(rows, d) * 9).round()
+    np.testing.assert_array_equal(ops.spmm(SparseMatrix.from_scipy(matrix), x), matrix @ x.numpy())

@@ -199,3 +199,25 @@ def test_accuracy_with_the_papers_presets(method, name, least):
         str(public_file(f"data/{name}.npz")), "--method", method, "--preset", name, "--out", "out"
     )
     assert summary()["metrics"]["acc"] >= least
+
+
+def test_the_precision_is_a_flag():
+    train("set.npz", "--precision", "BF16", "--out", "out", *QUICK)
+    assert summary()["settings"]["precision"] == "bf16"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "spared"),
+    [
+        (["dcpfast", "--help"], {"torch", "sklearn", "scipy"}),
+        (["dcpfast.train", "--help"], {"torch", "sklearn", "scipy"}),
+        (["dcpfast.train", "set.npz", *QUICK], {"torch._dynamo", "faiss"}),
+    ],
+)
+def test_a_command_imports_only_what_it_needs(monkeypatch, arguments, spared):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    command = [sys.executable, "-X", "importtime", "-m", *arguments]
+    log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "typer" in imported
+    assert not imported & spared

@@ -1,0 +1,68 @@
+"""Steps that reuse their memory, and the layers that run in them."""
+
+import pytest
+import scipy.sparse as sp
+import torch
+
+from dcpfast import DCPDEC, SCGC, SparseMatrix, workspace
+from dcpfast.descent import Descent
+from dcpfast.nn import stack
+from dcpfast.nn.stack import Layer, run_stack
+from dcpfast.workspace import Workspace
+from tests.op_checks import results
+from tests.support import awkward_adj, planted, randn
+
+
+def test_memory_is_lent_again_only_when_nothing_holds_it():
+    def borrow():
+        return workspace.empty(torch.empty(0), 200, 100)
+
+    with Workspace("fp32", reuses_memory=True).activated():
+        first = borrow()
+        address, view = first.data_ptr(), first.T[3:].detach()
+        del first
+        assert borrow().data_ptr() != address
+        del view
+        assert borrow().data_ptr() == address
+
+
+@pytest.mark.filterwarnings("ignore:Found .* clusters")
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+@pytest.mark.filterwarnings("ignore:.* no bf16 instructions")
+@pytest.mark.parametrize("kind", [DCPDEC, SCGC])
+def test_only_the_first_step_takes_new_memory(monkeypatch, kind, precision):
+    monkeypatch.setattr(workspace, "_LEAST_BYTES", 1)
+    blocks, step = [], Descent.step
+
+    def counted(descent):
+        losses = step(descent)
+        blocks.append(sum(map(len, descent._workspace._blocks.values())))
+        return losses
+
+    monkeypatch.setattr(Descent, "step", counted)
+    x, links, _ = planted()
+    model = kind(3, hidden=32, epochs=4, pretrain_epochs=0, n_init=1, precision=precision)
+    model.fit(x, adjacency=links)
+    assert blocks[0] > 0
+    assert blocks == blocks[:1] * 4
+
+
+@pytest.mark.parametrize(("precision", "least", "most"), [("fp32", 0, 1e-5), ("bf16", 1e-4, 0.1)])
+@pytest.mark.parametrize("rectified", [False, True])
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_a_stack_matches_plain_torch(monkeypatch, is_sparse, rectified, precision, least, most):
+    monkeypatch.setattr(stack, "_CPU_BLOCK", 1)  # so that the 1,100 rows make three blocks
+    x, adj = randn(1100, 9).relu(), awkward_adj(1100)
+    weights = [randn(9, 33), randn(33), randn(20, 33).T, randn(20, 17)]
+
+    def call(_, w1, b1, w2, w3, h=None):
+        h = SparseMatrix.from_scipy(sp.csr_array(x.numpy())) if is_sparse else h
+        return run_stack(h, [Layer(w1, b1), Layer(w2, adj=adj), Layer(w3)], rectified)
+
+    inputs = weights if is_sparse else [*weights, x]
+    plain = results(call, None, inputs)
+    with Workspace(precision, reuses_memory=True).activated():
+        found = results(call, None, inputs)
+    for got, want in zip(found, plain, strict=True):
+        assert got.dtype == torch.float32
+        assert least <= (got - want).norm() / want.norm() <= most
