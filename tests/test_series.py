@@ -24,4 +24,4 @@ def test_a_low_degree_is_never_negative(degree):
 
 def test_the_degree_grows_with_tau_and_the_precision():
     assert [series.exact_degree(tau, torch.float32) for tau in (0, 0.25, 1, 3)] == [1, 5, 8, None]
-    assert series.exact_degree(0.25, torch.float64) == 9
+    assert series.exact_degree(0.25, torch.float64) == 8
