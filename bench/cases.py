@@ -21,7 +21,10 @@ ASSIGNMENTS = [(9_298, 10), (100_000, 40)]  # N, K
 D = 64
 # KeOps's own flags leave its CPU code scalar, and in double. Fast math goes past the linker, which
 # would make the whole process flush subnormal numbers.
-KEOPS_FLAGS = "-march=native -Wp,-ffast-math -include math.h"
+KEOPS_FLAGS = (
+    "-march=native -Wp,-ffast-math -include math.h "
+    "--param=max-completely-peel-times=128 --param=max-completely-peeled-insns=9999"
+)
 
 
 class Case(NamedTuple):

@@ -8,6 +8,7 @@ from collections import Counter
 from functools import partial
 from itertools import combinations_with_replacement
 from math import exp, factorial, prod
+from operator import add
 
 import numpy as np
 import torch
@@ -120,10 +121,28 @@ def _row_sums(formula):
     return formula.sum(dim=1, sum_scheme="direct_sum")
 
 
+def _joined(join, parts):
+    """As a balanced tree, since KeOps is slow to build a deep formula."""
+    if len(parts) == 1:
+        return parts[0]
+    half = len(parts) // 2
+    return join(_joined(join, parts[:half]), _joined(join, parts[half:]))
+
+
+def _lazy_dots(x, keops):
+    """Return x_i . x_j and x_j. A CPU gets a variable per coordinate, or it would not vectorize."""
+    if x.is_cuda:
+        return keops.Vi(x) | keops.Vj(x), keops.Vj(x)
+    columns = x.T.contiguous()[:, :, None]
+    x_j = [keops.Vj(column) for column in columns]
+    products = [keops.Vi(column) * other for column, other in zip(columns, x_j, strict=True)]
+    return _joined(add, products), _joined(keops.LazyTensor.concat, x_j)
+
+
 def sigmoid_keops(z, adj, keops):
     def sweep(z):
-        z_i, z_j = keops.Vi(z), keops.Vj(z)
-        s = 1 / (1 + (-(z_i | z_j)).exp())
+        dots, z_j = _lazy_dots(z, keops)
+        s = 1 / (1 + (-dots).exp())
         return _row_sums(s.square().concat((s.square() * (1 - s)) * z_j))
 
     return _sigmoid_mse(adj, sweep, lambda function: function)
@@ -179,15 +198,15 @@ def contrast_tiles(z, adj, tau, jit):
 
 
 def contrast_keops(z, adj, tau, keops):
-    def similarities(u):
-        return (keops.Vi(tau * u) | keops.Vj(u)).exp()
+    def sums(u):
+        return _row_sums(_lazy_dots(tau**0.5 * u, keops)[0].exp())[:, 0]
 
     def slopes(u, g):
+        dots, scaled_j = _lazy_dots(tau**0.5 * u, keops)
         weights = keops.Vi(g[:, None]) + keops.Vj(g[:, None])
-        return _row_sums(weights * similarities(u) * keops.Vj(u))
+        return _row_sums(weights * dots.exp() * scaled_j) / tau**0.5
 
-    denominators = _swept_sums(tau, lambda u: _row_sums(similarities(u))[:, 0], slopes)
-    return _contrast(_linked_sums(adj, tau), denominators)
+    return _contrast(_linked_sums(adj, tau), _swept_sums(tau, sums, slopes))
 
 
 class _Monomials:
