@@ -67,6 +67,30 @@ def test_identical_rows_are_linked_to_each_other_not_to_themselves(monkeypatch, 
     np.testing.assert_array_equal(links[:4, :4], 1 - np.eye(4))
 
 
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_many_identical_rows_make_no_hubs(container, metric):
+    x = (table(3000, 3) > 0).astype(np.float32)
+    links = nearest_neighbors(container(x), 5, metric)
+    assert (links.sum(axis=1) == 10).all()
+    np.testing.assert_array_equal(*(x[ends] for ends in links.nonzero()))
+
+
+def test_rows_beside_a_crowd_keep_their_nearest():
+    x = table(200, 9)
+    x[::2] = 0
+    distances = np.linalg.norm(x[:, None] - x, axis=2)
+    linked = np.where(nearest_neighbors(x, 5, "auto").toarray(), distances, np.inf)
+    np.testing.assert_array_equal(np.sort(linked)[:, :5], np.sort(distances)[:, 1:6])
+
+
+def test_very_wide_rows_stay_sparse(monkeypatch):
+    monkeypatch.setattr(neighbors.exact, "_DENSE_WIDTH", 100)
+    monkeypatch.delattr(neighbors.exact, "_queries")
+    x = documents(700)
+    assert share_found(nearest_neighbors(x, 5, "euclidean"), x, 5, "euclidean") == 1
+
+
 def test_a_zero_row_has_cosine_neighbors():
     links = nearest_neighbors(np.float32([[0, 0], [1, 0], [0, 1], [1, 1]]), 1, "cosine").toarray()
     assert links[1, 3] == links[2, 3] == links[0].sum() == 1

@@ -6,6 +6,7 @@ from sklearn.utils.extmath import row_norms
 
 from dcpfast.graph import Attributes
 from dcpfast.neighbors import exact
+from dcpfast.neighbors.twins import search_without_crowds
 from dcpfast.preprocessing import undirected
 
 EXACT_ROWS = 100_000  # up to here, comparing all pairs takes less time than training does
@@ -20,7 +21,8 @@ def nearest_neighbors(x: Attributes, k: int, metric: str) -> sp.csr_array:
     k = min(k, n_nodes - 1)
     cosine = metric == "cosine" or (metric == "auto" and sp.issparse(x))
     x = x.astype(np.float64)
-    chosen = _search(_standardized(_directions(x) if cosine else x), k).ravel()
+    x = _standardized(_directions(x) if cosine else x)
+    chosen = search_without_crowds(_search, x, k).ravel()
     choosers = np.repeat(np.arange(n_nodes), k)
     listed = sp.coo_array((np.ones(len(chosen)), (choosers, chosen)), shape=(n_nodes, n_nodes))
     return undirected(listed, n_nodes)

@@ -15,6 +15,7 @@ from dcpfast.sparse import from_checked
 
 _TREE_WIDTH = 7  # with more columns, a k-d tree visits too many of its leaves
 _BLOCK = 128  # rows that are compared with all others at a time
+_DENSE_WIDTH = 2**16  # a block of sparse rows is made dense up to this many columns
 _GROUP = 32  # scores that share a maximum in `_highest`
 _ROUNDING = 1e-6  # the error of a float32 score, as a share of the row's squared length
 _TIE = 1e-4  # squared distances that differ by less than this share may swap places
@@ -51,24 +52,31 @@ def _best_scores(x: Attributes, rows: np.ndarray, k: int) -> tuple[np.ndarray, n
     best, found = np.empty((len(rows), k), x.dtype), np.empty((len(rows), k), np.int64)
     for start in range(0, len(rows), _BLOCK):
         part = slice(start, start + _BLOCK)
-        block = x[rows[part]]
-        queries = np.ones((x.shape[1] + 1, block.shape[0]), x.dtype)
-        queries[:-1] = (block if isinstance(block, np.ndarray) else block.toarray()).T
-        scores = scores_of(torch.from_numpy(queries))
-        scores[rows[part], np.arange(block.shape[0])] = -torch.inf
+        scores = scores_of(x[rows[part]])
+        scores[rows[part], np.arange(scores.shape[1])] = -torch.inf
         best[part], found[part] = (tensor.numpy() for tensor in _highest(scores, k))
     return best, found
 
 
-def _scorer(x: Attributes) -> Callable[[Tensor], Tensor]:
-    """Return the product with x, which gets -|x_j|^2 / 2 as a further column."""
+def _scorer(x: Attributes) -> Callable[[Attributes], Tensor]:
+    """Return a function that gives a column of N scores for each row of a block."""
     halves = -row_norms(x, squared=True)[:, None] / 2
     if isinstance(x, np.ndarray):
         dense = torch.from_numpy(np.hstack([x, halves]))
         out = dense.new_empty(0)
-        return lambda queries: torch.mm(dense, queries, out=out.resize_(len(x), queries.shape[1]))
-    sparse = from_checked(sp.hstack([x, sp.csr_array(halves)], "csr"))
-    return lambda queries: ops.spmm(sparse, queries)
+        return lambda block: torch.mm(dense, _queries(block), out=out.resize_(len(x), len(block)))
+    if x.shape[1] <= _DENSE_WIDTH:
+        sparse = from_checked(sp.hstack([x, sp.csr_array(halves)], "csr"))
+        return lambda block: ops.spmm(sparse, _queries(sp.csr_array(block).toarray()))
+    x_t = x.T.tocsr()
+    return lambda block: torch.from_numpy(sp.csr_array(block @ x_t).T.toarray("C") + halves)
+
+
+def _queries(block: np.ndarray) -> Tensor:
+    """The rows as columns, each with a 1 that picks up -|x_j|^2 / 2."""
+    queries = np.ones((block.shape[1] + 1, len(block)), block.dtype)
+    queries[:-1] = block.T
+    return torch.from_numpy(queries)
 
 
 def _highest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
