@@ -188,6 +188,19 @@ def runs(results):
     return table(header, rows, words=2)
 
 
+def start(results):
+    rows = [
+        (
+            row["title"],
+            *(number(row.get(name), 1000) for name in ("seconds", "rival_seconds")),
+            row.get("quality", "-"),
+        )
+        for row in results["rows"]
+        if row["kind"] in ("kmeans", "neighbors", "command") and "seconds" in row
+    ]
+    return table(["Step", "dcpfast, ms", "scikit-learn, ms", "Result"], rows)
+
+
 def growth(results):
     rows = [
         (entries.title, f"{n:,}", number(row.get("seconds"), 1000), number(row.get("megabytes")))
@@ -216,7 +229,7 @@ def epoch_memory(results):
 
 def blocks(results):
     """Return the text for each pair of markers. It is empty where nothing was measured."""
-    speed = machine, targets, skipped, ops, gains, limits, epochs, runs, growth
+    speed = machine, targets, skipped, ops, gains, limits, epochs, runs, start, growth
     return {block.__name__: block(results) for block in (*speed, op_memory, epoch_memory)}
 
 

@@ -1,6 +1,7 @@
 """Epochs and whole runs, through the estimators."""
 
 from functools import partial
+from itertools import product
 from unittest.mock import patch
 
 import numpy as np
@@ -60,7 +61,7 @@ def test_epoch(timed, row, device, case, contender):
 
 
 @pytest.mark.parametrize("contender", ["dcpfast", "reference"])
-@pytest.mark.parametrize("case", ["dcp-dec_cora"])
+@pytest.mark.parametrize("case", ["dcp-dec_cora", "scgc-star_acm"])
 def test_run(benchmark, row, device, case, contender):
     model, attributes, links = on_public_graph(row, device, case, contender)
     peak, benchmark.group = Peak(device), f"run: {case}"
@@ -69,8 +70,9 @@ def test_run(benchmark, row, device, case, contender):
         row.update(model.seconds_, seconds=benchmark.stats["median"], megabytes=peak.megabytes())
 
 
-@pytest.mark.parametrize("n", [1_000, 20_000, 200_000])
-@pytest.mark.parametrize("case", GROWING)
+@pytest.mark.parametrize(
+    ("case", "n"), [*product(GROWING, [1_000, 20_000, 200_000]), ("dcp-dec", 1_000_000)]
+)
 def test_epoch_growth(timed, row, device, case, n):
     row["title"] = f"{NAMES[case]} epoch"
     links = links_of(np.random.default_rng(0).integers(n, size=(5 * n, 2)), n)

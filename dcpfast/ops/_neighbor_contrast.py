@@ -31,8 +31,9 @@ def neighbor_contrast(
         hops: G is adj to this power.
         cumulative: G is adj + adj^2 + ... + adj^hops instead.
         algorithm: "tiled" visits every pair. "moments" puts a polynomial in place of the
-            exponential, of a degree that keeps the gradient within 2e-5 in float32; where none is
-            feasible, it warns and uses tiles. "auto" takes the cheaper.
+            exponential, of a degree that keeps the float32 gradient within 2e-5 unless all rows
+            are nearly parallel; where none is feasible, it warns and uses tiles. "auto" takes
+            the cheaper.
         degree: Asks for an approximate denominator, by moments of this degree.
 
     Returns:
@@ -41,6 +42,8 @@ def neighbor_contrast(
     Cost:
         O(N^2 d) time in tiles. O((N + hops nnz) M) by moments, for M monomials: 3,003 at d = 10 and
         tau = 0.25. Memory is linear in N: e is never stored, and G only while it is sparse.
+        Numerators by moments first need G's diagonal, once, which visits each node's neighborhood
+        of hops / 2 links.
     """
     z = arguments.contrast(z, adj, tau, hops, algorithm, degree)
     settings = float(tau), int(hops), bool(cumulative), algorithm, degree and int(degree)
