@@ -106,11 +106,21 @@ def decoder(link, n, d=D):
     )
 
 
+def clustered(n, k):
+    """Points around their centers.
+
+    Without clusters the terms of the centers' gradient all but cancel, and what `torch.compile`
+    gets for it in float32 is too far from float64 to be compared.
+    """
+    centers = randn(k, D, seed=1)
+    return [centers[torch.arange(n) % k] + randn(n, D), centers]
+
+
 def cluster_kl(n, k):
     return Case(
         f"Cluster KL, N = {n:,}, d = {D}, K = {k}",
         {"op": "cluster_kl", "n": n, "d": D, "k": k},
-        lambda: [randn(n, D), randn(k, D, seed=1)],
+        partial(clustered, n, k),
         lambda lib, z, centers: lib.cluster_kl(z, centers)[0],
         _in_torch(rivals.cluster_kl_matmul) | {"algebra": rivals.cluster_kl_in_place},
     )
