@@ -19,8 +19,9 @@ _BUILD_CUDA = (
     "`DCPFAST_CUDA=1 pip install .` in a checkout of dcpfast. Or compute on the CPU: `--device cpu`"
 )
 
-# The arguments of csrc/api/kernels.h. A letter is a size that must agree within a call; a sparse
-# matrix names its rows, "" is a scalar tensor, and None is a plain number.
+# The arguments of csrc/api/kernels.h and csrc/cpu/table.h. A letter is a size that must agree
+# within a call; a sparse matrix names its rows, "" is a scalar tensor, and None is a plain number.
+# A matrix in capitals may be the transpose of a contiguous one.
 _SHAPES: dict[str, tuple[str | None, ...]] = {
     "spmm": ("m", "nd", "md"),
     "student_t": ("nd", "kd", None, "nk"),
@@ -31,6 +32,7 @@ _SHAPES: dict[str, tuple[str | None, ...]] = {
     "cluster_kl_backward": ("nd", "kd", "nk", "k", "", "nk", None, "nd", "kd"),
     "adjacency_mse": ("nd", "n", "n", None, "", "nd"),
     "neighbor_contrast": ("nd", "n", "n", None, None, None, "p", "l", "n", "", "nd"),
+    "matmul": ("MK", "KN", "n", None, None, "mn"),
 }
 _PRECISIONS = {torch.float32: "float32", torch.float64: "float64"}
 
@@ -71,6 +73,11 @@ def has_bf16(device: torch.device) -> bool:
     return _cpu.has_bf16
 
 
+def has_slow_blas(device: torch.device) -> bool:
+    """torch multiplies with MKL, which is tuned for Intel's CPUs and well below peak on AMD's."""
+    return _cpu.is_amd and kernels_for(device) in ("avx2", "avx512")
+
+
 def kernels_for(device: torch.device) -> str:
     """Name the kernels that run on a device, or raise an error that says why none do."""
     if is_gpu(device):
@@ -96,6 +103,10 @@ def launch(kernel: str, *arguments: Tensor | Csr | float | None) -> None:
     for argument, letters in zip(arguments, _SHAPES[kernel], strict=True):
         if letters is None:
             views.append(argument)
+        elif isinstance(argument, Tensor) and letters.isupper():
+            _check_shape(kernel, argument.shape, letters.lower(), sizes)
+            stored = argument if argument.is_contiguous() else argument.T
+            views.append((address(stored, dtype), *argument.shape, stored is not argument))
         elif isinstance(argument, Tensor):
             _check_shape(kernel, argument.shape, letters, sizes)
             views.append((address(argument, dtype), *(1, 1, *argument.shape)[-2:]))

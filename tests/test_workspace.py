@@ -4,9 +4,8 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from dcpfast import DCPDEC, SCGC, SparseMatrix, workspace
+from dcpfast import DCPDEC, SCGC, SparseMatrix, _native, workspace
 from dcpfast.descent import Descent
-from dcpfast.nn import stack
 from dcpfast.nn.stack import Layer, run_stack
 from dcpfast.workspace import Workspace
 from tests.op_checks import results
@@ -50,8 +49,11 @@ def test_only_the_first_step_takes_new_memory(monkeypatch, kind, precision):
 @pytest.mark.parametrize(("precision", "least", "most"), [("fp32", 0, 1e-5), ("bf16", 1e-4, 0.1)])
 @pytest.mark.parametrize("rectified", [False, True])
 @pytest.mark.parametrize("is_sparse", [False, True])
-def test_a_stack_matches_plain_torch(monkeypatch, is_sparse, rectified, precision, least, most):
-    monkeypatch.setattr(stack, "_CPU_BLOCK", 1)  # so that the 1,100 rows make three blocks
+@pytest.mark.parametrize("by_kernel", [False, True])
+def test_a_stack_matches_plain_torch(
+    monkeypatch, by_kernel, is_sparse, rectified, precision, least, most
+):
+    monkeypatch.setattr(_native, "has_slow_blas", lambda _: by_kernel)
     x, adj = randn(1100, 9).relu(), awkward_adj(1100)
     weights = [randn(9, 33), randn(33), randn(20, 33).T, randn(20, 17)]
 

@@ -34,6 +34,10 @@ struct type_caster<dcpfast::Csr<T>>
     : view_caster<dcpfast::Csr<T>, const dcpfast::Index*, const dcpfast::Column*, const T*,
                   dcpfast::Index, dcpfast::Index> {};
 
+template <class T>
+struct type_caster<dcpfast::Operand<T>>
+    : view_caster<dcpfast::Operand<T>, const T*, dcpfast::Index, dcpfast::Index, bool> {};
+
 template <>
 struct type_caster<dcpfast::Threads> : view_caster<dcpfast::Threads, int> {};
 

@@ -40,6 +40,14 @@ using In = Matrix<const T>;
 template <class T>
 using Out = Matrix<T>;
 
+// An input of this shape that is contiguous, or whose transpose is.
+template <class T>
+struct Operand {
+  const T* data;
+  Index rows, cols;
+  bool is_transposed;
+};
+
 // Row i holds columns[e] and values[e] for offsets[i] <= e < offsets[i + 1], each column once.
 template <class T>
 struct Csr {

@@ -36,6 +36,7 @@ struct SquaredDifference {
 };
 
 constexpr Index kTileRows = 6;  // of a product, that are held in registers at once
+constexpr int kTileVectors = kVectorBytes == 64 ? 4 : 2;  // in each, for 3/4 of the registers
 
 enum class Left { kAsIs, kTransposed };
 enum class Write { kAssign, kAdd };
@@ -71,9 +72,8 @@ DCPFAST_INLINE void multiply_in_registers(Index depth, Tile<const T> a, Tile<con
 template <class T, Left left = Left::kAsIs, class Term = Product>
 __attribute__((noinline)) void multiply(Index m, Index n, Index depth, Tile<const T> a,
                                         Tile<const T> b, Tile<T> c, Write write) {
-  constexpr int kVectors = kVectorBytes == 64 ? 4 : 2;  // 3/4 of the registers
-  for (Index j = 0; j < n; j += kVectors * kLanes<T>) {
-    with_constant<kVectors>(ceil_div(n - j, kLanes<T>), [&](auto vectors) {
+  for (Index j = 0; j < n; j += kTileVectors * kLanes<T>) {
+    with_constant<kTileVectors>(ceil_div(n - j, kLanes<T>), [&](auto vectors) {
       for (Index i = 0; i < m; i += kTileRows) {
         with_constant<kTileRows>(m - i, [&](auto rows) {
           multiply_in_registers<rows.value, vectors.value, left, Term, T>(

@@ -5,3 +5,10 @@
 
 #define DCPFAST_BACKEND DCPFAST_ISA
 #include "api/backend.h"
+
+namespace dcpfast::DCPFAST_ISA {
+
+template <class T>
+void matmul(Launch, Operand<T>, Operand<T>, In<T>, bool, bool, Out<T>);
+
+}  // namespace dcpfast::DCPFAST_ISA

@@ -8,14 +8,11 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from dcpfast import ops, workspace
+from dcpfast.nn.products import pass_back_into, product, where_positive
 from dcpfast.sparse import SparseMatrix, transposed
 from dcpfast.workspace import converted, empty, empty_like
 
 Spmm = Callable[[SparseMatrix, Tensor], Tensor]
-
-# The values of a gradient that pass back through a ReLU at a time: on the CPU, few enough to stay
-# in the cache. On a GPU, enough to fill it.
-_CPU_BLOCK, _GPU_BLOCK = 2**20, 2**26
 
 
 class Layer(NamedTuple):
@@ -68,19 +65,19 @@ class _Stack(torch.autograd.Function):
         dtype, factors = dense_dtype or full, []
         ctx.adjs, ctx.sparse_x, ctx.dtype = [layer.adj for layer in layers], None, dtype
         for number, (weight, bias, adj) in enumerate(layers, start=1):
+            ends_in_relu = rectified or number < len(layers)
+            fuses_relu = ends_in_relu and adj is None and isinstance(h, Tensor)
             if isinstance(h, SparseMatrix):
                 ctx.sparse_x = h
                 factors += [None, weight]
-                h = ops.spmm(h, weight)
+                h = ops.spmm(h, weight) if bias is None else ops.spmm(h, weight).add_(bias)
             else:
                 h, weight = converted(h, dtype), converted(weight, dtype)
                 factors += [h, weight]
-                h = torch.mm(h, weight, out=empty(h, len(h), weight.shape[1]))
-            if bias is not None:
-                h.add_(bias.to(h.dtype))
+                h = product(h, weight, empty(h, len(h), weight.shape[1]), bias, fuses_relu)
             if adj is not None:
                 h = ops.spmm(adj, converted(h, full))
-            if rectified or number < len(layers):
+            if ends_in_relu and not fuses_relu:
                 h.relu_()
         h = converted(h, full)
         ctx.save_for_backward(h if rectified else None, *factors)
@@ -91,7 +88,7 @@ class _Stack(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         (output, *factors), full = ctx.saved_tensors, grad.dtype
         if output is not None:
-            grad = _where_positive(grad, output, empty_like(output))
+            grad = where_positive(grad, output, empty_like(output))
         grad_x, grads = None, []
         for at, adj in reversed(list(enumerate(ctx.adjs))):
             h, weight = factors[2 * at : 2 * at + 2]
@@ -103,25 +100,9 @@ class _Stack(torch.autograd.Function):
                 grads.append(ops.spmm(transposed(ctx.sparse_x), converted(grad, full)))
                 continue
             grad = converted(grad, ctx.dtype)
-            grads.append(converted(torch.mm(h.T, grad, out=empty_like(weight)), full))
+            grads.append(converted(product(h.T, grad, empty_like(weight)), full))
             if at > 0:
-                grad = _pass_back_into(h, grad, weight)
+                grad = pass_back_into(h, grad, weight)
             elif ctx.needs_input_grad[0]:
-                grad_x = converted(torch.mm(grad, weight.T, out=empty_like(h)), full)
+                grad_x = converted(product(grad, weight.T, empty_like(h)), full)
         return grad_x, None, None, None, *reversed(grads)
-
-
-def _where_positive(grad: Tensor, h: Tensor, out: Tensor) -> Tensor:
-    return torch.ops.aten.threshold_backward.grad_input(grad, h, 0, grad_input=out)
-
-
-def _pass_back_into(h: Tensor, grad: Tensor, weight: Tensor) -> Tensor:
-    """Overwrite the output h of a ReLU with the gradient by its input."""
-    n, width = h.shape
-    rows = min(n, max(512, (_CPU_BLOCK if h.is_cpu else _GPU_BLOCK) // width))
-    products = empty(h, rows, width)
-    for start in range(0, n, rows):
-        block = h[start : start + rows]
-        product = torch.mm(grad[start : start + rows], weight.T, out=products[: len(block)])
-        _where_positive(product, block, block)
-    return h

@@ -1,0 +1,55 @@
+"""The dense products of a training step. They record no gradient."""
+
+import torch
+from torch import Tensor
+
+from dcpfast import _native
+from dcpfast.workspace import empty
+
+# The values of a gradient that pass back through a ReLU at a time: on the CPU, few enough to stay
+# in the cache. On a GPU, enough to fill it.
+_CPU_BLOCK, _GPU_BLOCK = 2**20, 2**26
+
+
+def _goes_to_kernel(out: Tensor) -> bool:
+    return out.dtype != torch.bfloat16 and _native.has_slow_blas(out.device)
+
+
+def _operand(x: Tensor) -> Tensor:
+    return x if x.T.is_contiguous() else x.contiguous()
+
+
+def product(
+    a: Tensor, b: Tensor, out: Tensor, bias: Tensor | None = None, rectified: bool = False
+) -> Tensor:
+    """Write a b + bias to `out`, through a ReLU if it is `rectified`."""
+    if _goes_to_kernel(out) and out.is_contiguous():
+        _native.launch("matmul", _operand(a), _operand(b), bias, rectified, False, out)
+    elif _goes_to_kernel(out) and bias is None:
+        product(b.T, a.T, out.T, rectified=rectified)
+    else:
+        torch.mm(a, b, out=out)
+        if bias is not None:
+            out.add_(bias.to(out.dtype))
+        if rectified:
+            out.relu_()
+    return out
+
+
+def where_positive(grad: Tensor, h: Tensor, out: Tensor) -> Tensor:
+    return torch.ops.aten.threshold_backward.grad_input(grad, h, 0, grad_input=out)
+
+
+def pass_back_into(h: Tensor, grad: Tensor, weight: Tensor) -> Tensor:
+    """Overwrite the output h of a ReLU with the gradient by its input."""
+    if _goes_to_kernel(h):
+        _native.launch("matmul", _operand(grad), _operand(weight.T), None, False, True, h)
+        return h
+    n, width = h.shape
+    rows = min(n, max(512, (_CPU_BLOCK if h.is_cpu else _GPU_BLOCK) // width))
+    products = empty(h, rows, width)
+    for start in range(0, n, rows):
+        block = h[start : start + rows]
+        passed = torch.mm(grad[start : start + rows], weight.T, out=products[: len(block)])
+        where_positive(passed, block, block)
+    return h
