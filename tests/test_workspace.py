@@ -68,3 +68,14 @@ def test_a_stack_matches_plain_torch(
     for got, want in zip(found, plain, strict=True):
         assert got.dtype == torch.float32
         assert least <= (got - want).norm() / want.norm() <= most
+
+
+@pytest.mark.parametrize("by_kernel", [False, True])
+def test_a_second_backward_pass_is_refused(monkeypatch, by_kernel):
+    monkeypatch.setattr(_native, "has_slow_blas", lambda _: by_kernel)
+    layers = [Layer(randn(5, 7).requires_grad_()), Layer(randn(7, 3))]
+    with Workspace("fp32", reuses_memory=True).activated():
+        total = run_stack(randn(20, 5), layers).sum()
+        total.backward(retain_graph=True)
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            total.backward()

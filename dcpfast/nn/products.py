@@ -44,6 +44,7 @@ def pass_back_into(h: Tensor, grad: Tensor, weight: Tensor) -> Tensor:
     """Overwrite the output h of a ReLU with the gradient by its input."""
     if _goes_to_kernel(h):
         _native.launch("matmul", _operand(grad), _operand(weight.T), None, False, True, h)
+        torch.autograd.graph.increment_version(h)  # so autograd refuses a second pass
         return h
     n, width = h.shape
     rows = min(n, max(512, (_CPU_BLOCK if h.is_cpu else _GPU_BLOCK) // width))
