@@ -92,7 +92,8 @@ def _speed_targets(results):
         if entries := cases(results, kind).get(case):
             title = entries.title + ", epoch" * (kind == "epoch") + " in bf16" * (ours == "bf16")
             gain = ratio(entries.best(rivals), entries.figure(ours))
-            yield title, f"{least} times as fast as {name}", gain, gain and gain >= least
+            target = f"{least} times as fast as {name}" if least > 1 else f"Faster than {name}"
+            yield title, target, gain, gain and gain >= least
 
 
 def _size_targets(results):
