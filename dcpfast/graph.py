@@ -34,6 +34,12 @@ class Graph:
         self.n_attributes: int = attributes.shape[1]
         self.first_inputs: dict[tuple[SparseMatrix | None, torch.dtype], Tensor] = {}  # nn/inputs
 
+    def with_attributes(self, attributes: Attributes) -> Graph:
+        """The same nodes and links, whose normalized form is shared."""
+        graph = Graph(attributes, self._links, self.device)
+        graph.row_normalized = self.row_normalized
+        return graph
+
     def batch(self, rows: Tensor) -> Graph:
         """These nodes, without their links, picked on the host."""
         return Graph(self._attributes[rows.numpy()], None, self.device)

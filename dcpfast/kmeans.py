@@ -34,9 +34,22 @@ def kmeans(points: Tensor, n_clusters: int, n_init: int, seed: int) -> Tensor:
     return (origin + unit * centers.double()).to(points)
 
 
+def kmeans_runs(points: Tensor, n_clusters: int, n_runs: int, steps: int, seed: int) -> Tensor:
+    """Return the (runs, K, d) centers of every run, after at most `steps` steps on all points."""
+    rows, origin, unit = _standardized(points)
+    sample = _Sample(rows, rows.new_ones(len(rows)))
+    centers = _seeds(sample, n_runs, n_clusters, torch.Generator().manual_seed(seed))
+    _lloyd(sample, centers, steps, _tolerance(rows))
+    return origin + unit * centers
+
+
+def _tolerance(rows: Tensor) -> float:
+    return _TOLERANCE * rows[:, -1].mean().item() / (rows.shape[1] - 2)
+
+
 def _best_run(rows: Tensor, n_clusters: int, n_init: int, rng: torch.Generator) -> Tensor:
     first_rows = max(_FIRST_ROWS, _FIRST_ROWS_PER_CLUSTER * n_clusters)
-    tolerance = _TOLERANCE * rows[:, -1].mean().item() / (rows.shape[1] - 2)
+    tolerance = _tolerance(rows)
     samples = list(_samples(rows, first_rows, n_clusters, rng))
     centers = _seeds(samples[0], n_init, n_clusters, rng)
     for sample in samples:

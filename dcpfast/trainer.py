@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import count
 from time import perf_counter
 from typing import NamedTuple
 
@@ -29,13 +30,13 @@ _READ_SECONDS, _READ_EPOCHS = 0.25, 64
 class Schedule:
     epochs: int
     learning_rate: float
-    pretrain_epochs: int
-    pretrain_learning_rate: float
-    pretrain_batch_size: int
     n_init: int
     precision: str
     cuda_graph: bool
     verbose: bool
+    pretrain_epochs: int = 0
+    pretrain_learning_rate: float = 1e-3
+    pretrain_batch_size: int = 256
 
 
 class Record(NamedTuple):
@@ -66,11 +67,17 @@ def train(method: Method, graph: Graph, schedule: Schedule, rng: np.random.Gener
             stage = f"after epoch {schedule.pretrain_epochs} of pretraining"
     with torch.no_grad():
         method.start(graph, checked_kmeans)
-    parameters = list(method.parameters())
+    parameters = [parameter for parameter in method.parameters() if parameter.requires_grad]
     descent = descend(lambda: method.terms(graph), parameters, schedule.learning_rate)
+    numbers = count(1)
+
+    def epoch() -> Tensor:
+        losses = descent.step()
+        method.after_epoch(next(numbers))
+        return losses
 
     pretrained = perf_counter()
-    history = _run_epochs("training", schedule.epochs, descent.step, descent, schedule.verbose)
+    history = _run_epochs("training", schedule.epochs, epoch, descent, schedule.verbose)
     seconds = {"pretrain": pretrained - began, "train": perf_counter() - pretrained}
 
     stage = f"after epoch {schedule.epochs} of training"

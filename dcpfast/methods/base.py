@@ -50,8 +50,6 @@ class Method(nn.Module, ABC):
     `start` and `finish` run without gradients.
     """
 
-    reads_links = False  # whether `read_out` does
-
     def __init__(self, backend: str) -> None:
         super().__init__()
         self.backend = backend
@@ -60,19 +58,27 @@ class Method(nn.Module, ABC):
     def ops(self) -> ModuleType:
         return BACKENDS[self.backend]
 
-    @abstractmethod
-    def parts(self) -> list[Part]: ...
+    def parts(self) -> list[Part]:
+        return []
 
-    @abstractmethod
     def start(self, graph: Graph, kmeans: KMeans) -> None:
-        """Place the centers."""
+        """Place any centers."""
 
     @abstractmethod
     def terms(self, graph: Graph) -> Terms:
         """The loss is the weighted sum of these."""
 
+    def after_epoch(self, number: int) -> None:
+        """Follows the step of each epoch of training, counted from 1. It is never captured."""
+
     def finish(self, graph: Graph, kmeans: KMeans) -> None:
-        """Get ready for `read_out`."""
+        """Get ready to assign nodes."""
+
+
+class CenterMethod(Method):
+    """One that learns its clusters' centers."""
+
+    reads_links = False  # whether `read_out` does
 
     @abstractmethod
     def read_out(self, graph: Graph) -> tuple[Tensor, Tensor]:

@@ -6,14 +6,14 @@ from scipy.optimize import linear_sum_assignment
 from torch import Generator, Tensor
 
 from dcpfast.graph import Graph
-from dcpfast.methods.base import KMeans, Method, Part, Term, Terms, autoencoder_part, empty_centers
+from dcpfast.methods.base import CenterMethod, KMeans, Part, Term, Terms, autoencoder_part, empty_centers
 from dcpfast.nn import Decoder, Encoder, GraphEncoder
 
 FORMS = ("code", "paper")
 READOUTS = ("qg", "qa", "kmeans-zg", "kmeans-za")
 
 
-class DcpDec(Method):
+class DcpDec(CenterMethod):
     """Names that end in _a belong to the autoencoder, and those in _g to the graph encoder."""
 
     def __init__(

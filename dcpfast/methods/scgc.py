@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from torch import Generator, Tensor
 
 from dcpfast.graph import Graph
-from dcpfast.methods.base import KMeans, Method, Part, Term, Terms, autoencoder_part, empty_centers
+from dcpfast.methods.base import CenterMethod, KMeans, Part, Term, Terms, autoencoder_part, empty_centers
 from dcpfast.nn import Decoder, Encoder
 
 
-class Scgc(Method):
+class Scgc(CenterMethod):
     """With `star`, the contrast sums over all hops, and only pretraining uses the decoder."""
 
     def __init__(

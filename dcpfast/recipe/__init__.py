@@ -1,0 +1,4 @@
+"""The default method's steps around its training, none of which sees a label.
+
+`pipeline` runs them in order. docs/accuracy.md measures what each is worth.
+"""

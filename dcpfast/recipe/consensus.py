@@ -1,0 +1,108 @@
+"""Reads K clusters out of the embedding: many restarts, of which the likeliest vote."""
+
+import math
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from dcpfast.kmeans import kmeans_runs
+from dcpfast.recipe.mixture import Mixture, fit_mixture
+from dcpfast.recipe.rows import sample, seed
+
+_ROWS, _ROWS_PER_CLUSTER, _LINKS = 5000, 50, 50_000  # the sizes of the restarts' samples
+_SPLITS = (1, 1.5, 2, 2.5, 3)  # restarts begin with this many pieces for each cluster
+_KMEANS_STEPS, _EM_STEPS, _LAST_STEPS = 30, 20, 10
+_VOTING = 1 / 3
+
+
+class Sample:
+    """Some of the embedded nodes, and some of the links, so that a restart's cost is bounded."""
+
+    def __init__(
+        self, z: np.ndarray, links: sp.sparray, n_clusters: int, rng: np.random.Generator
+    ) -> None:
+        rows = sample(len(z), max(_ROWS, _ROWS_PER_CLUSTER * n_clusters), rng)
+        self.z = torch.from_numpy(z[rows])
+        listed = sp.triu(links, format="coo")
+        some = sample(listed.nnz, _LINKS, rng)
+        nodes, self._ends = np.unique(
+            np.r_[listed.row[some], listed.col[some]], return_inverse=True
+        )
+        self._linked, self._weights = normalize(torch.from_numpy(z[nodes])), listed.data[some]
+
+    def weights_between(self, centers: Tensor) -> np.ndarray:
+        """Return the links' weight between the pieces around each two centers."""
+        k = len(centers)
+        first, second = _nearest(self._linked, centers)[self._ends].reshape(2, -1)
+        weights = np.bincount(first * k + second, self._weights, k * k).reshape(k, k)
+        return weights + weights.T
+
+
+def consensus(some: Sample, n_clusters: int, n_init: int, rng: np.random.Generator) -> Mixture:
+    """Return the mixture of the clusters on which the best of `n_init` restarts agree."""
+    starts = np.stack(_starts(some, n_clusters, n_init, rng))
+    mixtures = fit_mixture(some.z, _indicators(starts, n_clusters), _EM_STEPS)
+    best = mixtures.merit(some.z).argsort(descending=True, stable=True)
+    voters = mixtures.logits(some.z)[best[: math.ceil(_VOTING * n_init)]].numpy().argmax(axis=1)
+    return fit_mixture(some.z, _indicators(_vote(voters, n_clusters), n_clusters), 0)
+
+
+def refined(mixture: Mixture, z: np.ndarray) -> Mixture:
+    """Fit a sample's mixture to all nodes."""
+    points = torch.from_numpy(z)
+    return fit_mixture(points, mixture.logits(points).softmax(dim=0), _LAST_STEPS - 1)
+
+
+def _starts(
+    some: Sample, n_clusters: int, n_init: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """k-means cuts large clusters and joins small ones. So it cuts more, and the links join."""
+    directions, starts = normalize(some.z), []
+    for place, split in enumerate(_SPLITS[:n_init]):
+        n_pieces = min(round(split * n_clusters), len(directions))
+        n_runs = len(range(place, n_init, len(_SPLITS)))
+        for centers in kmeans_runs(directions, n_pieces, n_runs, _KMEANS_STEPS, seed(rng)):
+            groups = _merged(some.weights_between(centers), centers.numpy(), n_clusters)
+            starts.append(groups[_nearest(directions, centers)])
+    return starts
+
+
+def _nearest(points: Tensor, centers: Tensor) -> np.ndarray:
+    return torch.addmm(centers.square().sum(dim=1), points, centers.T, alpha=-2).numpy().argmin(1)
+
+
+def _merged(weights: np.ndarray, centers: np.ndarray, n_groups: int) -> np.ndarray:
+    """Group the pieces by average linkage on how much more they are linked than by chance."""
+    weights, groups = weights / (weights.sum() or 1), np.arange(len(weights))
+    # Pieces that no link joins are merged by their cosines.
+    weights += 1e-9 * (2 + centers @ centers.T) * np.outer(*[weights.sum(axis=1) + 1e-9] * 2)
+    for _ in range(len(weights) - n_groups):
+        volumes = weights.sum(axis=1)
+        density = weights / np.outer(volumes, volumes)
+        np.fill_diagonal(density, -1)
+        kept, gone = sorted(np.unravel_index(density.argmax(), density.shape))
+        weights[kept] += weights[gone]
+        weights[:, kept] += weights[:, gone]
+        weights = np.delete(np.delete(weights, gone, axis=0), gone, axis=1)
+        groups = np.where(groups == gone, kept, groups - (groups > gone))
+    return groups
+
+
+def _vote(voters: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Number each voter's clusters as the votes so far do, and count. Ties go to the first."""
+    nodes = np.arange(voters.shape[1])
+    votes = np.zeros((len(nodes), n_clusters))
+    votes[nodes, voters[0]] = 1.5
+    for clusters in voters[1:]:
+        members = sp.csr_array((np.ones(len(nodes)), (clusters, nodes)), shape=votes.T.shape)
+        _, names = linear_sum_assignment(members @ votes, maximize=True)
+        votes[nodes, names[clusters]] += 1
+    return votes.argmax(axis=1)
+
+
+def _indicators(clusters: np.ndarray, n_clusters: int) -> Tensor:
+    return (torch.from_numpy(clusters)[..., None, :] == torch.arange(n_clusters)[:, None]).float()

@@ -1,0 +1,55 @@
+"""Gaussian mixtures whose clusters share one covariance. Unlike k-means, they allow for unequal
+sizes, and discount the directions along which all clusters spread."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+_RIDGE = 0.2  # added to the covariance, as a share of the mean variance of the points
+_TINY = 1e-12
+
+
+class Mixture(NamedTuple):
+    """Any leading dimensions count separate mixtures."""
+
+    means: Tensor  # (..., K, d)
+    weights: Tensor  # (..., K, d): the precision times each mean
+    offsets: Tensor  # (..., K)
+    shared: Tensor  # (...): the mean over the fitted points of what `logits` leaves out
+
+    def logits(self, z: Tensor) -> Tensor:
+        """Return (..., K, N) log joint densities, less a term that all clusters share."""
+        return (self.weights @ z.T).add_(self.offsets[..., None])
+
+    def merit(self, z: Tensor) -> Tensor:
+        """The log likelihood per fitted point, less the entropy of its assignment (the ICL)."""
+        logits = self.logits(z)
+        return (logits.softmax(dim=-2) * logits).sum(dim=-2).mean(dim=-1) + self.shared
+
+
+def fit_mixture(z: Tensor, shares: Tensor, steps: int) -> Mixture:
+    """Run EM on the (N, d) points, from the (..., K, N) shares of each cluster in them."""
+    moments = (z.T @ z).double() / len(z)
+    variance = z.var(dim=0, correction=0).mean().item() + _TINY
+    ridge = torch.eye(z.shape[1], dtype=torch.float64) * (_RIDGE * variance)
+    mixture = _estimate(z, shares, moments, ridge)
+    for _ in range(steps):
+        mixture = _estimate(z, _shares(mixture.logits(z)), moments, ridge)
+    return mixture
+
+
+def _shares(logits: Tensor) -> Tensor:
+    """A softmax that stops short of denormal numbers, which are slow to multiply."""
+    odds = logits.sub_(logits.amax(dim=-2, keepdim=True)).clamp_(min=-50).exp_()
+    return odds.div_(odds.sum(dim=-2, keepdim=True))
+
+
+def _estimate(z: Tensor, shares: Tensor, moments: Tensor, ridge: Tensor) -> Mixture:
+    sizes = shares.sum(dim=-1).double() + _TINY
+    means, priors = (shares @ z).double() / sizes[..., None], sizes / len(z)
+    precision = torch.linalg.inv(moments - means.mT @ (priors[..., None] * means) + ridge)
+    weights = means @ precision
+    offsets = priors.log() - (weights * means).sum(dim=-1) / 2
+    shared = (precision.logdet() - (precision * moments).sum(dim=(-2, -1))) / 2
+    return Mixture(*(part.to(z.dtype) for part in (means, weights, offsets, shared)))

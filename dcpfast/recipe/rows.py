@@ -1,0 +1,43 @@
+"""Small operations on the rows of a dense array, which several steps share."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.preprocessing import normalize
+
+
+def unit(rows: np.ndarray) -> np.ndarray:
+    """Zero rows stay zero."""
+    return normalize(rows)
+
+
+def sample(n: int, most: int, rng: np.random.Generator) -> np.ndarray:
+    """Return at most `most` of the numbers below n, in order."""
+    return np.arange(n) if n <= most else np.sort(rng.choice(n, most, replace=False))
+
+
+def seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**31))
+
+
+def mean(rows: np.ndarray) -> np.ndarray:
+    return rows.mean(axis=0, dtype=np.float64).astype(rows.dtype)
+
+
+class Principal(NamedTuple):
+    """Principal components, the largest first."""
+
+    origin: np.ndarray
+    axes: np.ndarray  # (columns, components)
+    variances: np.ndarray
+
+    @staticmethod
+    def of(rows: np.ndarray, width: int) -> "Principal":
+        origin = mean(rows)
+        centered = rows - origin
+        variances, axes = np.linalg.eigh((centered.T @ centered).astype(np.float64) / len(rows))
+        axes = np.ascontiguousarray(axes[:, ::-1][:, :width], rows.dtype)
+        return Principal(origin, axes, variances[::-1][:width].clip(min=0))
+
+    def apply(self, rows: np.ndarray) -> np.ndarray:
+        return (rows - self.origin) @ self.axes

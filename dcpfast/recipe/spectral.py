@@ -1,0 +1,38 @@
+"""Coordinates for nodes from their links alone."""
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from dcpfast import ops
+from dcpfast.sparse import from_checked
+
+_ROUNDS, _DEGREE, _SPARE = 5, 8, 8
+POWER = 1
+
+
+def spectral_coordinates(links: sp.csr_array, width: int, rng: np.random.Generator) -> np.ndarray:
+    """Return the leading eigenvectors of (D + t)^-1/2 A (D + t)^-1/2, scaled by their eigenvalues.
+
+    The mean degree t keeps small components and dangling paths from taking the first places.
+    Chebyshev polynomials filter a block of vectors for a fixed number of steps: unlike Lanczos,
+    that takes linear time on any graph, and finds repeated eigenvalues.
+    """
+    n = links.shape[0]
+    links = links / links.max()
+    degrees = links.sum(axis=1)
+    scales = sp.diags_array((degrees + degrees.mean()) ** -0.5)
+    matrix = from_checked(sp.csr_array(scales @ links @ scales, dtype=np.float32))
+    block = torch.from_numpy(rng.standard_normal((n, min(n, width + _SPARE)), np.float32))
+    cut = 0.0  # the filter damps the eigenvalues from -1 to this one
+    for _ in range(_ROUNDS):
+        middle, radius = (cut - 1) / 2, (cut + 1) / 2
+        older, block = block, (ops.spmm(matrix, block) - middle * block) / radius
+        for _ in range(_DEGREE - 1):
+            step = ops.spmm(matrix, block).sub_(block, alpha=middle).mul_(2 / radius)
+            older, block = block, step.sub_(older)
+        block = torch.linalg.qr(block).Q.contiguous()
+        values, turn = torch.linalg.eigh(block.T @ ops.spmm(matrix, block))
+        block, cut = block @ turn, max(0.0, values[0].item())
+    coordinates = (block * values.clamp(min=0)**POWER).flip(1)[:, :width].numpy()
+    return coordinates * (degrees > 0)[:, None]
