@@ -16,6 +16,7 @@ from dcpfast.recipe.rows import sample, seed
 _ROWS, _ROWS_PER_CLUSTER, _LINKS = 5000, 50, 50_000  # the sizes of the restarts' samples
 _SPLITS = (1, 1.5, 2, 2.5, 3)  # restarts begin with this many pieces for each cluster
 _KMEANS_STEPS, _EM_STEPS, _LAST_STEPS = 30, 20, 10
+_POWERS = (1, 0.5)
 _VOTING = 1 / 3
 
 
@@ -66,7 +67,8 @@ def _starts(
         n_pieces = min(round(split * n_clusters), len(directions))
         n_runs = len(range(place, n_init, len(_SPLITS)))
         for centers in kmeans_runs(directions, n_pieces, n_runs, _KMEANS_STEPS, seed(rng)):
-            groups = _merged(some.weights_between(centers), centers.numpy(), n_clusters)
+            power = _POWERS[len(starts) % len(_POWERS)]
+            groups = _merged(some.weights_between(centers), centers.numpy(), n_clusters, power)
             starts.append(groups[_nearest(directions, centers)])
     return starts
 
@@ -75,14 +77,14 @@ def _nearest(points: Tensor, centers: Tensor) -> np.ndarray:
     return torch.addmm(centers.square().sum(dim=1), points, centers.T, alpha=-2).numpy().argmin(1)
 
 
-def _merged(weights: np.ndarray, centers: np.ndarray, n_groups: int) -> np.ndarray:
+def _merged(weights: np.ndarray, centers: np.ndarray, n_groups: int, power: float) -> np.ndarray:
     """Group the pieces by average linkage on how much more they are linked than by chance."""
     weights, groups = weights / (weights.sum() or 1), np.arange(len(weights))
     # Pieces that no link joins are merged by their cosines.
     weights += 1e-9 * (2 + centers @ centers.T) * np.outer(*[weights.sum(axis=1) + 1e-9] * 2)
     for _ in range(len(weights) - n_groups):
         volumes = weights.sum(axis=1)
-        density = weights / np.outer(volumes, volumes)
+        density = weights / np.outer(volumes, volumes) ** power
         np.fill_diagonal(density, -1)
         kept, gone = sorted(np.unravel_index(density.argmax(), density.shape))
         weights[kept] += weights[gone]

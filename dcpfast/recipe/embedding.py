@@ -8,12 +8,12 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from dcpfast.graph import Graph
 from dcpfast.methods.auto import Auto
 from dcpfast.methods.base import BACKENDS
 from dcpfast.recipe.rows import Principal, mean
+from dcpfast.recipe.smoothing import restart_weight, smoothed
 from dcpfast.trainer import Record, Schedule, check_embedding, train
 
 CODE_WIDTH, _WIDEST_CODE, _EMBEDDING_WIDTH = 16, 128, 24  # the least; each grows with K
@@ -33,11 +33,6 @@ def code_width(n_clusters: int) -> int:
     return min(max(CODE_WIDTH, n_clusters), _WIDEST_CODE)
 
 
-def restart_weight(agreement: float) -> float:
-    """Linked nodes that are alike can be smoothed far without mixing the clusters."""
-    return min(max(0.8 - agreement, 0.02), 0.3)
-
-
 class Embedder(NamedTuple):
     origin: np.ndarray
     scale: float
@@ -48,8 +43,8 @@ class Embedder(NamedTuple):
     def apply(self, h: np.ndarray, links: sp.csr_array) -> np.ndarray:
         graph = Graph(h, links, self.method.encoder.weight.device)
         inputs = (_mixed(graph, self.method.backend) - self.origin) * self.scale
-        codes = _smoothed_codes(self.method, graph.with_attributes(inputs), self.restart)
-        check_embedding(torch.from_numpy(codes), "for these rows")
+        graph = graph.with_attributes(inputs)
+        codes = _embedded(self.method, graph, links, self.restart, "for these rows")
         return self.components.apply(codes)
 
 
@@ -83,8 +78,8 @@ def fit_embedder(
     record = train(method, graph, training.schedule, rng)
 
     restart = restart_weight(agreement)
-    codes = _smoothed_codes(method, graph, restart)
-    check_embedding(torch.from_numpy(codes), f"after epoch {training.schedule.epochs} of training")
+    when = f"after epoch {training.schedule.epochs} of training"
+    codes = _embedded(method, graph, links, restart, when)
     components = Principal.of(codes, max(_EMBEDDING_WIDTH, width))
     return Embedder(origin, scale, method, restart, components), components.apply(codes), record
 
@@ -96,9 +91,9 @@ def _mixed(graph: Graph, backend: str) -> np.ndarray:
 
 
 @torch.no_grad()
-def _smoothed_codes(method: Auto, graph: Graph, restart: float) -> np.ndarray:
-    """Personalized PageRank, for about as many steps as a walk lasts."""
-    smoothed = codes = method.joined_codes(graph)
-    for _ in range(min(20, math.ceil(1.2 / restart))):
-        smoothed = method.ops.spmm(graph.row_normalized, smoothed).lerp_(codes, restart)
-    return normalize(smoothed).cpu().numpy()
+def _embedded(
+    method: Auto, graph: Graph, links: sp.csr_array, restart: float, when: str
+) -> np.ndarray:
+    codes = method.joined_codes(graph)
+    check_embedding(codes, when)
+    return smoothed(codes, graph, links, restart, method.ops.spmm)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-_RIDGE = 0.2  # added to the covariance, as a share of the mean variance of the points
+_RIDGE = 0.4  # added to the covariance, as a share of its mean variance
+_FLOOR = 1e-5  # and this share of the total variance, to stay above float32's rounding
 _TINY = 1e-12
 
 
@@ -31,11 +32,9 @@ class Mixture(NamedTuple):
 def fit_mixture(z: Tensor, shares: Tensor, steps: int) -> Mixture:
     """Run EM on the (N, d) points, from the (..., K, N) shares of each cluster in them."""
     moments = (z.T @ z).double() / len(z)
-    variance = z.var(dim=0, correction=0).mean().item() + _TINY
-    ridge = torch.eye(z.shape[1], dtype=torch.float64) * (_RIDGE * variance)
-    mixture = _estimate(z, shares, moments, ridge)
+    mixture = _estimate(z, shares, moments)
     for _ in range(steps):
-        mixture = _estimate(z, _shares(mixture.logits(z)), moments, ridge)
+        mixture = _estimate(z, _shares(mixture.logits(z)), moments)
     return mixture
 
 
@@ -45,10 +44,13 @@ def _shares(logits: Tensor) -> Tensor:
     return odds.div_(odds.sum(dim=-2, keepdim=True))
 
 
-def _estimate(z: Tensor, shares: Tensor, moments: Tensor, ridge: Tensor) -> Mixture:
+def _estimate(z: Tensor, shares: Tensor, moments: Tensor) -> Mixture:
     sizes = shares.sum(dim=-1).double() + _TINY
     means, priors = (shares @ z).double() / sizes[..., None], sizes / len(z)
-    precision = torch.linalg.inv(moments - means.mT @ (priors[..., None] * means) + ridge)
+    covariance = moments - means.mT @ (priors[..., None] * means)
+    variances = covariance.diagonal(dim1=-2, dim2=-1)
+    variances += _RIDGE * variances.mean(dim=-1, keepdim=True) + _FLOOR * moments.trace() + _TINY
+    precision = torch.linalg.inv(covariance)
     weights = means @ precision
     offsets = priors.log() - (weights * means).sum(dim=-1) / 2
     shared = (precision.logdet() - (precision * moments).sum(dim=(-2, -1))) / 2

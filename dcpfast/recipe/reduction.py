@@ -11,6 +11,7 @@ from dcpfast.graph import Attributes
 from dcpfast.recipe.rows import Principal, mean, sample, seed, unit
 
 WIDTH = 128
+_SPARSE_BELOW = 0.5  # the share of non-zeros under which attributes are taken as counts of words
 _FITTED_ROWS = 50_000
 _FEW_DIRECTIONS, _MOST_VARIANCE = 16, 0.99
 _LANDMARKS = 256
@@ -28,12 +29,12 @@ class Reduction(NamedTuple):
     def of(x: Attributes, rng: np.random.Generator) -> "Reduction":
         x = x[sample(x.shape[0], _FITTED_ROWS, rng)]
         origin: np.ndarray | None = None
-        if isinstance(x, np.ndarray):
+        if isinstance(x, np.ndarray) and np.count_nonzero(x) >= _SPARSE_BELOW * x.size:
             columns = np.flatnonzero(x.min(axis=0) < x.max(axis=0))
             origin = mean(x[:, columns])
             scales = 1 / np.abs(x[:, columns] - origin.astype(np.float64)).max(initial=1e-300)
         else:
-            columns, counts = np.unique(x.indices, return_counts=True)
+            columns, counts = np.unique(sp.csr_array(x).indices, return_counts=True)
             scales = 1 + np.log((1 + x.shape[0]) / (1 + counts))
         scaling = Reduction(columns, np.asarray(scales), origin, np.zeros((0, 1), np.float32))
         if not len(columns):

@@ -8,7 +8,6 @@ from dcpfast import ops
 from dcpfast.sparse import from_checked
 
 _ROUNDS, _DEGREE, _SPARE = 5, 8, 8
-POWER = 1
 
 
 def spectral_coordinates(links: sp.csr_array, width: int, rng: np.random.Generator) -> np.ndarray:
@@ -34,5 +33,5 @@ def spectral_coordinates(links: sp.csr_array, width: int, rng: np.random.Generat
         block = torch.linalg.qr(block).Q.contiguous()
         values, turn = torch.linalg.eigh(block.T @ ops.spmm(matrix, block))
         block, cut = block @ turn, max(0.0, values[0].item())
-    coordinates = (block * values.clamp(min=0)**POWER).flip(1)[:, :width].numpy()
+    coordinates = (block * values.clamp(min=0)).flip(1)[:, :width].numpy()
     return coordinates * (degrees > 0)[:, None]
