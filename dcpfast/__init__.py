@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dcpfast import ops, reference
-    from dcpfast.estimators import DCPDEC, SCGC, SCGCStar
+    from dcpfast.estimators import DCPDEC, SCGC, GraphClustering, SCGCStar
     from dcpfast.sparse import SparseMatrix
 
-__all__ = ["DCPDEC", "SCGC", "SCGCStar", "SparseMatrix", "ops", "reference"]
+__all__ = ["DCPDEC", "SCGC", "GraphClustering", "SCGCStar", "SparseMatrix", "ops", "reference"]
 
 # Run from a checkout, Python finds this folder first, while the binary lies in the installed copy.
 __path__ = pkgutil.extend_path(__path__, __name__)

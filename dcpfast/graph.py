@@ -32,6 +32,7 @@ class Graph:
         self._attributes, self._links, self.device = attributes, links, torch.device(device)
         self.n_nodes: int = attributes.shape[0]
         self.n_attributes: int = attributes.shape[1]
+        self.rows: Tensor | None = None  # in a batch, each node's place in the whole graph
         self.first_inputs: dict[tuple[SparseMatrix | None, torch.dtype], Tensor] = {}  # nn/inputs
 
     def with_attributes(self, attributes: Attributes) -> Graph:
@@ -42,13 +43,18 @@ class Graph:
 
     def batch(self, rows: Tensor) -> Graph:
         """These nodes, without their links, picked on the host."""
-        return Graph(self._attributes[rows.numpy()], None, self.device)
+        return self._batch_of(self._attributes[rows.numpy()], rows)
 
     def gathered(self, rows: Tensor) -> Graph:
         """The same, picked on the device. They are made dense, so that all sizes are known."""
         if isinstance(self.x, Tensor):
-            return Graph(self.x[rows], None, self.device)
-        return Graph(dense_rows(self.x, rows, self._longest_row, self._dtype), None, self.device)
+            return self._batch_of(self.x[rows], rows)
+        return self._batch_of(dense_rows(self.x, rows, self._longest_row, self._dtype), rows)
+
+    def _batch_of(self, attributes: Attributes | Tensor, rows: Tensor) -> Graph:
+        batch = Graph(attributes, None, self.device)
+        batch.rows = rows
+        return batch
 
     @cached_property
     def x(self) -> Tensor | SparseMatrix:

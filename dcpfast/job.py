@@ -15,13 +15,15 @@ from dcpfast import _native
 from dcpfast.datasets import BUILT_IN
 from dcpfast.estimators import METHODS
 from dcpfast.estimators.base import Estimator
+from dcpfast.estimators.published import Published
 from dcpfast.estimators.resources import choose_device
 from dcpfast.estimators.settings import check_settings
 from dcpfast.io.dataset import Dataset
+from dcpfast.io.printout import describe
 from dcpfast.io.read import read_dataset
 from dcpfast.io.results import run_folder, write_results
 from dcpfast.io.text import with_lists
-from dcpfast.metrics import UNLABELLED, label_scores, modularity
+from dcpfast.metrics import UNLABELLED, label_scores
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,14 @@ def run(job: Job) -> None:
         data = _read(job)
         read_seconds = perf_counter() - began
         if "n_clusters" not in job.settings:
-            model.n_clusters = _count_classes(data)
-        if data.links is not None and job.settings.keys() & {"knn", "knn_metric"}:
-            warnings.warn("--knn only applies to data without links.", stacklevel=1)
+            model.n_clusters = _count_classes(data) or "auto"
 
         model.fit(data.attributes, adjacency=data.links)
 
+        signals = getattr(model, "signals_", {})
+        searched = data.links is None or signals.get("link_share", 1) < 1
+        if not searched and job.settings.keys() & {"knn", "knn_metric"}:
+            warnings.warn("--knn only applies to data without links.", stacklevel=1)
         n_nodes, n_attributes = data.attributes.shape
         scores = {} if data.labels is None else label_scores(data.labels, model.labels_)
         summary = {
@@ -62,19 +66,22 @@ def run(job: Job) -> None:
             "n_nodes": n_nodes,
             "n_edges": model.adjacency_.nnz // 2,
             "n_attributes": n_attributes,
-            "n_clusters": model.n_clusters,
+            "n_clusters": model.n_clusters_,
+            "n_clusters_from": _source_of_count(job, model),
+            "candidates": model.candidates_,
+            "signals": signals,
             "device": str(device),
             "backend": model.backend,
             "kernels": _native.kernels_for(device) if model.backend == "native" else "torch",
             "epochs": model.epochs,
             "seconds": {"read": read_seconds, **model.seconds_, "total": perf_counter() - began},
-            "metrics": {"modularity": modularity(model.adjacency_, model.labels_)} | scores,
+            "metrics": model.quality_ | scores,
             "warnings": warned,
             "history": model.history_,
         }
         ids = np.arange(n_nodes) if data.ids is None else data.ids
         write_results(folder, ids, model.labels_, model.confidence_, model.embedding_, summary)
-    print(_describe(job, data, summary, folder))
+    print(describe(data, summary, folder))
 
 
 def _estimator(job: Job) -> Estimator:
@@ -83,10 +90,16 @@ def _estimator(job: Job) -> Estimator:
     kind = METHODS[job.method]
     known = kind().get_params()
     for name in sorted(job.settings.keys() - known.keys()):
-        raise ValueError(f"{job.method} has no setting {name!r}; it has {', '.join(known)}")
+        owners = [method for method, other in METHODS.items() if name in other().get_params()]
+        hint = f". It belongs to --method {', '.join(owners)}" if owners else ""
+        raise ValueError(f"{job.method} has no setting {name!r}; it has {', '.join(known)}{hint}")
     settings: dict[str, Any] = {"random_state": 0, "verbose": not job.quiet} | job.settings
     check_settings(settings.items())
-    return kind(**settings) if job.preset is None else kind.from_preset(job.preset, **settings)
+    if job.preset is None:
+        return kind(**settings)
+    if not issubclass(kind, Published):
+        raise ValueError(f"{job.method} has no presets; choose a paper's method with --method")
+    return kind.from_preset(job.preset, **settings)
 
 
 def _read(job: Job) -> Dataset:
@@ -97,16 +110,20 @@ def _read(job: Job) -> Dataset:
     return with_lists(data, Path(job.edges) if job.edges else None, job.labels)
 
 
-def _count_classes(data: Dataset) -> int:
+def _count_classes(data: Dataset) -> int | None:
     """This count is all that training takes from the labels."""
     if data.labels is None or (data.labels == UNLABELLED).all():
-        raise ValueError(f"{data.name} has no labels to count: give the number of clusters with -k")
+        return None
     if data.labels.max() == 0:
         raise ValueError(
             f"the labels of {data.name} have one class (-1 means no label): give the number of "
             "clusters with -k"
         )
     return int(data.labels.max()) + 1
+
+
+def _source_of_count(job: Job, model: Estimator) -> str:
+    return "auto" if model.candidates_ else "given" if "n_clusters" in job.settings else "labels"
 
 
 @contextmanager
@@ -122,22 +139,3 @@ def _logged_warnings() -> Iterator[list[str]]:
         warnings.simplefilter("always", UserWarning)
         warnings.showwarning = show
         yield messages
-
-
-def _describe(job: Job, data: Dataset, summary: dict[str, Any], folder: Path) -> str:
-    links = " to nearest neighbors" if data.links is None else ""
-    source = "as asked" if "n_clusters" in job.settings else "the number of label classes"
-    scores = (
-        f"{name if name == 'modularity' else name.upper()} {value:.4f}"
-        for name, value in summary["metrics"].items()
-    )
-    unscored = 0 if data.labels is None else (data.labels == UNLABELLED).sum()
-    left_out = f"  (leaving out {unscored:,} nodes without a label)" if unscored else ""
-    return (
-        f"{data.name}: {summary['n_nodes']:,} nodes, {summary['n_attributes']:,} attributes, "
-        f"{summary['n_edges']:,} links{links}\n"
-        f"{job.method}: {summary['n_clusters']} clusters ({source}) in "
-        f"{summary['seconds']['total']:.1f} s on {summary['device']} ({summary['kernels']})\n"
-        f"{'  '.join(scores)}{left_out}\n"
-        f"Results are in {folder}"
-    )

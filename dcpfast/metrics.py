@@ -39,3 +39,16 @@ def modularity(links: sp.csr_array, clusters: np.ndarray) -> float:
     shares = entries.data / entries.data.sum(dtype=np.float64)
     sources, targets = clusters[entries.row], clusters[entries.col]
     return float(shares[sources == targets].sum() - (np.bincount(sources, shares) ** 2).sum())
+
+
+def conductance(links: sp.csr_array, clusters: np.ndarray) -> float:
+    """The mean over clusters of the weight that leaves one, over the lighter side's whole weight.
+
+    Clusters that have all of the weight, or none, are left out. Without others, it is 0.
+    """
+    entries, k = links.tocoo(), clusters.max() + 1
+    shares = entries.data / entries.data.max(initial=0)
+    sources, leaves = clusters[entries.row], clusters[entries.row] != clusters[entries.col]
+    volumes, cuts = np.bincount(sources, shares, k), np.bincount(sources, shares * leaves, k)
+    lighter = np.minimum(volumes, volumes.sum() - volumes)
+    return float((cuts[lighter > 0] / lighter[lighter > 0]).mean()) if lighter.any() else 0.0

@@ -28,20 +28,25 @@ def attributes(x: Any) -> Attributes:
     return x.toarray() if sp.issparse(x) else x
 
 
-def undirected(adjacency: Any, n_nodes: int) -> sp.csr_array:
-    """Drop self-loops, and give each linked pair the largest weight listed in either direction."""
-    if isinstance(adjacency, SparseMatrix):
-        adjacency = adjacency.to_scipy()
-    listed = checked_coo(adjacency, "adjacency")
-    if listed.shape != (n_nodes, n_nodes):
-        raise ValueError(
-            f"adjacency must have shape ({n_nodes}, {n_nodes}), a row and a column for each row of "
-            f"X, got {listed.shape}"
-        )
+def _listed(adjacency: Any) -> sp.coo_array:
+    is_ours = isinstance(adjacency, SparseMatrix)
+    listed = checked_coo(adjacency.to_scipy() if is_ours else adjacency, "adjacency")
     for at in np.flatnonzero(listed.data < 0)[:1]:
         raise ValueError(
             f"adjacency holds the negative weight {listed.data[at]} at row {listed.row[at]}, "
             f"column {listed.col[at]}"
+        )
+    return listed
+
+
+def undirected(adjacency: Any, n_nodes: int | None) -> sp.csr_array:
+    """Drop self-loops, and give each linked pair the largest weight listed in either direction."""
+    listed = _listed(adjacency)
+    n_nodes = n_nodes or listed.shape[0]
+    if listed.shape != (n_nodes, n_nodes):
+        raise ValueError(
+            f"adjacency must have shape ({n_nodes}, {n_nodes}), a row and a column for each node, "
+            f"got {listed.shape}"
         )
     kept = (listed.row != listed.col) & (listed.data > 0)
     rows, columns = listed.row[kept].astype(np.int64), listed.col[kept].astype(np.int64)
@@ -52,3 +57,18 @@ def undirected(adjacency: Any, n_nodes: int) -> sp.csr_array:
     np.maximum.at(weights, pair_of_entry, listed.data[kept].astype(np.float64))
     upper = sp.csr_array((weights, np.divmod(pairs, n_nodes)), shape=listed.shape)
     return upper + upper.T
+
+
+def new_links(adjacency: Any, n_new: int | None, fitted: sp.csr_array) -> tuple[sp.csr_array, bool]:
+    """Return the graph of new nodes, and whether the fitted nodes come before them in it."""
+    listed, n = _listed(adjacency), fitted.shape[0]
+    n_new = n_new or listed.shape[0]
+    if listed.shape == (n_new, n_new):
+        return undirected(listed, n_new), False
+    if listed.shape != (n_new, n + n_new):
+        raise ValueError(
+            f"adjacency must have shape ({n_new}, {n_new}), for links among the new nodes, or "
+            f"({n_new}, {n + n_new}), with the {n} fitted nodes' columns first; got {listed.shape}"
+        )
+    above = sp.hstack([fitted, sp.coo_array((n, n_new))])
+    return undirected(sp.vstack([above, listed]), n + n_new), True

@@ -27,9 +27,14 @@ def train(
     knn: Annotated[
         int | None, Option(help="Without links, link each node to this many nearest neighbors.")
     ] = None,
-    method: Annotated[str, Option(help="dcp-dec, scgc or scgc-star.")] = "dcp-dec",
+    method: Annotated[str, Option(help="auto, dcp-dec, scgc or scgc-star.")] = "auto",
     n_clusters: Annotated[
-        int | None, Option("-k", help="The number of clusters. Default: that of the label classes.")
+        str | None,
+        Option(
+            "-k",
+            metavar="N|auto",
+            help="The number of clusters. Default: that of the label classes, else auto.",
+        ),
     ] = None,
     labels: Annotated[
         Path | None, Option(metavar="FILE", help="True classes, to score the result with.")
@@ -40,6 +45,10 @@ def train(
     assignments: Annotated[
         list[str] | None,
         Option("--set", metavar="NAME=VALUE", help="Any estimator parameter. May be repeated."),
+    ] = None,
+    init: Annotated[
+        str | None,
+        Option(help="How a paper's method starts: pretrain (the default), or warm: from auto."),
     ] = None,
     epochs: Annotated[int | None, Option(help="Epochs of training, after pretraining.")] = None,
     seed: Annotated[int | None, Option(help="The same seed repeats a run. Default: 0.")] = None,
@@ -60,10 +69,11 @@ def train(
     ] = False,
     quiet: Annotated[bool, Option("--quiet", help="Show no progress bars.")] = False,
 ) -> None:
-    """Find the clusters in data that has attributes and, optionally, links."""
+    """Find the clusters in data that has attributes, links or both."""
     flags = {
         "knn": knn,
-        "n_clusters": n_clusters,
+        "n_clusters": None if n_clusters is None else _value(n_clusters.lstrip("0") or n_clusters),
+        "init": init and init.lower(),
         "epochs": epochs,
         "random_state": seed,
         "device": device,
@@ -83,15 +93,18 @@ def _merge(flags: dict[str, Any], assignments: list[str]) -> dict[str, Any]:
         name, equals, text = (part.strip() for part in assignment.partition("="))
         if not (name and equals):
             raise ValueError(f"--set takes NAME=VALUE, got {assignment!r}")
-        name = name.lower().replace("-", "_")
-        try:
-            value = ast.literal_eval(text.capitalize())  # so that "true" is True
-        except (ValueError, SyntaxError, TypeError):
-            value = text.lower()
-        value = value.lower() if isinstance(value, str) else value
+        name, value = name.lower().replace("-", "_"), _value(text)
         if settings.setdefault(name, value) != value:
             raise ValueError(f"{name} is set twice, to {settings[name]!r} and to {value!r}")
     return settings
+
+
+def _value(text: str) -> Any:
+    try:
+        value = ast.literal_eval(text.capitalize())  # so that "true" is True
+    except (ValueError, SyntaxError, TypeError):
+        value = text
+    return value.lower() if isinstance(value, str) else value
 
 
 if __name__ == "__main__":

@@ -44,7 +44,13 @@ class Record(NamedTuple):
     seconds: dict[str, float]
 
 
-def train(method: Method, graph: Graph, schedule: Schedule, rng: np.random.Generator) -> Record:
+def train(
+    method: Method,
+    graph: Graph,
+    schedule: Schedule,
+    rng: np.random.Generator,
+    title: str = "training",
+) -> Record:
     stage = "before training"
 
     def checked_kmeans(z: Tensor, n_clusters: int) -> Tensor:
@@ -77,7 +83,7 @@ def train(method: Method, graph: Graph, schedule: Schedule, rng: np.random.Gener
         return losses
 
     pretrained = perf_counter()
-    history = _run_epochs("training", schedule.epochs, epoch, descent, schedule.verbose)
+    history = _run_epochs(title, schedule.epochs, epoch, descent, schedule.verbose)
     seconds = {"pretrain": pretrained - began, "train": perf_counter() - pretrained}
 
     stage = f"after epoch {schedule.epochs} of training"

@@ -105,7 +105,7 @@ def test_losses_are_read_ever_more_rarely(gpu, monkeypatch):
 def test_a_step_touches_no_other_device(kind, settings, x):
     """Tensors on "meta" have no values to read back, and do not mix with those of the CPU."""
     model = kind(**SMALL, **settings)
-    method = model._build(24, torch.Generator()).to("meta")
+    method = model._build(24, 3, torch.Generator()).to("meta")
     graph = Graph(model._attributes(x, reset=True), A, "meta")
     batch = graph.gathered(torch.arange(40, device="meta"))
     with Workspace("bf16", reuses_memory=False).activated():

@@ -1,11 +1,11 @@
-"""What the estimators share: checking input, fitting, and assigning nodes."""
+"""What the estimators share: checking input, the frame of a fit, and its verdict."""
 
 from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -27,19 +27,29 @@ from dcpfast.estimators.resources import (
     memory_errors,
 )
 from dcpfast.estimators.settings import check_settings
-from dcpfast.graph import Attributes, Graph
-from dcpfast.methods.base import Method
-from dcpfast.neighbors import nearest_neighbors
+from dcpfast.graph import Attributes
+from dcpfast.quality import Recluster, quality, size_warnings
+from dcpfast.recipe.count import Candidate
+from dcpfast.recipe.pipeline import Pipeline
 from dcpfast.sparse import SparseMatrix
-from dcpfast.trainer import Schedule, check_embedding, train
+from dcpfast.trainer import Record, Schedule
 
 _E = TypeVar("_E", bound="Estimator")
 
 
-class _Assignment(NamedTuple):
+class Assignment(NamedTuple):
     embedding: np.ndarray
     centers: np.ndarray
     q: np.ndarray
+
+
+class Fitted(NamedTuple):
+    assignment: Assignment
+    links: sp.csr_array
+    record: Record
+    candidates: list[Candidate]
+    recluster: Recluster
+    warnings: list[str]
 
 
 @dataclass(repr=False, eq=False)
@@ -48,13 +58,11 @@ class Estimator(
 ):
     """The parameters and results that all methods have. See docs/usage.md for each."""
 
-    n_clusters: int = 8
+    n_clusters: int | str = "auto"
     _: KW_ONLY
+    max_clusters: int = 50
     epochs: int = 200
     learning_rate: float = 1e-3
-    pretrain_epochs: int = 30
-    pretrain_learning_rate: float = 1e-3
-    pretrain_batch_size: int = 256
     n_init: int = 20
     knn: int = 10
     knn_metric: str = "auto"
@@ -65,25 +73,23 @@ class Estimator(
     random_state: int | np.random.RandomState | np.random.Generator | None = None
     verbose: bool = False
 
-    _PRESETS: ClassVar[dict[str, dict[str, Any]]]
+    @abstractmethod
+    def _fit(
+        self,
+        x: Attributes | None,
+        links: sp.csr_array | None,
+        device: torch.device,
+        rng: np.random.Generator,
+    ) -> Fitted: ...
 
     @abstractmethod
-    def _build(self, n_attributes: int, generator: torch.Generator) -> Method: ...
-
-    @classmethod
-    def from_preset(cls: type[_E], name: str, **settings: Any) -> _E:
-        """Make an estimator with the paper's settings for a data set; `settings` override them."""
-        if name.lower() not in cls._PRESETS:
-            raise ValueError(
-                f"{cls.__name__} has no preset {name!r}; it has {', '.join(cls._PRESETS)}"
-            )
-        return cls(**cls._PRESETS[name.lower()] | settings)
+    def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment: ...
 
     def fit(self: _E, X: Any, y: Any = None, *, adjacency: Any = None) -> _E:
         """Cluster the rows of X.
 
         Args:
-            X: (N, F) attributes, dense or sparse. They are converted to float32, and not rescaled.
+            X: (N, F) attributes, dense or sparse. `GraphClustering` takes None for links alone.
             y: Ignored.
             adjacency: (N, N) link weights of 0 or more, dense or sparse. Direction, repeats and
                 self-loops are dropped. Without links, each row is linked to its `knn` nearest.
@@ -95,36 +101,31 @@ class Estimator(
         device = choose_device(self.device, self.backend)
         check_precision(self.precision, self.backend, device)
         x = self._attributes(X, reset=True)
-        n_nodes, n_attributes = x.shape
-        if self.n_clusters > n_nodes:
+        links = _given_links(x, adjacency)
+        n_nodes, n_attributes = (links.shape[0], 0) if x is None else x.shape
+        if (self._count or 1) > n_nodes:
             raise ValueError(
                 f"cannot find more clusters than there are nodes: n_clusters={self.n_clusters}, "
                 f"n_samples={n_nodes}"
             )
         if self.backend == "reference":
             check_reference_fits(n_nodes, n_attributes, device)
-        links = self._links(x, adjacency)
-        graph = _graph(x, links, self.backend, device)
 
         rng = _generator(self.random_state)
-        schedule = Schedule(**{field.name: getattr(self, field.name) for field in fields(Schedule)})
         # Training needs gradients, whatever the caller's mode is.
         with torch.inference_mode(False), torch.enable_grad(), _float32(device), memory_errors():
-            weights_rng = torch.Generator().manual_seed(int(rng.integers(2**63)))
-            method = self._build(n_attributes, weights_rng).to(device)
-            record = train(method, graph, schedule, rng)
-        result = _assign(method, graph, f"after epoch {self.epochs} of training")
+            fitted = self._fit(x, links, device, rng)
+            (embedding, centers, q), self._device = fitted.assignment, device
+            clusters, k = q.argmax(axis=1), q.shape[1]
+            self.quality_ = quality(embedding, fitted.links, clusters, k, fitted.recluster, rng)
 
-        self._method, self._device = method, graph.x.device  # "cuda" may mean another one later
-        self.adjacency_, self._n_features_out = links, result.embedding.shape[1]
-        self.history_, self.seconds_ = record
-        self.embedding_, self.cluster_centers_ = result.embedding, result.centers
-        self.labels_, self.confidence_ = result.q.argmax(axis=1), result.q.max(axis=1)
-        if (found := len(np.unique(self.labels_))) < self.n_clusters:
-            warnings.warn(
-                f"Found {found} of the {self.n_clusters} clusters asked for; the rest are empty.",
-                stacklevel=2,
-            )
+        self.adjacency_, self._n_features_out = fitted.links, embedding.shape[1]
+        self.history_, self.seconds_ = fitted.record
+        self.n_clusters_, self.candidates_ = k, fitted.candidates
+        self.embedding_, self.cluster_centers_ = embedding, centers
+        self.labels_, self.confidence_ = clusters, q.max(axis=1)
+        for message in [*fitted.warnings, *size_warnings(clusters, k)]:
+            warnings.warn(message, stacklevel=2)
         return self
 
     def fit_predict(self, X: Any, y: Any = None, *, adjacency: Any = None) -> np.ndarray:
@@ -138,8 +139,9 @@ class Estimator(
     def predict(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
         """Return the cluster of each row of X.
 
-        `adjacency` links those rows to each other. Without it, DCPDEC's graph read-outs warn, and
-        take them as isolated. SCGC and SCGCStar assign by the attributes alone.
+        `adjacency` links those rows to each other. For `GraphClustering` it may instead have a
+        column for each fitted node and then one for each of these rows. Without it, DCPDEC's graph
+        read-outs warn, and take them as isolated. SCGC and SCGCStar assign by the attributes alone.
         """
         return self._apply(X, adjacency).q.argmax(axis=1)
 
@@ -151,32 +153,43 @@ class Estimator(
         """Return the (N, d) embedding. The arguments are those of `predict`."""
         return self._apply(X, adjacency).embedding
 
-    def _apply(self, X: Any, adjacency: Any) -> _Assignment:
+    def _apply(self, X: Any, adjacency: Any) -> Assignment:
         check_is_fitted(self)
-        x = self._attributes(X, reset=False)
-        if adjacency is None and self._method.reads_links:
-            warnings.warn(
-                "Without adjacency=..., these rows are taken as isolated nodes, so they may be "
-                "assigned otherwise than in fit. The training links are in adjacency_.",
-                stacklevel=3,
-            )
-        links = None if adjacency is None else preprocessing.undirected(adjacency, x.shape[0])
-        graph = _graph(x, links, self._method.backend, self._device)
-        return _assign(self._method, graph, "for these rows")
+        with torch.no_grad(), _float32(self._device):
+            return self._assign(self._attributes(X, reset=False), adjacency)
 
-    def _attributes(self, X: Any, reset: bool) -> Attributes:
+    def _attributes(self, X: Any, reset: bool) -> Attributes | None:
+        if X is None or getattr(X, "shape", ())[1:] == (0,):
+            if reset:
+                for name in ("n_features_in_", "feature_names_in_"):
+                    self.__dict__.pop(name, None)
+            return None
         if sp.issparse(X):
             X = checked_coo(X, "X")
         X = validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
         return preprocessing.attributes(X)
 
-    def _links(self, x: Attributes, adjacency: Any) -> sp.csr_array:
-        if adjacency is not None:
-            links = preprocessing.undirected(adjacency, x.shape[0])
-            if links.nnz:
-                return links
-            warnings.warn("No link joins two nodes, so nearest neighbors are linked.", stacklevel=3)
-        return nearest_neighbors(x, self.knn, self.knn_metric)
+    @property
+    def _count(self) -> int | None:
+        """The number of clusters, unless it is to be found."""
+        return None if isinstance(self.n_clusters, str) else int(self.n_clusters)
+
+    def _schedule(self) -> Schedule:
+        names = {field.name for field in fields(Schedule)}
+        return Schedule(**{name: getattr(self, name) for name in names & self.get_params().keys()})
+
+    def _counted(self, pipeline: Pipeline) -> tuple[int, list[Candidate], list[str]]:
+        """Return the number of clusters, the candidates for it if it was not given, and doubts."""
+        candidates = [] if self._count else pipeline.candidates(self.max_clusters)
+        count, doubts = self._count or candidates[0]["n_clusters"], []
+        if count > 1 and not pipeline.evidence.shows_clusters():
+            doubts.append(
+                "The data shows no cluster structure beyond chance, so these clusters may be "
+                "arbitrary cuts."
+            )
+        if candidates and count == self.max_clusters:
+            doubts.append(f"The best count is the largest tried; raise max_clusters from {count}.")
+        return count, candidates, doubts
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "labels_")
@@ -188,6 +201,19 @@ class Estimator(
         return tags
 
 
+def _given_links(x: Attributes | None, adjacency: Any) -> Any:
+    """Return None if there are attributes and no links."""
+    if adjacency is not None:
+        links = preprocessing.undirected(adjacency, None if x is None else x.shape[0])
+        if links.nnz:
+            return links
+    if x is None:
+        raise ValueError("there are neither attributes (0 features) nor links to cluster by")
+    if adjacency is not None:
+        warnings.warn("No link joins two nodes, so nearest neighbors are linked.", stacklevel=3)
+    return None
+
+
 def _generator(random_state: Any) -> np.random.Generator:
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31)
@@ -196,19 +222,3 @@ def _generator(random_state: Any) -> np.random.Generator:
 
 def _float32(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, enabled=False)
-
-
-def _graph(x: Attributes, links: sp.csr_array | None, backend: str, device: torch.device) -> Graph:
-    if backend == "reference" and not isinstance(x, np.ndarray):
-        x = x.toarray()  # as the papers' code has it
-    return Graph(x, links, device)
-
-
-@torch.no_grad()
-def _assign(method: Method, graph: Graph, when: str) -> _Assignment:
-    with _float32(graph.x.device):
-        z, centers = method.read_out(graph)
-    check_embedding(z, when)
-    check_embedding(centers, when)
-    q = method.ops.student_t(z, centers)
-    return _Assignment(*(tensor.cpu().numpy() for tensor in (z, centers.clone(), q)))

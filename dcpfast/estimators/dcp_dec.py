@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import torch
 
-from dcpfast.estimators.base import Estimator
+from dcpfast.estimators.published import Published
 from dcpfast.estimators.settings import layer_widths
 from dcpfast.methods.dcp_dec import DcpDec
 
@@ -25,14 +25,14 @@ _OTHER = {"usps": {"knn": 5}, "hhar": {"knn": 6}, "reuters": {"knn": 10}}
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class DCPDEC(Estimator):
+class DCPDEC(Published):
     """Deep embedded clustering with distribution consistency preservation.
 
     An autoencoder clusters the attributes, a graph encoder clusters attributes and links, and a
     loss term makes them agree.
 
     Args:
-        n_clusters: The number of clusters, K.
+        n_clusters: The number of clusters, K, or "auto" to find it.
         hidden: The autoencoder's layer widths, from the attributes inwards.
         graph_hidden: Those of the graph encoder.
         embedding_dim: The width of both codes.
@@ -64,11 +64,11 @@ class DCPDEC(Estimator):
         for name, row in _PUBLISHED.items()
     }
 
-    def _build(self, n_attributes: int, generator: torch.Generator) -> DcpDec:
+    def _build(self, n_attributes: int, n_clusters: int, generator: torch.Generator) -> DcpDec:
         return DcpDec(
             [n_attributes, *layer_widths(self.hidden), self.embedding_dim],
             [n_attributes, *layer_widths(self.graph_hidden), self.embedding_dim],
-            self.n_clusters,
+            n_clusters,
             alpha=self.alpha,
             beta=self.beta,
             gamma=self.gamma,

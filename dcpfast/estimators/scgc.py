@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import torch
 
-from dcpfast.estimators.base import Estimator
+from dcpfast.estimators.published import Published
 from dcpfast.estimators.settings import layer_widths
 from dcpfast.methods.scgc import Scgc
 
@@ -24,9 +24,8 @@ def _presets(**published: tuple[float, int, float]) -> dict[str, dict[str, Any]]
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class _Contrastive(Estimator):
+class _Contrastive(Published):
     hidden: int | Sequence[int] = (500, 500, 2000)
-    embedding_dim: int = 10
     alpha: float = 1.0
     beta: float = 0.1
     tau: float = 0.25
@@ -34,10 +33,10 @@ class _Contrastive(Estimator):
 
     _STAR: ClassVar[bool]
 
-    def _build(self, n_attributes: int, generator: torch.Generator) -> Scgc:
+    def _build(self, n_attributes: int, n_clusters: int, generator: torch.Generator) -> Scgc:
         return Scgc(
             [n_attributes, *layer_widths(self.hidden), self.embedding_dim],
-            self.n_clusters,
+            n_clusters,
             star=self._STAR,
             alpha=self.alpha,
             beta=self.beta,
@@ -55,7 +54,7 @@ class SCGC(_Contrastive):
     An autoencoder whose code draws linked nodes together. It assigns new nodes without a graph.
 
     Args:
-        n_clusters: The number of clusters, K.
+        n_clusters: The number of clusters, K, or "auto" to find it.
         hidden: The autoencoder's layer widths, from the attributes inwards.
         embedding_dim: The width of the code.
         alpha: The weight of the contrastive loss.

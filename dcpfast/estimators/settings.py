@@ -10,6 +10,7 @@ import numpy as np
 from dcpfast.arguments import MAX_TAU
 from dcpfast.methods.base import BACKENDS
 from dcpfast.methods.dcp_dec import FORMS, READOUTS
+from dcpfast.recipe.sources import USES
 from dcpfast.workspace import PRECISIONS
 
 _MOST = 10**9  # so that the bytes in a layer can be counted in 64 bits
@@ -50,7 +51,12 @@ _WIDTHS = _Rule(
     "layer widths such as (512, 256)", lambda v: all(map(_COUNT.allows, layer_widths(v)))
 )
 _RULES = {
-    "n_clusters": _COUNT,
+    "n_clusters": _Rule(
+        f"{_COUNT.wording}, or 'auto'", lambda v: _COUNT.allows(v) or _one_of("auto").allows(v)
+    ),
+    "max_clusters": _whole(2),
+    "use": _one_of(*USES),
+    "init": _one_of("pretrain", "warm"),
     "hidden": _WIDTHS,
     "graph_hidden": _WIDTHS,
     "embedding_dim": _COUNT,

@@ -13,7 +13,7 @@ class Dataset:
     """What a reader found. Estimators check the values."""
 
     name: str
-    attributes: Any  # (N, F), dense or sparse
+    attributes: Any  # (N, F), dense or sparse; F is 0 for links alone
     links: Any = None  # (N, N) as listed, with direction and repeats
     labels: np.ndarray | None = None  # (N,) classes from 0, or UNLABELLED
     ids: np.ndarray | None = None  # (N,) the user's own; None for row numbers from 0

@@ -33,12 +33,17 @@ def read_npz(path: Path, links_name: str | None = None) -> Dataset:
 def _read(archive: Any, name: str, links_name: str | None) -> Dataset:
     contents = f"it holds {', '.join(archive.files) or 'nothing'}"
     attributes = _matrix(archive, "attr")
-    if attributes is None:
-        raise ValueError(f"no attributes (attr_matrix, or attr_data and its parts); {contents}")
     links = _matrix(archive, links_name or "adj")
     if links is None and links_name:
         raise ValueError(f"--edges {links_name} is neither a file nor a matrix here; {contents}")
-    if links is None and (unread := [key for key in archive if not _KNOWN.fullmatch(key)]):
+    linked = re.compile(rf"{re.escape(links_name or 'adj')}(_.*)?")
+    unread = [key for key in archive if not (_KNOWN.fullmatch(key) or linked.fullmatch(key))]
+    if attributes is None:
+        # An array under another name may be the attributes, so it is not passed over.
+        if links is None or any(_may_be_attributes(archive, key) for key in unread):
+            raise ValueError(f"no attributes (attr_matrix, or attr_data and its parts); {contents}")
+        attributes = np.zeros((links.shape[0], 0), np.float32)
+    if links is None and unread:
         warnings.warn(
             f"{name} has no links under the name adj. If an N x N matrix among "
             f"{', '.join(unread)} holds them, name it with --edges.",
@@ -56,6 +61,10 @@ def _read(archive: Any, name: str, links_name: str | None) -> Dataset:
         None if labels is None else class_numbers(labels, "labels"),
         None if ids is None else ids.astype(str),
     )
+
+
+def _may_be_attributes(archive: Any, key: str) -> bool:
+    return key.endswith("_indptr") or _array(archive, key).ndim == 2
 
 
 def _array(archive: Any, key: str) -> np.ndarray:

@@ -33,11 +33,11 @@ class Part(NamedTuple):
     in_batches: bool
 
 
-def autoencoder_part(encoder: Encoder, decoder: Decoder) -> Part:
-    def terms(graph: Graph) -> Terms:
-        return {"attributes": Term(1, decoder(encoder(graph), graph))}
+class Guide(NamedTuple):
+    """A warm start: clusters that pretraining draws the codes towards."""
 
-    return Part("autoencoder", [*encoder.parameters(), *decoder.parameters()], terms, True)
+    targets: Tensor  # (N, K), with rows that sum to 1
+    centers: Tensor  # (K, d)
 
 
 def empty_centers(n_clusters: int, width: int) -> nn.Parameter:
@@ -79,7 +79,27 @@ class CenterMethod(Method):
     """One that learns its clusters' centers."""
 
     reads_links = False  # whether `read_out` does
+    guide: Guide | None = None  # for a warm start
 
     @abstractmethod
     def read_out(self, graph: Graph) -> tuple[Tensor, Tensor]:
         """Return the embedding, and the centers whose nearest is a node's cluster."""
+
+    def _autoencoder_part(self, encoder: Encoder, decoder: Decoder) -> Part:
+        def terms(graph: Graph) -> Terms:
+            z = encoder(graph)
+            return {"attributes": Term(1, decoder(z, graph))} | self._guidance(z, graph)
+
+        return Part("autoencoder", [*encoder.parameters(), *decoder.parameters()], terms, True)
+
+    def _guidance(self, z: Tensor, graph: Graph) -> Terms:
+        if self.guide is None:
+            return {}
+        targets = self.guide.targets if graph.rows is None else self.guide.targets[graph.rows]
+        return {"guide": Term(1, self.ops.cluster_kl(z, self.guide.centers, targets)[0])}
+
+    def _first_centers(self, z: Tensor, n_clusters: int, kmeans: KMeans) -> Tensor:
+        if self.guide is None:
+            return kmeans(z, n_clusters)
+        sizes = self.guide.targets.sum(dim=0)[:, None]
+        return torch.where(sizes > 0, self.guide.targets.T @ z / sizes, self.guide.centers)

@@ -6,7 +6,7 @@ from scipy.optimize import linear_sum_assignment
 from torch import Generator, Tensor
 
 from dcpfast.graph import Graph
-from dcpfast.methods.base import CenterMethod, KMeans, Part, Term, Terms, autoencoder_part, empty_centers
+from dcpfast.methods.base import CenterMethod, KMeans, Part, Term, Terms, empty_centers
 from dcpfast.nn import Decoder, Encoder, GraphEncoder
 
 FORMS = ("code", "paper")
@@ -55,19 +55,21 @@ class DcpDec(CenterMethod):
 
     def parts(self) -> list[Part]:
         def adjacency(graph: Graph) -> Terms:
-            return {"adjacency": Term(1, self._adjacency_error(self._encode_graph(graph), graph))}
+            z_g = self._encode_graph(graph)
+            error = self._adjacency_error(z_g, graph)
+            return {"adjacency": Term(1, error)} | self._guidance(z_g, graph)
 
         return [
-            autoencoder_part(self.encoder, self.decoder),
+            self._autoencoder_part(self.encoder, self.decoder),
             Part("graph encoder", list(self.graph_encoder), adjacency, in_batches=False),
         ]
 
     def start(self, graph: Graph, kmeans: KMeans) -> None:
         z_a, z_g = self.encoder(graph), self._encode_graph(graph)
-        centers_a, centers_g = (kmeans(z, len(self.centers_a)) for z in (z_a, z_g))
+        k = len(self.centers_a)
+        centers_a, centers_g = (self._first_centers(z, k, kmeans) for z in (z_a, z_g))
         # k-means numbers its clusters at random, but the consistency term pairs them by number.
         q_a, q_g = self.ops.student_t(z_a, centers_a), self.ops.student_t(z_g, centers_g)
-        k = len(centers_a)
         shared_nodes = (q_g.argmax(dim=1) * k + q_a.argmax(dim=1)).bincount(minlength=k * k)
         _, partners = linear_sum_assignment(shared_nodes.view(k, k).cpu(), maximize=True)
         self.centers_a.copy_(centers_a[partners])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import Generator, Tensor
 
 from dcpfast.graph import Graph
-from dcpfast.methods.base import CenterMethod, KMeans, Part, Term, Terms, autoencoder_part, empty_centers
+from dcpfast.methods.base import CenterMethod, KMeans, Part, Term, Terms, empty_centers
 from dcpfast.nn import Decoder, Encoder
 
 
@@ -43,10 +43,10 @@ class Scgc(CenterMethod):
         return terms
 
     def parts(self) -> list[Part]:
-        return [autoencoder_part(self.encoder, self.decoder)]
+        return [self._autoencoder_part(self.encoder, self.decoder)]
 
     def start(self, graph: Graph, kmeans: KMeans) -> None:
-        self.centers.copy_(kmeans(self.encoder(graph), len(self.centers)))
+        self.centers.copy_(self._first_centers(self.encoder(graph), len(self.centers), kmeans))
         if self.star:
             del self.decoder
 

@@ -7,16 +7,15 @@ import scipy.sparse as sp
 import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from dcpfast.kmeans import kmeans_runs
 from dcpfast.recipe.mixture import Mixture, fit_mixture
-from dcpfast.recipe.rows import sample, seed
+from dcpfast.recipe.rows import nearest, sample, seed, unit
 
 _ROWS, _ROWS_PER_CLUSTER, _LINKS = 5000, 50, 50_000  # the sizes of the restarts' samples
 _SPLITS = (1, 1.5, 2, 2.5, 3)  # restarts begin with this many pieces for each cluster
 _KMEANS_STEPS, _EM_STEPS, _LAST_STEPS = 30, 20, 10
-_POWERS = (1, 0.5)
+_POWERS = (1, 0.5)  # they take turns: the first joins small pieces sooner, the second large ones
 _VOTING = 1 / 3
 
 
@@ -33,53 +32,65 @@ class Sample:
         nodes, self._ends = np.unique(
             np.r_[listed.row[some], listed.col[some]], return_inverse=True
         )
-        self._linked, self._weights = normalize(torch.from_numpy(z[nodes])), listed.data[some]
+        self._linked, self._weights = unit(z[nodes]) if len(nodes) else z[:0], listed.data[some]
 
-    def weights_between(self, centers: Tensor) -> np.ndarray:
-        """Return the links' weight between the pieces around each two centers."""
+    def shares_between(self, centers: np.ndarray) -> np.ndarray:
+        """Return the share of the links' weight between the pieces around each two centers."""
         k = len(centers)
-        first, second = _nearest(self._linked, centers)[self._ends].reshape(2, -1)
+        first, second = nearest(self._linked, centers)[self._ends].reshape(2, -1)
         weights = np.bincount(first * k + second, self._weights, k * k).reshape(k, k)
-        return weights + weights.T
+        return (weights + weights.T) / (2 * weights.sum() or 1)
 
 
-def consensus(some: Sample, n_clusters: int, n_init: int, rng: np.random.Generator) -> Mixture:
-    """Return the mixture of the clusters on which the best of `n_init` restarts agree."""
+def read_out(
+    z: np.ndarray, links: sp.csr_array, n_clusters: int, n_init: int, rng: np.random.Generator
+) -> Mixture:
+    """Return the mixture of the clusters on which the best of `n_init` restarts agree.
+
+    The likeliest restart alone is often a poor one. Both EM and the vote can empty a cluster, so at
+    each choice the most clusters come first.
+    """
+    some = Sample(z, links, n_clusters, rng)
     starts = np.stack(_starts(some, n_clusters, n_init, rng))
     mixtures = fit_mixture(some.z, _indicators(starts, n_clusters), _EM_STEPS)
-    best = mixtures.merit(some.z).argsort(descending=True, stable=True)
-    voters = mixtures.logits(some.z)[best[: math.ceil(_VOTING * n_init)]].numpy().argmax(axis=1)
-    return fit_mixture(some.z, _indicators(_vote(voters, n_clusters), n_clusters), 0)
-
-
-def refined(mixture: Mixture, z: np.ndarray) -> Mixture:
-    """Fit a sample's mixture to all nodes."""
+    found = mixtures.logits(some.z).numpy().argmax(axis=1)
+    filled = np.array([_filled(clusters) for clusters in found])
+    ranking = np.lexsort((-mixtures.merit(some.z).numpy(), -filled))
+    voters = found[ranking[: math.ceil(_VOTING * n_init)]]
+    voted, likeliest, first = (
+        fit_mixture(some.z, _indicators(clusters, n_clusters), 0)
+        for clusters in (_vote(voters, n_clusters), voters[0], starts[0])
+    )
     points = torch.from_numpy(z)
-    return fit_mixture(points, mixture.logits(points).softmax(dim=0), _LAST_STEPS - 1)
+    refined = fit_mixture(points, voted.logits(points).softmax(dim=0), _LAST_STEPS - 1)
+    choices = refined, voted, likeliest, first
+    return max(choices, key=lambda mixture: _filled(mixture.logits(some.z).numpy().argmax(axis=0)))
+
+
+def _filled(clusters: np.ndarray) -> int:
+    return int(np.count_nonzero(np.bincount(clusters)))
 
 
 def _starts(
     some: Sample, n_clusters: int, n_init: int, rng: np.random.Generator
 ) -> list[np.ndarray]:
     """k-means cuts large clusters and joins small ones. So it cuts more, and the links join."""
-    directions, starts = normalize(some.z), []
+    directions = unit(some.z.numpy())
+    starts: list[np.ndarray] = []
     for place, split in enumerate(_SPLITS[:n_init]):
         n_pieces = min(round(split * n_clusters), len(directions))
         n_runs = len(range(place, n_init, len(_SPLITS)))
-        for centers in kmeans_runs(directions, n_pieces, n_runs, _KMEANS_STEPS, seed(rng)):
+        runs = kmeans_runs(torch.from_numpy(directions), n_pieces, n_runs, _KMEANS_STEPS, seed(rng))
+        for centers in runs.numpy():
             power = _POWERS[len(starts) % len(_POWERS)]
-            groups = _merged(some.weights_between(centers), centers.numpy(), n_clusters, power)
-            starts.append(groups[_nearest(directions, centers)])
+            groups = _merged(some.shares_between(centers), centers, n_clusters, power)
+            starts.append(groups[nearest(directions, centers)])
     return starts
 
 
-def _nearest(points: Tensor, centers: Tensor) -> np.ndarray:
-    return torch.addmm(centers.square().sum(dim=1), points, centers.T, alpha=-2).numpy().argmin(1)
-
-
 def _merged(weights: np.ndarray, centers: np.ndarray, n_groups: int, power: float) -> np.ndarray:
-    """Group the pieces by average linkage on how much more they are linked than by chance."""
-    weights, groups = weights / (weights.sum() or 1), np.arange(len(weights))
+    """Keep joining the two pieces whose links are densest, for the pieces' sizes to this power."""
+    groups = np.arange(len(weights))
     # Pieces that no link joins are merged by their cosines.
     weights += 1e-9 * (2 + centers @ centers.T) * np.outer(*[weights.sum(axis=1) + 1e-9] * 2)
     for _ in range(len(weights) - n_groups):

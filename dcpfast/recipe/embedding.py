@@ -16,6 +16,7 @@ from dcpfast.recipe.rows import Principal, mean
 from dcpfast.recipe.smoothing import restart_weight, smoothed
 from dcpfast.trainer import Record, Schedule, check_embedding, train
 
+EPOCHS, LEARNING_RATE, HIDDEN, TAU = 50, 1e-3, (256,), 0.25
 CODE_WIDTH, _WIDEST_CODE, _EMBEDDING_WIDTH = 16, 128, 24  # the least; each grows with K
 _FIRST_SMOOTHING = 0.3  # the neighbors' share in the encoder's input
 
@@ -25,8 +26,9 @@ class Training:
     schedule: Schedule
     backend: str
     device: torch.device
-    hidden: tuple[int, ...] = (256,)
-    tau: float = 0.25
+    hidden: tuple[int, ...] = HIDDEN
+    tau: float = TAU
+    title: str = "training"
 
 
 def code_width(n_clusters: int) -> int:
@@ -51,7 +53,7 @@ class Embedder(NamedTuple):
 def fit_embedder(
     h: np.ndarray,
     links: sp.csr_array,
-    n_clusters: int,
+    width: int,
     agreement: float,
     training: Training,
     rng: np.random.Generator,
@@ -65,7 +67,6 @@ def fit_embedder(
     inputs *= scale
     graph = graph.with_attributes(inputs)
 
-    width = code_width(n_clusters)
     axes = Principal.of(inputs, width).axes
     method = Auto(
         torch.from_numpy(np.pad(axes, ((0, 0), (0, width - axes.shape[1])))),
@@ -75,10 +76,10 @@ def fit_embedder(
         backend=training.backend,
         generator=torch.Generator().manual_seed(int(rng.integers(2**63))),
     ).to(training.device)
-    record = train(method, graph, training.schedule, rng)
+    record = train(method, graph, training.schedule, rng, training.title)
 
     restart = restart_weight(agreement)
-    when = f"after epoch {training.schedule.epochs} of training"
+    when = f"after epoch {training.schedule.epochs} of {training.title}"
     codes = _embedded(method, graph, links, restart, when)
     components = Principal.of(codes, max(_EMBEDDING_WIDTH, width))
     return Embedder(origin, scale, method, restart, components), components.apply(codes), record

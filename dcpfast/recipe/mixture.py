@@ -3,6 +3,7 @@ sizes, and discount the directions along which all clusters spread."""
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,6 +23,15 @@ class Mixture(NamedTuple):
     def logits(self, z: Tensor) -> Tensor:
         """Return (..., K, N) log joint densities, less a term that all clusters share."""
         return (self.weights @ z.T).add_(self.offsets[..., None])
+
+    def soft_assignments(self, z: np.ndarray) -> np.ndarray:
+        """Return (N, K) shares that fall with the square of the log odds against a cluster.
+
+        Smoothing makes the posterior itself so sure that most nodes would tie at 1.
+        """
+        logits = self.logits(torch.from_numpy(z))
+        odds = (1 + (logits.amax(dim=0) - logits) / 2) ** -2
+        return (odds / odds.sum(dim=0)).T.contiguous().numpy()
 
     def merit(self, z: Tensor) -> Tensor:
         """The log likelihood per fitted point, less the entropy of its assignment (the ICL)."""

@@ -17,6 +17,10 @@ _FEW_DIRECTIONS, _MOST_VARIANCE = 16, 0.99
 _LANDMARKS = 256
 
 
+def is_sparse(x: Attributes) -> bool:
+    return not isinstance(x, np.ndarray) or int(np.count_nonzero(x)) < _SPARSE_BELOW * x.size
+
+
 class Reduction(NamedTuple):
     """A truncated SVD: of tf-idf for sparse attributes, and of centered values for dense ones."""
 
@@ -26,10 +30,10 @@ class Reduction(NamedTuple):
     axes: np.ndarray
 
     @staticmethod
-    def of(x: Attributes, rng: np.random.Generator) -> "Reduction":
+    def of(x: Attributes, rng: np.random.Generator, width: int = WIDTH) -> "Reduction":
         x = x[sample(x.shape[0], _FITTED_ROWS, rng)]
         origin: np.ndarray | None = None
-        if isinstance(x, np.ndarray) and np.count_nonzero(x) >= _SPARSE_BELOW * x.size:
+        if not is_sparse(x):
             columns = np.flatnonzero(x.min(axis=0) < x.max(axis=0))
             origin = mean(x[:, columns])
             scales = 1 / np.abs(x[:, columns] - origin.astype(np.float64)).max(initial=1e-300)
@@ -39,7 +43,7 @@ class Reduction(NamedTuple):
         scaling = Reduction(columns, np.asarray(scales), origin, np.zeros((0, 1), np.float32))
         if not len(columns):
             return scaling
-        width = min(WIDTH, x.shape[0], len(columns))
+        width = min(width, x.shape[0], len(columns))
         _, _, axes = randomized_svd(scaling._scaled(x), width, n_iter=4, random_state=seed(rng))
         return scaling._replace(axes=np.ascontiguousarray(axes.T))
 

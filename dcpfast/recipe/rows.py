@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from sklearn.preprocessing import normalize
 
 
@@ -20,6 +21,15 @@ def seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**31))
 
 
+def nearest(rows: np.ndarray, centers: np.ndarray) -> np.ndarray:
+    return (np.square(centers).sum(axis=1) / 2 - product(rows, centers.T)).argmin(axis=1)
+
+
+def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """By torch: numpy's threads would spin against torch's after each product."""
+    return (torch.from_numpy(a) @ torch.from_numpy(b.astype(a.dtype, copy=False))).numpy()
+
+
 def mean(rows: np.ndarray) -> np.ndarray:
     return rows.mean(axis=0, dtype=np.float64).astype(rows.dtype)
 
@@ -35,9 +45,11 @@ class Principal(NamedTuple):
     def of(rows: np.ndarray, width: int) -> "Principal":
         origin = mean(rows)
         centered = rows - origin
-        variances, axes = np.linalg.eigh((centered.T @ centered).astype(np.float64) / len(rows))
+        variances, axes = np.linalg.eigh(
+            product(centered.T, centered).astype(np.float64) / len(rows)
+        )
         axes = np.ascontiguousarray(axes[:, ::-1][:, :width], rows.dtype)
         return Principal(origin, axes, variances[::-1][:width].clip(min=0))
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
-        return (rows - self.origin) @ self.axes
+        return product(rows - self.origin, self.axes)

@@ -1,0 +1,112 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from dcpfast import preprocessing
+from dcpfast.estimators.base import Assignment, Estimator, Fitted
+from dcpfast.estimators.settings import layer_widths
+from dcpfast.graph import Attributes
+from dcpfast.recipe import newcomers
+from dcpfast.recipe.consensus import read_out
+from dcpfast.recipe.embedding import EPOCHS, HIDDEN, LEARNING_RATE, TAU, Training
+from dcpfast.recipe.pipeline import Pipeline
+
+_LEFT_OUT = {
+    "attributes": "The links agree with the attributes no more than chance would, so the clusters "
+    "come from the attributes alone. To overrule that, set use to 'both' or 'links'.",
+    "links": "The attributes add nothing to the links, so the clusters come from the links alone. "
+    "To overrule that, set use to 'both' or 'attributes'.",
+}
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class GraphClustering(Estimator):
+    """The default method, which needs no tuning: it measures the data, and adapts.
+
+    It trains a small network on SCGC's contrast, smooths the codes along the links, and lets
+    restarts of a Gaussian mixture vote. It works on attributes, on links, or on both.
+
+    Args:
+        n_clusters: The number of clusters, K, or "auto" to find it.
+        use: What the clusters come from: "both", "attributes" or "links". "auto" leaves out what
+            would mislead, with a warning.
+        hidden: The network's layer widths.
+        tau: Multiplies the cosines in the contrastive loss.
+
+    docs/usage.md lists the fitted attributes, and the parameters that all estimators share.
+    """
+
+    use: str = "auto"
+    hidden: int | Sequence[int] = HIDDEN
+    tau: float = TAU
+    epochs: int = EPOCHS
+    learning_rate: float = LEARNING_RATE
+
+    def _fit(
+        self,
+        x: Attributes | None,
+        links: sp.csr_array | None,
+        device: torch.device,
+        rng: np.random.Generator,
+    ) -> Fitted:
+        began, hidden = perf_counter(), tuple(layer_widths(self.hidden))
+        pipeline = Pipeline(
+            x,
+            links,
+            Training(self._schedule(), self.backend, device, hidden, self.tau),
+            rng,
+            n_clusters=self._count,
+            knn=self.knn,
+            knn_metric=self.knn_metric,
+            use=self.use,
+        )
+        count, candidates, doubts = self._counted(pipeline)
+        self._recipe, record = pipeline.fit(count)
+        record.seconds["pretrain"] = perf_counter() - began - record.seconds["train"]
+        z, graph, used = self._recipe.embedding, pipeline.graph, pipeline.sources.name
+        self.signals_ = {
+            "used": used,
+            "link_strength": pipeline.evidence.link_strength,
+            "link_share": float(pipeline.sources.link_share),
+            "agreement": pipeline.agreement,
+        }
+        if self.use == "auto" and used in _LEFT_OUT and x is not None and links is not None:
+            doubts.insert(0, _LEFT_OUT[used])
+
+        def recluster(nodes: np.ndarray) -> np.ndarray:
+            mixture = read_out(z[nodes], graph[nodes][:, nodes], count, self.n_init, rng)
+            return mixture.soft_assignments(z[nodes]).argmax(axis=1)
+
+        links = graph if links is None else links
+        return Fitted(self._assignment(z.copy()), links, record, candidates, recluster, doubts)
+
+    def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
+        recipe, n_fitted = self._recipe, len(self.labels_)
+        if x is None and recipe.sources.uses_attributes:
+            raise ValueError("these clusters come from the attributes, so new nodes need them too")
+        if adjacency is None or not recipe.sources.link_share:
+            return self._assignment(newcomers.by_attributes(recipe, x))
+        n_rows = None if x is None else x.shape[0]
+        links, joined = preprocessing.new_links(adjacency, n_rows, self.adjacency_)
+        if not (joined or recipe.sources.uses_attributes or _extends(links, self.adjacency_)):
+            raise ValueError(
+                "these clusters come from the links alone, so new nodes need links to the fitted "
+                f"ones: give adjacency a column for each of the {n_fitted} fitted nodes, and then "
+                "one for each new node"
+            )
+        z = newcomers.by_links(recipe, x, links, joined)
+        return self._assignment(z[n_fitted:] if joined else z)
+
+    def _assignment(self, z: np.ndarray) -> Assignment:
+        mixture = self._recipe.mixture
+        return Assignment(z, mixture.means.numpy().copy(), mixture.soft_assignments(z))
+
+
+def _extends(links: sp.csr_array, fitted: sp.csr_array) -> bool:
+    n = fitted.shape[0]
+    return links.shape[0] >= n and not (links[:n, :n] != fitted).nnz

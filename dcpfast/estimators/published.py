@@ -1,0 +1,130 @@
+"""What the estimators of the papers' methods share: presets, the two starts, and the read-out."""
+
+from __future__ import annotations
+
+import warnings
+from abc import abstractmethod
+from copy import deepcopy
+from dataclasses import KW_ONLY, dataclass, replace
+from time import perf_counter
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from dcpfast import preprocessing
+from dcpfast.estimators.base import Assignment, Estimator, Fitted
+from dcpfast.graph import Attributes, Graph
+from dcpfast.kmeans import kmeans
+from dcpfast.methods.base import CenterMethod
+from dcpfast.neighbors import nearest_neighbors
+from dcpfast.recipe.embedding import EPOCHS, LEARNING_RATE, Training
+from dcpfast.recipe.guide import guide_from
+from dcpfast.recipe.pipeline import Pipeline
+from dcpfast.recipe.rows import seed
+from dcpfast.trainer import check_embedding, train
+
+_P = TypeVar("_P", bound="Published")
+
+
+@dataclass(repr=False, eq=False)
+class Published(Estimator):
+    n_clusters: int | str = 8
+    _: KW_ONLY
+    embedding_dim: int = 10
+    init: str = "pretrain"
+    pretrain_epochs: int = 30
+    pretrain_learning_rate: float = 1e-3
+    pretrain_batch_size: int = 256
+
+    _PRESETS: ClassVar[dict[str, dict[str, Any]]]
+
+    @abstractmethod
+    def _build(
+        self, n_attributes: int, n_clusters: int, generator: torch.Generator
+    ) -> CenterMethod: ...
+
+    @classmethod
+    def from_preset(cls: type[_P], name: str, **settings: Any) -> _P:
+        """Make an estimator with the paper's settings for a data set; `settings` override them."""
+        if name.lower() not in cls._PRESETS:
+            raise ValueError(
+                f"{cls.__name__} has no preset {name!r}; it has {', '.join(cls._PRESETS)}"
+            )
+        return cls(**cls._PRESETS[name.lower()] | settings)
+
+    def _fit(
+        self,
+        x: Attributes | None,
+        links: sp.csr_array | None,
+        device: torch.device,
+        rng: np.random.Generator,
+    ) -> Fitted:
+        x, schedule, began = self._required(x), self._schedule(), perf_counter()
+        warm_up = replace(schedule, epochs=EPOCHS, learning_rate=LEARNING_RATE)
+        pipeline = Pipeline(
+            x,
+            links,
+            Training(warm_up, self.backend, device, title="training the recipe"),
+            deepcopy(rng),  # so the papers' start draws the same numbers whatever the recipe does
+            n_clusters=self._count,
+            knn=self.knn,
+            knn_metric=self.knn_metric,
+        )
+        count, candidates, doubts = self._counted(pipeline)
+        weights_rng = torch.Generator().manual_seed(int(rng.integers(2**63)))
+        method = self._build(x.shape[1], count, weights_rng).to(device)
+        if self.init == "warm":
+            method.guide = guide_from(pipeline.fit(count)[0], self.embedding_dim, device)
+        recipe_seconds = perf_counter() - began
+        del pipeline
+
+        links = nearest_neighbors(x, self.knn, self.knn_metric) if links is None else links
+        graph = _graph(x, links, self.backend, device)
+        record = train(method, graph, schedule, rng)
+        record.seconds["pretrain"] += recipe_seconds
+        result = _read_out(method, graph, f"after epoch {self.epochs} of training")
+        method.guide, self._method = None, method
+
+        def recluster(nodes: np.ndarray) -> np.ndarray:
+            z = torch.from_numpy(result.embedding[nodes])
+            return torch.cdist(z, kmeans(z, count, self.n_init, seed(rng))).argmin(dim=1).numpy()
+
+        return Fitted(result, links, record, candidates, recluster, doubts)
+
+    def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
+        x = self._required(x)
+        if adjacency is None and self._method.reads_links:
+            warnings.warn(
+                "Without adjacency=..., these rows are taken as isolated nodes, so they may be "
+                "assigned otherwise than in fit. The training links are in adjacency_.",
+                stacklevel=4,
+            )
+        links = None if adjacency is None else preprocessing.undirected(adjacency, x.shape[0])
+        device = next(self._method.parameters()).device  # "cuda" may mean another one by now
+        graph = _graph(x, links, self._method.backend, device)
+        return _read_out(self._method, graph, "for these rows")
+
+    def _required(self, x: Attributes | None) -> Attributes:
+        if x is None:
+            raise ValueError(
+                f"{type(self).__name__} needs attributes. GraphClustering (--method auto) works on "
+                "links alone."
+            )
+        return x
+
+
+def _graph(x: Attributes, links: sp.csr_array | None, backend: str, device: torch.device) -> Graph:
+    if backend == "reference" and not isinstance(x, np.ndarray):
+        x = x.toarray()  # as the papers' code has it
+    return Graph(x, links, device)
+
+
+@torch.no_grad()
+def _read_out(method: CenterMethod, graph: Graph, when: str) -> Assignment:
+    z, centers = method.read_out(graph)
+    check_embedding(z, when)
+    check_embedding(centers, when)
+    q = method.ops.student_t(z, centers)
+    return Assignment(*(tensor.cpu().numpy() for tensor in (z, centers.clone(), q)))

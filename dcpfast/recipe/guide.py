@@ -1,0 +1,20 @@
+"""Makes a warm start for the papers' methods from a fitted recipe."""
+
+import numpy as np
+import torch
+
+from dcpfast.methods.base import Guide
+from dcpfast.recipe.pipeline import Recipe
+from dcpfast.recipe.rows import Principal
+
+_SPREAD = 3  # the centers' distance from their mean, where Student's t has a width of 1
+
+
+def guide_from(recipe: Recipe, width: int, device: torch.device) -> Guide:
+    means = recipe.mixture.means.numpy()
+    centers = Principal.of(means, width).apply(means)
+    centers *= _SPREAD / (np.sqrt(np.square(centers).sum(axis=1).mean()) or 1)
+    centers = np.pad(centers, ((0, 0), (0, width - centers.shape[1])))
+    clusters = recipe.mixture.soft_assignments(recipe.embedding).argmax(axis=1)
+    targets = (clusters[:, None] == np.arange(len(means))).astype(np.float32)
+    return Guide(torch.tensor(targets, device=device), torch.tensor(centers, device=device))

@@ -1,0 +1,119 @@
+"""Runs the steps in order, and keeps what they fitted."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from dcpfast.graph import Attributes
+from dcpfast.recipe.consensus import read_out
+from dcpfast.recipe.count import Candidate, rank_counts
+from dcpfast.recipe.embedding import Embedder, Training, code_width, fit_embedder
+from dcpfast.recipe.features import Features, with_unit_weights
+from dcpfast.recipe.mixture import Mixture
+from dcpfast.recipe.rows import unit
+from dcpfast.recipe.sources import ONLY, Evidence, Sources
+from dcpfast.recipe.spectral import spectral_coordinates
+from dcpfast.recipe.structure import agreement
+from dcpfast.trainer import Record
+
+_GUESSED_CLUSTERS = 8  # for the evidence, until there is a count
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What a fit leaves, for the fitted nodes and for new ones."""
+
+    features: Features | None
+    sources: Sources
+    embedder: Embedder
+    mixture: Mixture
+    rows: np.ndarray | None  # the reduced attributes
+    coordinates: np.ndarray | None  # the spectral ones, on links alone
+    embedding: np.ndarray
+
+
+class _Embedded(NamedTuple):
+    embedder: Embedder
+    z: np.ndarray
+    record: Record
+    coordinates: np.ndarray | None
+
+
+class Pipeline:
+    """Each step runs on first use, and has its own stream of random numbers.
+
+    So a count that `candidates` finds gives the same clusters as when it is asked for.
+    """
+
+    def __init__(
+        self,
+        x: Attributes | None,
+        links: sp.csr_array | None,
+        training: Training,
+        rng: np.random.Generator,
+        *,
+        n_clusters: int | None,
+        knn: int,
+        knn_metric: str,
+        use: str = "auto",
+    ) -> None:
+        self._seed, self._training, self._use = int(rng.integers(2**63)), training, use
+        self._links = None if links is None else with_unit_weights(links)
+        self._features, self._rows, self._h = None, None, None
+        self._trained: dict[int, _Embedded] = {}
+        if x is not None:
+            self._features, self._rows = Features.fit(x, knn, knn_metric, self._rng(0))
+            if links is None or np.ptp(self._rows, axis=0).any():
+                self._h = self._features.directions(self._rows)
+        if use in ("both", "attributes") and self._h is None:
+            raise ValueError(f"use={use!r} needs attributes that differ between nodes")
+        if use in ("both", "links") and links is None:
+            raise ValueError(f"use={use!r} needs links")
+        guess = n_clusters or _GUESSED_CLUSTERS
+        varied = None if self._h is None else x
+        self.evidence = Evidence(varied, self._h, self._links, guess, self._rng(1))
+
+    def _rng(self, step: int) -> np.random.Generator:
+        return np.random.default_rng([self._seed, step])
+
+    @cached_property
+    def sources(self) -> Sources:
+        return self.evidence.sources() if self._use == "auto" else ONLY[self._use]
+
+    @cached_property
+    def graph(self) -> sp.csr_array:
+        if self._features is None or self._rows is None:
+            return self._links
+        return self._features.graph(self._rows, self._links, self.sources.link_share)
+
+    @cached_property
+    def agreement(self) -> float:
+        """Coordinates that come from the links agree with them by construction, so they get 0."""
+        if self._h is None or not self.sources.uses_attributes:
+            return 0.0
+        return agreement(self._h, self.graph)
+
+    def candidates(self, most: int) -> list[Candidate]:
+        """Return the numbers of clusters up to `most`, the best first."""
+        ranked = rank_counts(self._embedded(1).z, self.graph, most, self._rng(2))
+        if (found := ranked[0]["n_clusters"]) > code_width(1):  # so that code was too narrow
+            ranked = rank_counts(self._embedded(2 * found).z, self.graph, most, self._rng(2))
+        return ranked
+
+    def fit(self, n_clusters: int) -> tuple[Recipe, Record]:
+        embedder, z, record, coordinates = self._embedded(n_clusters)
+        mixture = read_out(z, self.graph, n_clusters, self._training.schedule.n_init, self._rng(3))
+        recipe = Recipe(self._features, self.sources, embedder, mixture, self._rows, coordinates, z)
+        return recipe, record
+
+    def _embedded(self, n_clusters: int) -> _Embedded:
+        if (width := code_width(n_clusters)) not in self._trained:
+            rng, h, coordinates = self._rng(4), self._h, None
+            if h is None or not self.sources.uses_attributes:
+                h = coordinates = unit(spectral_coordinates(self.graph, width, rng))
+            fitted = fit_embedder(h, self.graph, width, self.agreement, self._training, rng)
+            self._trained = {width: _Embedded(*fitted, coordinates)}
+        return self._trained[width]

@@ -1,0 +1,87 @@
+"""Decides whether to go by the attributes, the links, or both."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from dcpfast.graph import Attributes
+from dcpfast.recipe.structure import Communities, attributes_have_clusters, link_strength
+
+USES = ("auto", "both", "attributes", "links")
+# The strengths at which links begin to count beside nearest neighbors, and then count alone.
+_WEAK, _STRONG = 0.05, 0.5
+_CLEAR = 0.5  # the strength from which links have communities of their own
+_FEW_NODES = 50  # with fewer, no test can tell
+
+
+class Sources(NamedTuple):
+    uses_attributes: bool
+    link_share: float  # of the graph's weight. Nearest neighbors have the rest
+
+    @property
+    def name(self) -> str:
+        return "links" if not self.uses_attributes else "both" if self.link_share else "attributes"
+
+
+ONLY = {"both": Sources(True, 1), "attributes": Sources(True, 0), "links": Sources(False, 1)}
+
+
+class Evidence:
+    """What the data says about itself. Each measure is taken only if a decision needs it.
+
+    Args:
+        x, h: The attributes, and their reduced unit rows. None if they are missing or constant.
+        links: Those that the user gave, if any.
+    """
+
+    def __init__(
+        self,
+        x: Attributes | None,
+        h: np.ndarray | None,
+        links: sp.csr_array | None,
+        n_clusters: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self._x, self._h, self._links, self._n_clusters = x, h, links, n_clusters
+        self._rngs = rng.spawn(3)
+        self._is_small = len(h) < _FEW_NODES if h is not None else False
+        if links is not None:
+            self._is_small = links.shape[0] < _FEW_NODES
+
+    @cached_property
+    def link_strength(self) -> float | None:
+        if self._h is None or self._links is None:
+            return None
+        return link_strength(self._h, self._links, self._rngs[0])
+
+    @cached_property
+    def _attributes_have_clusters(self) -> bool:
+        return self._x is not None and attributes_have_clusters(self._x, self._rngs[1])
+
+    @cached_property
+    def _communities(self) -> Communities | None:
+        if self._links is None:
+            return None
+        communities = Communities.of(self._links, self._n_clusters, self._rngs[2])
+        return communities if communities.strength >= _CLEAR else None
+
+    def sources(self) -> Sources:
+        if self._links is None:
+            return ONLY["attributes"]
+        if self._h is None or self.link_strength is None:
+            return ONLY["links"]
+        if self.link_strength >= _STRONG or self._is_small:
+            return ONLY["both"]
+        if self._communities and not self._attributes_have_clusters:
+            return ONLY["links" if self._communities.explain(self._h, self._links) else "both"]
+        return Sources(True, max(0, self.link_strength - _WEAK) / (_STRONG - _WEAK))
+
+    def shows_clusters(self) -> bool:
+        return (
+            self._is_small
+            or (self.link_strength or 0) > _WEAK
+            or self._attributes_have_clusters
+            or self._communities is not None
+        )

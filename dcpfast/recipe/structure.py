@@ -1,0 +1,128 @@
+"""Measures, without labels, whether attributes or links hold clusters, and whether they agree."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from dcpfast.graph import Attributes
+from dcpfast.kmeans import kmeans_runs
+from dcpfast.recipe.reduction import Reduction, is_sparse
+from dcpfast.recipe.rows import Principal, mean, nearest, sample, seed, unit
+from dcpfast.recipe.spectral import spectral_coordinates
+
+_PROBES = (2, 4, 8, 16)  # the numbers of clusters that each measure tries
+_ROWS, _RUNS, _STEPS = 3000, 3, 30
+_ERRORS = 2.5  # a measure counts only beyond this many standard errors
+_HELD_OUT = 0.1
+_TIGHTER = 0.96  # than a null, in k-means inertia
+
+
+def quick_centers(rows: np.ndarray, k: int, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+    """Return the centers of a short k-means on a sample of rows, and their inertia per row."""
+    some = rows[sample(len(rows), _ROWS, rng)]
+    runs = kmeans_runs(torch.from_numpy(some), k, _RUNS, _STEPS, seed(rng)).numpy()
+    inertias = [np.square(some - centers[nearest(some, centers)]).sum() for centers in runs]
+    return runs[np.argmin(inertias)], float(min(inertias)) / len(some)
+
+
+def _quick_clusters(rows: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
+    return nearest(rows, quick_centers(rows, min(k, len(rows)), rng)[0])
+
+
+def attributes_have_clusters(x: Attributes, rng: np.random.Generator) -> bool:
+    """Whether k-means packs the leading components tighter than it packs data without clusters.
+
+    For sparse attributes, that null has each column shuffled alone. For dense ones it is the
+    tighter of a Gaussian and a box with the same variances.
+    """
+    x = x[sample(x.shape[0], _ROWS, rng)]
+    n, points = x.shape[0], _leading(x, rng)
+    if is_sparse(x):
+        nulls = [_leading(_shuffled(x, rng), rng)]
+    else:
+        draws = rng.standard_normal(points.shape), rng.uniform(0, 12**0.5, points.shape)
+        nulls = [(draw * points.std(axis=0)).astype(np.float32) for draw in draws]
+
+    def loose(rows: np.ndarray, k: int) -> float:
+        rows = np.ascontiguousarray(rows[:, :k])
+        return quick_centers(rows, k, rng)[1] / (rows.var(axis=0).sum() or math.nan)
+
+    bar = _TIGHTER - 0.5 / math.sqrt(n)
+    probes = [k for k in (2, 4, 6, 8, 16) if 5 * k <= n]
+    return any(loose(points, k) < bar * min(loose(null, k) for null in nulls) for k in probes)
+
+
+def _leading(x: Attributes, rng: np.random.Generator) -> np.ndarray:
+    rows = Reduction.of(x, rng, 2 * max(_PROBES)).apply(x)
+    return Principal.of(rows, max(_PROBES)).apply(rows)
+
+
+def _shuffled(x: Attributes, rng: np.random.Generator) -> sp.csr_array:
+    listed = sp.coo_array(x)
+    rows = rng.integers(x.shape[0], size=listed.nnz)
+    _, firsts = np.unique(listed.col.astype(np.int64) * x.shape[0] + rows, return_index=True)
+    return sp.csr_array((listed.data[firsts], (rows[firsts], listed.col[firsts])), shape=x.shape)
+
+
+def agreement(h: np.ndarray, links: sp.csr_array) -> float:
+    """The mean cosine between the centered rows at the ends of a link."""
+    return _mean_product(unit(h - mean(h)), links)
+
+
+def _mean_product(rows: np.ndarray, links: sp.csr_array) -> float:
+    products = np.einsum("ij,ij->i", rows, links.astype(np.float32) @ rows)
+    return float(products.sum(dtype=np.float64) / (links.sum() or 1))
+
+
+def link_strength(h: np.ndarray, links: sp.csr_array, rng: np.random.Generator) -> float:
+    """How much a node's links say about the cluster that its attributes alone would give it."""
+    degree = links.nnz / len(h)
+    return max(_strength(links, _quick_clusters(h, k, rng), degree) for k in _PROBES)
+
+
+def _strength(links: sp.csr_array, clusters: np.ndarray, degree: float) -> float:
+    """Newman's assortativity, less its error, times the root of the mean degree.
+
+    Many weak links say as much as a few strong ones. In a block model, links alone begin to reveal
+    the blocks where this product passes 1 (the Kesten-Stigum threshold).
+    """
+    if not links.nnz:
+        return 0.0
+    listed = links.tocoo()
+    shares, sources = listed.data / listed.data.sum(), clusters[listed.row]
+    chance = np.square(np.bincount(sources, shares)).sum()
+    error = math.sqrt(2 * np.square(shares).sum() * max(chance * (1 - chance), 0))
+    excess = shares[sources == clusters[listed.col]].sum() - chance - _ERRORS * error
+    return max(0.0, float(excess / max(1 - chance, 1e-6))) * math.sqrt(degree)
+
+
+class Communities(NamedTuple):
+    strength: float  # on links that were held out
+    clusters: np.ndarray
+
+    @staticmethod
+    def of(links: sp.csr_array, n_clusters: int, rng: np.random.Generator) -> "Communities":
+        """Cluster by most of the links alone, and see how well the rest keep to those clusters."""
+        upper = sp.triu(links, format="csr")
+        held = upper.copy()
+        held.data[rng.random(held.nnz) >= _HELD_OUT] = 0
+        held.eliminate_zeros()
+        kept = upper - held
+        probes = sorted({*_PROBES, min(n_clusters, 2 * max(_PROBES))})
+        coordinates = spectral_coordinates(kept + kept.T, max(probes), rng)
+        found = {k: _quick_clusters(unit(coordinates[:, :k]), k, rng) for k in probes}
+        degree = links.nnz / links.shape[0]
+        strength = max(_strength(held + held.T, clusters, degree) for clusters in found.values())
+        return Communities(strength, found[min(n_clusters, max(probes))])
+
+    def explain(self, h: np.ndarray, links: sp.csr_array) -> bool:
+        """Whether they account for half of the agreement, so that the attributes add little."""
+        u, n = unit(h - mean(h)), len(h)
+        members = sp.csr_array((np.ones(n, np.float32), (self.clusters, np.arange(n))))
+        means = members @ u / members.sum(axis=1).clip(min=1)[:, None]
+        error = np.linalg.norm(u.T @ u / n) * math.sqrt(2 * (links**2).sum()) / links.sum()
+        found = _mean_product(u, links) - _ERRORS * error
+        return bool(2 * _mean_product(means[self.clusters], links) >= found)
