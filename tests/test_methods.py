@@ -15,7 +15,7 @@ from tests.support import golden, links_of, planted
 
 
 def build(estimator, n_attributes):
-    return estimator._build(n_attributes, torch.Generator().manual_seed(0))
+    return estimator._build(n_attributes, estimator.n_clusters, torch.Generator().manual_seed(0))
 
 
 def dcp_dec(backend, n_attributes=13, form="code"):

@@ -7,7 +7,9 @@ from dcpfast.methods.base import Guide
 from dcpfast.recipe.pipeline import Recipe
 from dcpfast.recipe.rows import Principal
 
-_SPREAD = 3  # the centers' distance from their mean, where Student's t has a width of 1
+# The centers' distance from their mean. Joint training keeps its codes about this close together,
+# and from a wider start it loses the clusters while it shrinks them.
+_SPREAD = 0.5
 
 
 def guide_from(recipe: Recipe, width: int, device: torch.device) -> Guide:

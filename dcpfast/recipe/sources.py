@@ -46,9 +46,7 @@ class Evidence:
     ) -> None:
         self._x, self._h, self._links, self._n_clusters = x, h, links, n_clusters
         self._rngs = rng.spawn(3)
-        self._is_small = len(h) < _FEW_NODES if h is not None else False
-        if links is not None:
-            self._is_small = links.shape[0] < _FEW_NODES
+        self._is_small = any(m is not None and m.shape[0] < _FEW_NODES for m in (x, links))
 
     @cached_property
     def link_strength(self) -> float | None:
@@ -74,8 +72,11 @@ class Evidence:
             return ONLY["links"]
         if self.link_strength >= _STRONG or self._is_small:
             return ONLY["both"]
-        if self._communities and not self._attributes_have_clusters:
-            return ONLY["links" if self._communities.explain(self._h, self._links) else "both"]
+        if not self._attributes_have_clusters:  # so their nearest neighbors would be noise
+            if self._communities and self._communities.explain(self._h, self._links):
+                return ONLY["links"]
+            if self._communities or self.link_strength > _WEAK:
+                return ONLY["both"]
         return Sources(True, max(0, self.link_strength - _WEAK) / (_STRONG - _WEAK))
 
     def shows_clusters(self) -> bool:
