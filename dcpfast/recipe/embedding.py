@@ -18,7 +18,7 @@ from dcpfast.trainer import Record, Schedule, check_embedding, train
 
 EPOCHS, LEARNING_RATE, HIDDEN, TAU = 50, 1e-3, (256,), 0.25
 CODE_WIDTH, _WIDEST_CODE, _EMBEDDING_WIDTH = 16, 128, 24  # the least; each grows with K
-_FIRST_SMOOTHING = 0.3  # the neighbors' share in the encoder's input
+_FIRST_SMOOTHING = 0.15  # the neighbors' share in the encoder's input
 
 
 @dataclass(frozen=True)

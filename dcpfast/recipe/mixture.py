@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_RIDGE = 0.4  # added to the covariance, as a share of its mean variance
+_RIDGE = 0.6  # added to the covariance, as a share of its mean variance
 _FLOOR = 1e-5  # and this share of the total variance, to stay above float32's rounding
 _TINY = 1e-12
 
