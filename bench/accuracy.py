@@ -1,49 +1,244 @@
-"""`python -m bench.accuracy` prints each method's accuracy on the public graphs, as a table.
+"""`python -m bench.accuracy TABLE` prints one of the tables in docs/accuracy.md.
 
-Every run starts from random weights, uses the paper's preset where there is one, and is scored at
-its last epoch.
+Every run is scored at its last epoch. The labels give it the number of clusters, and nothing else.
 """
 
 import argparse
-from statistics import mean
+import time
+import warnings
+from contextlib import ExitStack
+from functools import cache, partial
+from unittest.mock import patch
 
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from sklearn.metrics import roc_auc_score
+from sklearn.metrics.cluster import contingency_matrix
+
+from bench import classics
+from dcpfast import GraphClustering, preprocessing
+from dcpfast.datasets import BUILT_IN
 from dcpfast.estimators import METHODS
 from dcpfast.io.read import read_dataset
-from dcpfast.metrics import label_scores
-from tests.support import PUBLIC_FILES
+from dcpfast.metrics import UNLABELLED, label_scores
+from dcpfast.recipe import consensus, smoothing
+from tests.support import PUBLIC_FILES, block_model, rewired
 
-GRAPHS = ["cora", "citeseer", "acm", "dblp", "usps", "lfr_mu60"]
+GRAPHS = [
+    "cora", "citeseer", "pubmed", "acm", "dblp", "usps", "amazon_photo", "wiki", "blogcatalog",
+    "coauthor_physics", "lfr_mu60", "lfr_mu80",
+]  # fmt: skip
+PAPERS = ["cora", "citeseer", "acm", "dblp", "usps", "lfr_mu60"]
 
 
-def accuracy(method, name, seed, precision):
+@cache
+def load(name):
+    """Return the attributes, the links or None, and the labels."""
+    if name in BUILT_IN:
+        x, labels = BUILT_IN[name]()
+        return preprocessing.attributes(x), None, labels
     data = read_dataset(PUBLIC_FILES / "data" / f"{name}.npz")
+    links = preprocessing.undirected(data.links, None)
+    return preprocessing.attributes(data.attributes), links, data.labels
+
+
+def fit(x, links, labels, seed, **settings):
+    settings = {"n_clusters": int(labels.max()) + 1, "random_state": seed} | settings
+    return GraphClustering(**settings).fit(x, adjacency=links)
+
+
+@cache
+def usual(name, seed):
+    return fit(*load(name), seed)
+
+
+def score(name, clusters, metric="acc"):
+    return label_scores(load(name)[2], clusters)[metric]
+
+
+def auto(name, seed, metric="acc"):
+    return score(name, usual(name, seed).labels_, metric)
+
+
+def classic(method, name, seed, metric="acc"):
+    x, links, labels = load(name)
+    return score(name, method(x, links, int(labels.max()) + 1, seed), metric)
+
+
+def changed(name, seed, patches=(), **settings):
+    with ExitStack() as stack:
+        for patched in patches:
+            stack.enter_context(patch.object(*patched))
+        return score(name, fit(*load(name), seed, **settings).labels_)
+
+
+def classes_of(clusters, labels):
+    """Return the class that ACC's matching gives each cluster."""
+    known = labels != UNLABELLED
+    found, counts = np.unique(clusters[known]), contingency_matrix(clusters[known], labels[known])
+    rows, columns = linear_sum_assignment(counts, maximize=True)
+    classes = np.full(clusters.max() + 1, -2)
+    classes[found[rows]] = np.unique(labels[known])[columns]
+    return classes
+
+
+def auroc(name, seed):
+    model, labels = usual(name, seed), load(name)[2]
+    right, known = classes_of(model.labels_, labels)[model.labels_] == labels, labels != UNLABELLED
+    return roc_auc_score(right[known], model.confidence_[known])
+
+
+@cache
+def counted(name, seed):
+    return fit(*load(name), seed, n_clusters="auto")
+
+
+def shuffled(name, seed):
+    x, links, labels = load(name)
+    order = np.random.default_rng(seed).permutation(len(labels))
+    model = fit(x[order], None if links is None else links[order][:, order], labels, seed)
+    return label_scores(labels[order], model.labels_)["acc"]
+
+
+def links_alone(name, seed):
+    return score(name, fit(None, *load(name)[1:], seed).labels_, "nmi")
+
+
+def with_links(make, name, seed):
+    x, links, labels = load(name)
+    return score(name, fit(x, make(links, seed), labels, seed).labels_)
+
+
+@cache
+def new_nodes(name, seed):
+    """Fit on four fifths. Return the ACC of the rest, with their links and without."""
+    x, links, labels = load(name)
+    order = np.random.default_rng(seed).permutation(len(labels))
+    old, new = np.split(order, [len(order) * 4 // 5])
+    model = fit(x[old], links[old][:, old], labels, seed)
+    classes = classes_of(model.labels_, labels[old])
+    found = (model.predict(x[new], adjacency=a) for a in (links[new][:, order], None))
+    return [np.mean((classes[c] == labels[new])[labels[new] != UNLABELLED]) for c in found]
+
+
+def paper(method, name, seed, **settings):
+    x, links, labels = load(name)
     kind, preset = METHODS[method], name.partition("_")[0]
-    settings = {
-        "n_clusters": int(data.labels.max()) + 1,
-        "random_state": seed,
-        "precision": precision,
-    }
+    settings |= {"n_clusters": int(labels.max()) + 1, "random_state": seed}
     model = kind.from_preset(preset, **settings) if preset in kind._PRESETS else kind(**settings)
-    clusters = model.fit_predict(data.attributes, adjacency=data.links)
-    return label_scores(data.labels, clusters)["acc"]
+    return score(name, model.fit_predict(x, adjacency=links))
 
 
-def cell(scores):
-    spread = f" ({min(scores):.3f} to {max(scores):.3f})" if len(scores) > 1 else ""
-    return f"{mean(scores):.3f}{spread}"
+@cache
+def timed(name, seed):
+    x, links, labels = (
+        load(name) if name in GRAPHS else block_model(int(name), 20, 20, 0.3, 0.28, 64)
+    )
+    began = time.perf_counter()
+    model = fit(x, links, labels, seed)
+    return time.perf_counter() - began, model.seconds_["train"], label_scores(labels, model.labels_)
+
+
+def papers(**settings):
+    return {method: partial(paper, method, **settings) for method in METHODS if method != "auto"}
+
+
+TABLES = {
+    "main": (
+        [*GRAPHS, "digits"],
+        {"auto": auto} | {title: partial(classic, f) for title, f in classics.METHODS.items()},
+    ),
+    "ablation": (
+        GRAPHS,
+        {
+            "auto": auto,
+            "No training": partial(changed, epochs=0),
+            "No smoothing": partial(
+                changed,
+                patches=[(smoothing.Smoothing, "suited_to", lambda *_: smoothing.Smoothing(0, 1))],
+            ),
+            "Even links": partial(changed, patches=[(smoothing, "_weighted", lambda a, _: a)]),
+            "No merging": partial(changed, patches=[(consensus, "_SPLITS", (1,))]),
+            "No vote": partial(changed, patches=[(consensus, "_VOTING", 1e-6)]),
+            "k-means read-out": lambda name, seed: score(
+                name,
+                classics.kmeans(usual(name, seed).embedding_, usual(name, seed).n_clusters_, seed),
+            ),
+        },
+    ),
+    "trust": (
+        [*GRAPHS, "digits"],
+        {
+            "Classes": lambda name, _: int(load(name)[2].max()) + 1,
+            "K found": lambda *run: counted(*run).n_clusters_,
+            "NMI, K found": lambda name, seed: score(name, counted(name, seed).labels_, "nmi"),
+            "NMI, K given": partial(auto, metric="nmi"),
+            "AUROC": auroc,
+            "Stability": lambda *run: usual(*run).quality_["stability"],
+        },
+    ),
+    "order": (GRAPHS, {"auto": auto, "Nodes shuffled": shuffled}),
+    "sources": (
+        GRAPHS,
+        {
+            "Links alone": links_alone,
+            "Spectral": partial(classic, classics.spectral, metric="nmi"),
+            "No links": partial(with_links, lambda *_: None),
+            "Links rewired": partial(with_links, rewired),
+            "k-means": partial(classic, classics.on_attributes),
+        },
+    ),
+    "new": (
+        GRAPHS,
+        {
+            "With links": lambda *run: new_nodes(*run)[0],
+            "Without": lambda *run: new_nodes(*run)[1],
+        },
+    ),
+    "time": (
+        ["cora", "20000", "200000"],
+        {
+            "Fit, s": lambda *run: timed(*run)[0],
+            "Epochs, s": lambda *run: timed(*run)[1],
+            "NMI": lambda *run: timed(*run)[2]["nmi"],
+        },
+    ),
+    "papers": (PAPERS, papers()),
+    "warm": (PAPERS, papers(init="warm")),
+    "bf16": (PAPERS, papers(precision="bf16")),
+}
+
+
+def cell(values):
+    if isinstance(values[0], int):
+        return " to ".join(map(str, sorted({min(values), max(values)})))
+    spread = f" ± {np.std(values, ddof=1):.3f}" if len(values) > 1 else ""
+    return f"{np.mean(values):.3f}{spread}"
+
+
+def print_table(names, columns, seeds):
+    print(f"| Data | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
+    public = []
+    for name in names:
+        row = [[measure(name, seed) for seed in seeds] for measure in columns.values()]
+        print(f"| {name} | {' | '.join(map(cell, row))} |", flush=True)
+        public += [row] * (name in GRAPHS)
+    if len(public) > 1:
+        means = zip(row, np.mean(public, axis=0), strict=True)
+        cells = ("" if isinstance(last[0], int) else cell(mean) for last, mean in means)
+        print(f"| Mean of the {len(public)} graphs | {' | '.join(cells)} |")
+    print()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--graphs", nargs="+", default=GRAPHS)
-    parser.add_argument("--methods", nargs="+", default=list(METHODS), choices=METHODS)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
-    parser.add_argument("--precision", default="fp32")
+    parser.add_argument("tables", nargs="*", default="main", choices=TABLES)
+    parser.add_argument("--data", nargs="+", help="the rows, if not all")
+    parser.add_argument("--columns", nargs="+", help="their titles, if not all")
+    parser.add_argument("--seeds", nargs="+", type=int, default=range(5))
     asked = parser.parse_args()
-    print(f"| Graph | {' | '.join(asked.methods)} |\n|---|{'--:|' * len(asked.methods)}")
-    for name in asked.graphs:
-        cells = (
-            cell([accuracy(m, name, seed, asked.precision) for seed in asked.seeds])
-            for m in asked.methods
-        )
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    warnings.simplefilter("ignore", UserWarning)
+    for table in np.atleast_1d(asked.tables):
+        names, columns = TABLES[table]
+        wanted = {title: columns[title] for title in asked.columns or columns}
+        print_table(asked.data or names, wanted, asked.seeds)

@@ -84,6 +84,22 @@ def planted(n=90, k=3, f=24, seed=0):
     return x, undirected(linked, n), classes
 
 
+def block_model(n=600, k=4, degree=10, mixing=0.2, signal=0.5, f=32, seed=0):
+    """Gaussian attributes around class means of size `signal`; a share `mixing` of random links."""
+    rng = np.random.default_rng(seed)
+    classes, sources = np.arange(n) % k, rng.integers(n, size=n * degree // 2)
+    peers = rng.integers(n // k, size=len(sources)) * k + classes[sources]
+    targets = np.where(rng.random(len(peers)) < mixing, rng.integers(n, size=len(peers)), peers)
+    x = (signal * rng.standard_normal((k, f)))[classes] + rng.standard_normal((n, f))
+    return x.astype(np.float32), links_of(np.column_stack([sources, targets]), n), classes
+
+
+def rewired(links, seed=0):
+    """Join the ends of the links at random, which keeps the degrees."""
+    ends = np.random.default_rng(seed).permutation(np.ravel(sp.triu(links).nonzero()))
+    return links_of(ends.reshape(-1, 2), links.shape[0])
+
+
 def csr_parts(name, matrix):
     """The arrays that stand for a matrix in an .npz archive."""
     matrix = sp.csr_array(matrix)

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from dcpfast import DCPDEC, SCGC, SCGCStar, SparseMatrix
 from dcpfast.estimators import resources
 from dcpfast.metrics import label_scores
-from tests.support import links_of, planted
+from tests.support import block_model, links_of, planted
 
 X, A, CLASSES = planted()
 SMALL = {"n_clusters": 3, "hidden": 32, "epochs": 10, "pretrain_epochs": 10, "n_init": 3}
@@ -98,7 +98,7 @@ def test_every_setting_reaches_the_training(kind):
         "epochs": 3, "learning_rate": 0.01, "pretrain_epochs": 3, "pretrain_learning_rate": 0.01,
         "pretrain_batch_size": 16, "knn": 2, "knn_metric": "euclidean", "hidden": 8,
         "graph_hidden": 8, "alpha": 3, "beta": 3, "gamma": 3, "reconstruction_weight": 3,
-        "form": "paper", "tau": 3, "hops": 3,
+        "form": "paper", "tau": 3, "hops": 3, "init": "warm",
     }  # fmt: skip
     usual = small(kind).fit(X).history_
     for name in changes.keys() & kind().get_params().keys():
@@ -143,6 +143,24 @@ def test_works_in_scikit_learn(kind):
     assert len(model.get_feature_names_out()) == model.embedding_dim
     with pytest.raises(ValueError, match="expecting 24 features"):
         model.predict(X[:, :5])
+
+
+@pytest.mark.parametrize("batch_size", [32, 256])
+def test_a_warm_start_finds_what_the_papers_start_misses(kind, batch_size):
+    x, links, classes = block_model(n=200, signal=0.25, mixing=0.1)
+    model = small(kind, n_clusters=4, pretrain_epochs=100, pretrain_batch_size=batch_size)
+    cold = accuracy(model.fit_predict(x, adjacency=links), classes)
+    warm = accuracy(model.set_params(init="warm").fit_predict(x, adjacency=links), classes)
+    assert warm > max(0.8, cold + 0.05)
+
+
+def test_a_warm_start_without_pretraining_places_the_centers_on_the_recipes_clusters(device, kind):
+    model = small(kind, init="warm", epochs=0, pretrain_epochs=0, device=device)
+    z = model.fit_transform(X, adjacency=A)
+    means = np.array([z[k == CLASSES].mean(axis=0) for k in range(3)])
+    np.testing.assert_allclose(
+        *(np.sort(c, axis=0) for c in (model.cluster_centers_, means)), atol=1e-5
+    )
 
 
 def test_presets():

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from dcpfast import DCPDEC, SCGC, SCGCStar, trainer
+from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, trainer
 from dcpfast.capture import WARM_UP_CALLS, Captured
 from dcpfast.graph import Graph
 from dcpfast.workspace import Workspace
@@ -54,6 +54,22 @@ def test_capture_changes_no_result(gpu, replays, kind, settings, x):
     assert list(replays.values()) == [count - WARM_UP_CALLS for count in steps]
     np.testing.assert_allclose(captured, plain, rtol=1e-4, atol=1e-5)
     torch.testing.assert_close(model.history_, plain_history, rtol=1e-4, atol=1e-7)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        (GraphClustering, {}),
+        (SCGCStar, {"init": "warm", "pretrain_epochs": 3, "pretrain_batch_size": 40}),
+    ],
+)
+def test_capture_changes_neither_the_recipe_nor_a_warm_start(gpu, replays, kind, settings):
+    model = kind(3, hidden=16, epochs=10, n_init=1, random_state=0, device=gpu, **settings)
+    plain = model.set_params(cuda_graph=False).fit_transform(X, adjacency=A)
+    captured = model.set_params(cuda_graph=True).fit_transform(X, adjacency=A)
+    assert list(replays.values())[-1] == 10 - WARM_UP_CALLS
+    np.testing.assert_allclose(captured, plain, rtol=1e-3, atol=1e-4)
 
 
 @pytest.mark.cuda

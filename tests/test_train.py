@@ -18,7 +18,9 @@ from tests.support import ROOT, csr_parts, planted, public_file
 
 X, A, CLASSES = planted()
 GRAPH = csr_parts("attr", X) | csr_parts("adj", A)
-QUICK = ["--set=epochs=5", "--set=pretrain_epochs=10", "--set=hidden=32", "--set=n_init=3"]
+QUICK = ["--set=epochs=5", "--set=hidden=32", "--set=n_init=3"]
+PAPER = ["--method=dcp-dec", "--set=pretrain_epochs=10", *QUICK]
+QUALITY = {"modularity", "conductance", "silhouette", "stability"}
 FILES = ["assignments.csv", "embedding.npy", "run.json"]
 
 
@@ -47,9 +49,13 @@ def contents(folder, names=FILES[:2]):
     return [Path(folder, name).read_bytes() for name in names]
 
 
-@pytest.mark.parametrize(("method", "d"), [("dcp-dec", 64), ("SCGC", 10), ("scgc-star", 10)])
+@pytest.mark.parametrize(
+    ("method", "d"), [("auto", 24), ("dcp-dec", 64), ("SCGC", 10), ("scgc-star", 10)]
+)
 def test_writes_its_results(method, d):
-    result = train("set.npz", "--method", method, "--out", "out", *QUICK)
+    result = train(
+        "set.npz", *(QUICK if method == "auto" else PAPER), "--method", method, "--out", "out"
+    )
     run, (header, *rows), embedding = summary(), table(), np.load("out/embedding.npy")
 
     assert sorted(path.name for path in Path("out").iterdir()) == FILES
@@ -60,7 +66,7 @@ def test_writes_its_results(method, d):
     sizes = {"n_nodes": 90, "n_edges": A.nnz // 2, "n_attributes": 24, "n_clusters": 3, "epochs": 5}
     assert run.items() >= (sizes | {"format_version": 1, "method": method.lower()}).items()
     assert run["seconds"].keys() == {"read", "pretrain", "train", "total"}
-    assert run["metrics"].keys() == {"modularity", "acc", "nmi", "ari", "f1"}
+    assert run["metrics"].keys() == QUALITY | {"acc", "nmi", "ari", "f1"}
     assert {len(values) for values in run["history"].values()} == {5}
     assert f"ACC {run['metrics']['acc']:.4f}  NMI " in result.stdout
     assert "5/5" in result.stderr
@@ -77,7 +83,7 @@ def test_runs_on_a_gpu(gpu):
 
 
 def test_the_settings_in_run_json_repeat_the_run_in_python():
-    train("set.npz", "--out", "out", "--preset", "acm", "--seed", "3", *QUICK)
+    train("set.npz", "--out", "out", "--preset", "acm", "--seed", "3", *PAPER)
     settings = summary()["settings"]
     assert (settings["beta"], settings["hidden"], settings["random_state"]) == (0.8, 32, 3)
     model = DCPDEC(**settings).fit(X, adjacency=A)
@@ -88,7 +94,7 @@ def test_the_settings_in_run_json_repeat_the_run_in_python():
 def test_the_default_data_gets_a_graph_and_a_new_folder_each_time():
     assert "links to nearest neighbors" in train("--knn", "3", *QUICK).stdout
     assert train("--quiet", *QUICK).stderr == ""
-    first, second = (summary(f"runs/digits-dcp-dec-{number}") for number in (1, 2))
+    first, second = (summary(f"runs/digits-auto-{number}") for number in (1, 2))
     assert 1797 * 3 / 2 <= first["n_edges"] <= 1797 * 3 < second["n_edges"]
 
 
@@ -155,17 +161,24 @@ def test_results_are_replaced_only_on_request_and_on_success():
         ("set.npz --labels missing.txt", "missing.txt: No such file"),
         ("set.npz -k 91", "more clusters than there are nodes"),
         ("set.npz -k 0", "n_clusters must be"),
-        ("set.npz --method louvain", "must be one of dcp-dec"),
-        ("set.npz --preset mine", "no preset 'mine'"),
-        ("set.npz --set tau=1", "dcp-dec has no setting 'tau'"),
+        ("set.npz --method louvain", "must be one of auto, dcp-dec"),
+        ("set.npz -k many", "n_clusters must be .* or 'auto', got 'many'"),
+        ("set.npz --preset acm", "auto has no presets"),
+        ("set.npz --init warm", "auto has no setting 'init'.* belongs to --method dcp-dec, scgc"),
+        ("set.npz --method scgc --init cold", "init must be one of 'pretrain', 'warm'"),
+        ("set.npz --method scgc --preset mine", "no preset 'mine'"),
+        ("set.npz --method dcp-dec --set tau=1", "dcp-dec has no setting 'tau'"),
         ("set.npz --set alpha", "NAME=VALUE"),
-        ("set.npz --set alpha=much", "alpha must be"),
+        ("set.npz --set tau=much", "tau must be"),
         ("set.npz --epochs 1 --set epochs=2", "set twice"),
         ("set.npz --device cuda:99", "not available"),
         ("set.npz --out set.npz", "it is a file"),
         ("set.npz --set hidden=1,1_000_000_000_000", "hidden must be"),
         ("set.npz --set hidden=100_000,1_000_000_000", "out of memory"),
-        ("set.npz --set pretrain_learning_rate=1e30", "term 'attributes' is .* in epoch 2 of pre"),
+        (
+            "set.npz --method dcp-dec --set pretrain_learning_rate=1e30",
+            "term 'attributes' is .* in epoch 2 of pre",
+        ),
     ],
 )
 def test_a_mistake_exits_2_with_its_cause_and_leaves_nothing(arguments, message):
@@ -181,9 +194,31 @@ def test_labels_of_plus_and_minus_one_do_not_pass_for_a_perfect_score():
     assert "leaving out 30 nodes" in shown
 
 
-def test_without_labels_k_is_asked_for():
+@pytest.mark.parametrize(
+    ("arguments", "source", "shown"),
+    [
+        (["set.npz"], "labels", "the number of label classes"),
+        (["set.npz", "-k", "3"], "given", "as asked"),
+        (["set.npz", "-k", "Auto"], "auto", "by -k auto"),
+        (["bare.npz"], "auto", "by -k auto"),
+        (["bare.npz", *PAPER], "auto", "by -k auto"),
+    ],
+)
+def test_the_output_says_where_the_count_came_from(arguments, source, shown):
     np.savez("bare.npz", **GRAPH)
-    assert "with -k" in train("bare.npz", status=2).stderr
+    printed, run = train(*arguments, "--out", "out", *QUICK).stdout, summary()
+    assert f"3 clusters ({shown})" in printed
+    assert (run["n_clusters"], run["n_clusters_from"]) == (3, source)
+    assert printed.count("runner-up") == (4 if source == "auto" else 0)
+    assert [row["n_clusters"] for row in run["candidates"][:1]] == [3] * (source == "auto")
+
+
+def test_an_archive_of_links_alone():
+    np.savez("links.npz", labels=CLASSES, **csr_parts("adj", A))
+    train("links.npz", "--out", "out", *QUICK)
+    assert (summary()["n_attributes"], summary()["signals"]["used"]) == (0, "links")
+    assert summary()["metrics"]["acc"] > 0.95
+    assert "needs attributes" in train("links.npz", *PAPER, status=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -199,6 +234,13 @@ def test_accuracy_with_the_papers_presets(method, name, least):
         str(public_file(f"data/{name}.npz")), "--method", method, "--preset", name, "--out", "out"
     )
     assert summary()["metrics"]["acc"] >= least
+
+
+@pytest.mark.parametrize(("name", "least"), [("cora", 0.72), ("acm", 0.91), ("lfr_mu80", 0.98)])
+def test_accuracy_of_the_default(name, least):
+    train(str(public_file(f"data/{name}.npz")), "--out", "out")
+    assert summary()["metrics"]["acc"] >= least
+    assert summary()["warnings"] == []
 
 
 def test_the_precision_is_a_flag():

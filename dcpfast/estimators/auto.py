@@ -74,6 +74,7 @@ class GraphClustering(Estimator):
             "link_strength": pipeline.evidence.link_strength,
             "link_share": float(pipeline.sources.link_share),
             "agreement": pipeline.agreement,
+            **pipeline.smoothing._asdict(),
         }
         if self.use == "auto" and used in _LEFT_OUT and x is not None and links is not None:
             doubts.insert(0, _LEFT_OUT[used])

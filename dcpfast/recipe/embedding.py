@@ -7,18 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 import torch
-from torch import Tensor
 
 from dcpfast.graph import Graph
 from dcpfast.methods.auto import Auto
 from dcpfast.methods.base import BACKENDS
 from dcpfast.recipe.rows import Principal, mean
-from dcpfast.recipe.smoothing import restart_weight, smoothed
+from dcpfast.recipe.smoothing import Smoothing, mixed, smoothed
 from dcpfast.trainer import Record, Schedule, check_embedding, train
 
 EPOCHS, LEARNING_RATE, HIDDEN, TAU = 50, 1e-3, (256,), 0.25
 CODE_WIDTH, _WIDEST_CODE, _EMBEDDING_WIDTH = 16, 128, 24  # the least; each grows with K
-_FIRST_SMOOTHING = 0.15  # the neighbors' share in the encoder's input
 
 
 @dataclass(frozen=True)
@@ -36,17 +34,17 @@ def code_width(n_clusters: int) -> int:
 
 
 class Embedder(NamedTuple):
+    smoothing: Smoothing
     origin: np.ndarray
     scale: float
     method: Auto
-    restart: float
     components: Principal
 
     def apply(self, h: np.ndarray, links: sp.csr_array) -> np.ndarray:
         graph = Graph(h, links, self.method.encoder.weight.device)
-        inputs = (_mixed(graph, self.method.backend) - self.origin) * self.scale
+        inputs = (mixed(graph, self.smoothing, self.method.ops.spmm) - self.origin) * self.scale
         graph = graph.with_attributes(inputs)
-        codes = _embedded(self.method, graph, links, self.restart, "for these rows")
+        codes = _embedded(self.method, graph, links, self.smoothing, "for these rows")
         return self.components.apply(codes)
 
 
@@ -54,13 +52,13 @@ def fit_embedder(
     h: np.ndarray,
     links: sp.csr_array,
     width: int,
-    agreement: float,
+    smoothing: Smoothing,
     training: Training,
     rng: np.random.Generator,
 ) -> tuple[Embedder, np.ndarray, Record]:
     """Also return the embedding of the unit rows h, and the record of the training."""
     graph = Graph(h, links, training.device)
-    inputs = _mixed(graph, training.backend)
+    inputs = mixed(graph, smoothing, BACKENDS[training.backend].spmm)
     origin = mean(inputs)
     inputs = inputs - origin
     scale = math.sqrt(len(inputs)) / (float(np.linalg.norm(inputs)) or math.inf)
@@ -78,23 +76,16 @@ def fit_embedder(
     ).to(training.device)
     record = train(method, graph, training.schedule, rng, training.title)
 
-    restart = restart_weight(agreement)
     when = f"after epoch {training.schedule.epochs} of {training.title}"
-    codes = _embedded(method, graph, links, restart, when)
+    codes = _embedded(method, graph, links, smoothing, when)
     components = Principal.of(codes, max(_EMBEDDING_WIDTH, width))
-    return Embedder(origin, scale, method, restart, components), components.apply(codes), record
-
-
-def _mixed(graph: Graph, backend: str) -> np.ndarray:
-    h = graph.dense_x
-    neighbors: Tensor = BACKENDS[backend].spmm(graph.row_normalized, h)
-    return neighbors.lerp_(h, 1 - _FIRST_SMOOTHING).cpu().numpy()
+    return Embedder(smoothing, origin, scale, method, components), components.apply(codes), record
 
 
 @torch.no_grad()
 def _embedded(
-    method: Auto, graph: Graph, links: sp.csr_array, restart: float, when: str
+    method: Auto, graph: Graph, links: sp.csr_array, smoothing: Smoothing, when: str
 ) -> np.ndarray:
     codes = method.joined_codes(graph)
     check_embedding(codes, when)
-    return smoothed(codes, graph, links, restart, method.ops.spmm)
+    return smoothed(codes, graph, links, smoothing.restart, method.ops.spmm)

@@ -4,19 +4,25 @@ import warnings
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.neighbors import KNeighborsRegressor
+from sklearn.neighbors import NearestNeighbors
 
 from dcpfast.graph import Attributes
 from dcpfast.recipe.features import with_unit_weights
 from dcpfast.recipe.pipeline import Recipe
 from dcpfast.recipe.rows import unit
+from dcpfast.recipe.sources import ONLY
 
 _NEIGHBORS = 20
+_SAME = 1e-5  # the distance, as a share of the rows' spread, that rounding can put between twins
 _REACH = 3  # links from a fitted node within which a new one gets coordinates
 
 
 def by_attributes(recipe: Recipe, x: Attributes | None) -> np.ndarray:
-    """Average the fitted nodes that are most like each row. A twin outweighs all others."""
+    """Place rows that come without links.
+
+    A fitted node's twin takes its place. Any other row takes the mean of the fitted nodes most
+    like it. Where the network has learned from real links, it has an equal say.
+    """
     if recipe.features is None or recipe.rows is None or x is None:
         raise ValueError("without attributes, new nodes need adjacency=... to the fitted ones")
     if not recipe.sources.uses_attributes:
@@ -25,11 +31,21 @@ def by_attributes(recipe: Recipe, x: Attributes | None) -> np.ndarray:
             "fitted nodes get a guess.",
             stacklevel=4,
         )
-    place = recipe.features.leading.apply
-    search = KNeighborsRegressor(min(_NEIGHBORS, len(recipe.rows)), weights="distance")
-    search.fit(place(recipe.rows.astype(np.float64)), recipe.embedding)
-    z = search.predict(place(recipe.features.reduction.apply(x).astype(np.float64)))
-    return z.astype(np.float32)
+    rows, place = recipe.features.reduction.apply(x), recipe.features.leading.apply
+    search = NearestNeighbors(n_neighbors=min(_NEIGHBORS, len(recipe.rows)))
+    search.fit(place(recipe.rows.astype(np.float64)))
+    distances, found = search.kneighbors(place(rows.astype(np.float64)))
+    twins = distances <= _SAME * np.sqrt(recipe.features.leading.variances.sum())
+    has_twin = twins.any(axis=1, keepdims=True)
+    weights = np.where(has_twin, twins, 1 / (distances + twins))
+    weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+    starts, shape = np.arange(len(rows) + 1) * found.shape[1], (len(rows), len(recipe.rows))
+    z = sp.csr_array((weights.ravel(), found.ravel(), starts), shape) @ recipe.embedding
+    if recipe.sources != ONLY["both"]:
+        return z
+    no_links = sp.csr_array((len(rows), len(rows)))
+    isolated = recipe.embedder.apply(recipe.features.directions(rows), no_links)
+    return np.where(has_twin, z, (z + isolated) / 2)
 
 
 def by_links(recipe: Recipe, x: Attributes | None, links: sp.csr_array, joined: bool) -> np.ndarray:

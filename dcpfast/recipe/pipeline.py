@@ -14,6 +14,7 @@ from dcpfast.recipe.embedding import Embedder, Training, code_width, fit_embedde
 from dcpfast.recipe.features import Features, with_unit_weights
 from dcpfast.recipe.mixture import Mixture
 from dcpfast.recipe.rows import unit
+from dcpfast.recipe.smoothing import Smoothing
 from dcpfast.recipe.sources import ONLY, Evidence, Sources
 from dcpfast.recipe.spectral import spectral_coordinates
 from dcpfast.recipe.structure import agreement
@@ -96,6 +97,11 @@ class Pipeline:
             return 0.0
         return agreement(self._h, self.graph)
 
+    @cached_property
+    def smoothing(self) -> Smoothing:
+        is_noisy = self.sources == ONLY["both"] and not self.evidence.attributes_have_clusters
+        return Smoothing.suited_to(self.agreement, is_noisy)
+
     def candidates(self, most: int) -> list[Candidate]:
         """Return the numbers of clusters up to `most`, the best first."""
         ranked = rank_counts(self._embedded(1).z, self.graph, most, self._rng(2))
@@ -114,6 +120,6 @@ class Pipeline:
             rng, h, coordinates = self._rng(4), self._h, None
             if h is None or not self.sources.uses_attributes:
                 h = coordinates = unit(spectral_coordinates(self.graph, width, rng))
-            fitted = fit_embedder(h, self.graph, width, self.agreement, self._training, rng)
+            fitted = fit_embedder(h, self.graph, width, self.smoothing, self._training, rng)
             self._trained = {width: _Embedded(*fitted, coordinates)}
         return self._trained[width]

@@ -1,6 +1,7 @@
-"""Averages the trained codes along the links, but little across the edges of clusters."""
+"""Averages along the links: the input once, and the trained codes many times."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,9 +18,19 @@ _TOLERANCE = 4  # a link this many times the mean squared length keeps 1 / e of 
 _BLOCK = 2**14  # links at a time
 
 
-def restart_weight(agreement: float) -> float:
-    """The more alike linked nodes are, the further they can be smoothed."""
-    return min(max(0.7 - agreement, 0.005), 0.3)
+class Smoothing(NamedTuple):
+    borrowed: float  # the neighbors' share in the network's input
+    restart: float  # the weight of a node's own code in each later step
+
+    @staticmethod
+    def suited_to(agreement: float, is_noisy: bool) -> "Smoothing":
+        """Noisy rows borrow much. The more alike linked nodes are, the further codes travel."""
+        return Smoothing(0.8 if is_noisy else 0.15, min(max(0.7 - agreement, 0.005), 0.3))
+
+
+def mixed(graph: Graph, smoothing: Smoothing, spmm: Spmm) -> np.ndarray:
+    h = graph.dense_x
+    return spmm(graph.row_normalized, h).lerp_(h, 1 - smoothing.borrowed).cpu().numpy()
 
 
 def smoothed(

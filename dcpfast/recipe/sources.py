@@ -55,7 +55,7 @@ class Evidence:
         return link_strength(self._h, self._links, self._rngs[0])
 
     @cached_property
-    def _attributes_have_clusters(self) -> bool:
+    def attributes_have_clusters(self) -> bool:
         return self._x is not None and attributes_have_clusters(self._x, self._rngs[1])
 
     @cached_property
@@ -72,7 +72,7 @@ class Evidence:
             return ONLY["links"]
         if self.link_strength >= _STRONG or self._is_small:
             return ONLY["both"]
-        if not self._attributes_have_clusters:  # so their nearest neighbors would be noise
+        if not self.attributes_have_clusters:  # so their nearest neighbors would be noise
             if self._communities and self._communities.explain(self._h, self._links):
                 return ONLY["links"]
             if self._communities or self.link_strength > _WEAK:
@@ -83,6 +83,6 @@ class Evidence:
         return (
             self._is_small
             or (self.link_strength or 0) > _WEAK
-            or self._attributes_have_clusters
+            or self.attributes_have_clusters
             or self._communities is not None
         )

@@ -1,0 +1,75 @@
+"""Methods without a network, to compare accuracy with. Each is told the number of clusters."""
+
+import random
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.cluster import KMeans
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.preprocessing import normalize
+
+from dcpfast import SparseMatrix
+from dcpfast.neighbors import nearest_neighbors
+from dcpfast.recipe.reduction import is_sparse
+
+
+def kmeans(rows, k, seed):
+    return KMeans(k, n_init=10, random_state=seed).fit_predict(normalize(rows))
+
+
+def _reduced(x, seed):
+    x = TfidfTransformer().fit_transform(x) if is_sparse(x) else x - x.mean(axis=0)
+    return normalize(TruncatedSVD(min(128, x.shape[1]), random_state=seed).fit_transform(x))
+
+
+def _graph(x, links):
+    return nearest_neighbors(x, 10, "auto") if links is None else links
+
+
+def on_attributes(x, links, k, seed):
+    return kmeans(_reduced(x, seed), k, seed)
+
+
+def on_smoothed_attributes(x, links, k, seed):
+    """Two steps of averaging over neighbors, as in SGC (Wu et al. 2019)."""
+    adj = SparseMatrix.from_scipy(_graph(x, links)).normalized().to_scipy()
+    return kmeans(adj @ (adj @ _reduced(x, seed)), k, seed)
+
+
+def spectral(x, links, k, seed):
+    """Regularized (Qin and Rohe 2013): plain spectral clustering finds only small components."""
+    links = _graph(x, links)
+    degrees = links.sum(axis=1)
+    scales = sp.diags_array((degrees + degrees.mean()) ** -0.5)
+    start = np.random.default_rng(seed).standard_normal(len(degrees))
+    _, vectors = sp.linalg.eigsh(scales @ links @ scales, k, which="LA", v0=start)
+    return kmeans(vectors * (degrees > 0)[:, None], k, seed)
+
+
+def leiden(x, links, k, seed):
+    """Bisect on the resolution for k communities of at least a tenth of the mean size."""
+    import igraph
+
+    links = _graph(x, links)
+    graph = igraph.Graph(links.shape[0], np.transpose(sp.triu(links).nonzero()))
+    linked, (low, high), tried = links.sum(axis=1) > 0, (0.01, 20), []
+    for _ in range(10):
+        random.seed(seed)  # igraph draws from it
+        resolution = (low * high) ** 0.5
+        clusters = np.array(graph.community_leiden("modularity", resolution=resolution).membership)
+        # Small components stay apart at any resolution, so they are not counted.
+        count = np.count_nonzero(np.bincount(clusters[linked]) >= linked.sum() / (10 * k))
+        tried.append((abs(count - k), clusters))
+        if count == k:
+            break
+        low, high = (resolution, high) if count < k else (low, resolution)
+    return min(tried, key=lambda trial: trial[0])[1]
+
+
+METHODS = {
+    "k-means": on_attributes,
+    "Spectral": spectral,
+    "Leiden": leiden,
+    "Smoothed k-means": on_smoothed_attributes,
+}
