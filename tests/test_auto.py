@@ -1,5 +1,7 @@
 """GraphClustering, on data whose answer is known."""
 
+import warnings
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -18,7 +20,6 @@ X, A, CLASSES = planted()
 DENSE, LINKS, BLOCKS = block_model(signal=0.8)
 NOISE = block_model(signal=0)[0]
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
-any_warning = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def quick(n_clusters=3, **settings):
@@ -228,7 +229,6 @@ def test_bad_input_is_named(x, links, settings, message):
         quick(**settings).fit(x, adjacency=links)
 
 
-@any_warning
 @pytest.mark.parametrize("k", ["auto", 1, "all"])
 @pytest.mark.parametrize(
     ("x", "links"),
@@ -247,6 +247,7 @@ def test_bad_input_is_named(x, links, settings, message):
     ],
 )
 def test_extremes_give_finite_results(x, links, k):
+    warnings.simplefilter("ignore", UserWarning)
     n = (links if x is None else x).shape[0]
     model = quick(n if k == "all" else k, epochs=2, n_init=2).fit(x, adjacency=links)
     assert model.labels_.shape == (n,)

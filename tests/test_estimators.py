@@ -147,7 +147,7 @@ def test_works_in_scikit_learn(kind):
 
 @pytest.mark.parametrize("batch_size", [32, 256])
 def test_a_warm_start_finds_what_the_papers_start_misses(kind, batch_size):
-    x, links, classes = block_model(n=200, signal=0.25, mixing=0.1)
+    x, links, classes = block_model(n=200, signal=0.3, mixing=0.05)
     model = small(kind, n_clusters=4, pretrain_epochs=100, pretrain_batch_size=batch_size)
     cold = accuracy(model.fit_predict(x, adjacency=links), classes)
     warm = accuracy(model.set_params(init="warm").fit_predict(x, adjacency=links), classes)

@@ -75,7 +75,7 @@ def test_edges_names_a_matrix_or_a_file(save, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        (NO_ATTRIBUTES, "no attributes.*it holds adj_data"),
+        (NO_ATTRIBUTES | {"features": np.eye(12)}, "no attributes.*it holds adj_data"),
         ({"adj_indptr": None}, "adj_indptr is missing"),
         ({"adj_indices": ARRAYS["adj_indices"] + 12}, "index out of range"),
         ({"adj_indices": ARRAYS["adj_indices"] - 12}, "index out of range"),

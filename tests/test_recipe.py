@@ -61,10 +61,10 @@ def test_the_vote_matches_numberings_and_takes_the_majority():
 
 @pytest.mark.parametrize("power", [0.5, 1])
 def test_pieces_merge_along_links_and_without_them_by_their_cosines(power):
-    centers = np.array([[1, 0], [0.9, 0.4], [0, 1], [-0.4, 0.9]])
+    centers = np.array([[1, 0], [0.8, 0.6], [0, 1], [-0.4, 0.9]])
     links = np.array([[9, 1, 4, 0], [1, 9, 0, 4], [4, 0, 9, 1], [0, 4, 1, 9]]) / 56
     assert consensus._merged(links, centers, 2, power).tolist() == [0, 1, 0, 1]
-    assert consensus._merged(np.eye(4) / 4, centers, 2, power).tolist() == [0, 0, 1, 1]
+    assert consensus._merged(np.eye(4) / 4, centers, 3, power).tolist() == [0, 1, 2, 2]
 
 
 def test_the_linear_silhouette_is_scikit_learns():

@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -12,7 +13,6 @@ from dcpfast.estimators.base import Assignment, Estimator, Fitted
 from dcpfast.estimators.settings import layer_widths
 from dcpfast.graph import Attributes
 from dcpfast.recipe import newcomers
-from dcpfast.recipe.consensus import read_out
 from dcpfast.recipe.embedding import EPOCHS, HIDDEN, LEARNING_RATE, TAU, Training
 from dcpfast.recipe.pipeline import Pipeline
 
@@ -78,11 +78,7 @@ class GraphClustering(Estimator):
         }
         if self.use == "auto" and used in _LEFT_OUT and x is not None and links is not None:
             doubts.insert(0, _LEFT_OUT[used])
-
-        def recluster(nodes: np.ndarray) -> np.ndarray:
-            mixture = read_out(z[nodes], graph[nodes][:, nodes], count, self.n_init, rng)
-            return mixture.soft_assignments(z[nodes]).argmax(axis=1)
-
+        recluster = partial(pipeline.recluster, n_clusters=count, rng=rng)
         links = graph if links is None else links
         return Fitted(self._assignment(z.copy()), links, record, candidates, recluster, doubts)
 

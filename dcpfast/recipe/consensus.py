@@ -8,7 +8,7 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from dcpfast.kmeans import kmeans_runs
+from dcpfast.kmeans import kmeans, kmeans_runs
 from dcpfast.recipe.mixture import Mixture, fit_mixture
 from dcpfast.recipe.rows import nearest, sample, seed, unit
 
@@ -16,6 +16,7 @@ _ROWS, _ROWS_PER_CLUSTER, _LINKS = 5000, 50, 50_000  # the sizes of the restarts
 _SPLITS = (1, 1.5, 2, 2.5, 3)  # restarts begin with this many pieces for each cluster
 _KMEANS_STEPS, _EM_STEPS, _LAST_STEPS = 30, 20, 10
 _POWERS = (1, 0.5)  # they take turns: the first joins small pieces sooner, the second large ones
+_APART = 0.98
 _VOTING = 1 / 3
 
 
@@ -25,37 +26,62 @@ class Sample:
     def __init__(
         self, z: np.ndarray, links: sp.sparray, n_clusters: int, rng: np.random.Generator
     ) -> None:
-        rows = sample(len(z), max(_ROWS, _ROWS_PER_CLUSTER * n_clusters), rng)
-        self.z = torch.from_numpy(z[rows])
+        self.rows = sample(len(z), max(_ROWS, _ROWS_PER_CLUSTER * n_clusters), rng)
+        self.z = torch.from_numpy(z[self.rows])
         listed = sp.triu(links, format="coo")
         some = sample(listed.nnz, _LINKS, rng)
         nodes, self._ends = np.unique(
             np.r_[listed.row[some], listed.col[some]], return_inverse=True
         )
-        self._linked, self._weights = unit(z[nodes]) if len(nodes) else z[:0], listed.data[some]
+        self._linked, self._weights = z[nodes], listed.data[some]
+        self._directions = unit(self._linked) if len(nodes) else self._linked
 
     def shares_between(self, centers: np.ndarray) -> np.ndarray:
         """Return the share of the links' weight between the pieces around each two centers."""
-        k = len(centers)
-        first, second = nearest(self._linked, centers)[self._ends].reshape(2, -1)
+        return self._shares(nearest(self._directions, centers), len(centers))
+
+    def are_apart(self, mixture: Mixture) -> bool:
+        """Whether each of its clusters keeps nearly all of its links to itself."""
+        clusters = mixture.logits(torch.from_numpy(self._linked)).numpy().argmax(axis=0)
+        shares = self._shares(clusters, len(mixture.means))
+        return bool((shares.diagonal() > _APART * shares.sum(axis=1)).all())
+
+    def _shares(self, clusters: np.ndarray, k: int) -> np.ndarray:
+        first, second = clusters[self._ends].reshape(2, -1)
         weights = np.bincount(first * k + second, self._weights, k * k).reshape(k, k)
         return (weights + weights.T) / (2 * weights.sum() or 1)
 
 
 def read_out(
-    z: np.ndarray, links: sp.csr_array, n_clusters: int, n_init: int, rng: np.random.Generator
+    z: np.ndarray,
+    links: sp.csr_array,
+    n_clusters: int,
+    n_init: int,
+    rng: np.random.Generator,
+    positions: np.ndarray | None = None,
 ) -> Mixture:
     """Return the mixture of the clusters on which the best of `n_init` restarts agree.
 
     The likeliest restart alone is often a poor one. Both EM and the vote can empty a cluster, so at
     each choice the most clusters come first.
+
+    If the links are the nearest neighbors among some `positions`, clusters that they leave apart
+    have gaps between them. That outranks the likelihood, which would rather halve a large cluster
+    than part two small ones. k-means on the positions, which finds such clusters, then gives one
+    more restart. Given links prove no gaps: most graphs have small components.
     """
     some = Sample(z, links, n_clusters, rng)
-    starts = np.stack(_starts(some, n_clusters, n_init, rng))
-    mixtures = fit_mixture(some.z, _indicators(starts, n_clusters), _EM_STEPS)
+    starts = _starts(some, n_clusters, n_init, rng)
+    if positions is not None:
+        centers = kmeans(torch.from_numpy(positions[some.rows]), n_clusters, n_init, seed(rng))
+        starts.append(nearest(positions[some.rows], centers.numpy()))
+    mixtures = fit_mixture(some.z, _indicators(np.stack(starts), n_clusters), _EM_STEPS)
     found = mixtures.logits(some.z).numpy().argmax(axis=1)
     filled = np.array([_filled(clusters) for clusters in found])
     ranking = np.lexsort((-mixtures.merit(some.z).numpy(), -filled))
+    if positions is not None:
+        apart = np.array([some.are_apart(Mixture(*one)) for one in zip(*mixtures, strict=True)])
+        ranking = ranking[apart[ranking]] if apart.any() else ranking
     voters = found[ranking[: math.ceil(_VOTING * n_init)]]
     voted, likeliest, first = (
         fit_mixture(some.z, _indicators(clusters, n_clusters), 0)
@@ -92,7 +118,9 @@ def _merged(weights: np.ndarray, centers: np.ndarray, n_groups: int, power: floa
     """Keep joining the two pieces whose links are densest, for the pieces' sizes to this power."""
     groups = np.arange(len(weights))
     # Pieces that no link joins are merged by their cosines.
-    weights += 1e-9 * (2 + centers @ centers.T) * np.outer(*[weights.sum(axis=1) + 1e-9] * 2)
+    weights += (
+        1e-9 * (2 + centers @ centers.T) * np.outer(*[weights.sum(axis=1) + 1e-9] * 2) ** power
+    )
     for _ in range(len(weights) - n_groups):
         volumes = weights.sum(axis=1)
         density = weights / np.outer(volumes, volumes) ** power

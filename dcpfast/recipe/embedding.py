@@ -11,12 +11,13 @@ import torch
 from dcpfast.graph import Graph
 from dcpfast.methods.auto import Auto
 from dcpfast.methods.base import BACKENDS
-from dcpfast.recipe.rows import Principal, mean
+from dcpfast.recipe.rows import Principal, sample, viewpoint
 from dcpfast.recipe.smoothing import Smoothing, mixed, smoothed
 from dcpfast.trainer import Record, Schedule, check_embedding, train
 
 EPOCHS, LEARNING_RATE, HIDDEN, TAU = 50, 1e-3, (256,), 0.25
 CODE_WIDTH, _WIDEST_CODE, _EMBEDDING_WIDTH = 16, 128, 24  # the least; each grows with K
+_SAMPLED_ROWS = 50_000
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def fit_embedder(
     """Also return the embedding of the unit rows h, and the record of the training."""
     graph = Graph(h, links, training.device)
     inputs = mixed(graph, smoothing, BACKENDS[training.backend].spmm)
-    origin = mean(inputs)
+    origin = viewpoint(inputs[sample(len(inputs), _SAMPLED_ROWS, rng)])
     inputs = inputs - origin
     scale = math.sqrt(len(inputs)) / (float(np.linalg.norm(inputs)) or math.inf)
     inputs *= scale

@@ -62,6 +62,7 @@ class Pipeline:
         use: str = "auto",
     ) -> None:
         self._seed, self._training, self._use = int(rng.integers(2**63)), training, use
+        self._n_init = training.schedule.n_init
         self._links = None if links is None else with_unit_weights(links)
         self._features, self._rows, self._h = None, None, None
         self._trained: dict[int, _Embedded] = {}
@@ -111,9 +112,21 @@ class Pipeline:
 
     def fit(self, n_clusters: int) -> tuple[Recipe, Record]:
         embedder, z, record, coordinates = self._embedded(n_clusters)
-        mixture = read_out(z, self.graph, n_clusters, self._training.schedule.n_init, self._rng(3))
+        positions = self._positions(slice(None))
+        mixture = read_out(z, self.graph, n_clusters, self._n_init, self._rng(3), positions)
         recipe = Recipe(self._features, self.sources, embedder, mixture, self._rows, coordinates, z)
         return recipe, record
+
+    def recluster(self, nodes: np.ndarray, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
+        """Read the clusters of some nodes out afresh, as if there were no others."""
+        z, graph = self._embedded(n_clusters).z[nodes], self.graph[nodes][:, nodes]
+        mixture = read_out(z, graph, n_clusters, self._n_init, rng, self._positions(nodes))
+        return mixture.soft_assignments(z).argmax(axis=1)
+
+    def _positions(self, nodes: np.ndarray | slice) -> np.ndarray | None:
+        if self._features is None or self._rows is None or self.sources.link_share:
+            return None
+        return self._features.leading.apply(self._rows[nodes])
 
     def _embedded(self, n_clusters: int) -> _Embedded:
         if (width := code_width(n_clusters)) not in self._trained:

@@ -8,7 +8,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils.extmath import randomized_svd
 
 from dcpfast.graph import Attributes
-from dcpfast.recipe.rows import Principal, mean, sample, seed, unit
+from dcpfast.recipe.rows import Principal, sample, seed, unit, viewpoint
 
 WIDTH = 128
 _SPARSE_BELOW = 0.5  # the share of non-zeros under which attributes are taken as counts of words
@@ -35,7 +35,7 @@ class Reduction(NamedTuple):
         origin: np.ndarray | None = None
         if not is_sparse(x):
             columns = np.flatnonzero(x.min(axis=0) < x.max(axis=0))
-            origin = mean(x[:, columns])
+            origin = viewpoint(x[:, columns])
             scales = 1 / np.abs(x[:, columns] - origin.astype(np.float64)).max(initial=1e-300)
         else:
             columns, counts = np.unique(sp.csr_array(x).indices, return_counts=True)
@@ -85,10 +85,12 @@ class Lift(NamedTuple):
         landmarks = rows[sample(len(rows), _LANDMARKS, rng)].astype(np.float64)
         bandwidth = 2 * float(variances.sum())  # the mean squared distance between two rows
         bumps = _bumps(rows, landmarks, bandwidth)
-        origin, axes, spreads = Principal.of(bumps, WIDTH)
+        _, axes, spreads = Principal.of(bumps, WIDTH)
         # The bumps' principal components have the squares of the kernel's own variances.
         roots = np.maximum(spreads, max(1e-8 * spreads[0], 1e-30)) ** 0.25
-        return Lift(landmarks, bandwidth, Principal(origin, axes / roots, np.sqrt(spreads)))
+        return Lift(
+            landmarks, bandwidth, Principal(viewpoint(bumps), axes / roots, np.sqrt(spreads))
+        )
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
         blocks = np.array_split(rows, 1 + len(rows) // _FITTED_ROWS)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import row_norms
 
 
 def unit(rows: np.ndarray) -> np.ndarray:
@@ -32,6 +33,15 @@ def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def mean(rows: np.ndarray) -> np.ndarray:
     return rows.mean(axis=0, dtype=np.float64).astype(rows.dtype)
+
+
+def viewpoint(rows: np.ndarray) -> np.ndarray:
+    """An origin to take directions from: the mean of the rows, weighted by their distance from it.
+
+    The plain mean lies inside a cluster that holds most rows, which then points every way.
+    """
+    distances = row_norms(rows - mean(rows).astype(np.float64)) + np.finfo(np.float64).tiny
+    return (distances / distances.sum() @ rows).astype(rows.dtype)
 
 
 class Principal(NamedTuple):

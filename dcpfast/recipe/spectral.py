@@ -18,7 +18,8 @@ def spectral_coordinates(links: sp.csr_array, width: int, rng: np.random.Generat
     that takes linear time on any graph, and finds repeated eigenvalues.
     """
     n = links.shape[0]
-    links = links / links.max()
+    if not links.nnz:
+        return np.zeros((n, width), np.float32)
     degrees = links.sum(axis=1)
     scales = sp.diags_array((degrees + degrees.mean()) ** -0.5)
     matrix = from_checked(sp.csr_array(scales @ links @ scales, dtype=np.float32))

@@ -17,6 +17,7 @@ _PROBES = (2, 4, 8, 16)  # the numbers of clusters that each measure tries
 _ROWS, _RUNS, _STEPS = 3000, 3, 30
 _ERRORS = 2.5  # a measure counts only beyond this many standard errors
 _HELD_OUT = 0.1
+_SHUFFLES = 3
 _TIGHTER = 0.96  # than a null, in k-means inertia
 
 
@@ -35,13 +36,13 @@ def _quick_clusters(rows: np.ndarray, k: int, rng: np.random.Generator) -> np.nd
 def attributes_have_clusters(x: Attributes, rng: np.random.Generator) -> bool:
     """Whether k-means packs the leading components tighter than it packs data without clusters.
 
-    For sparse attributes, that null has each column shuffled alone. For dense ones it is the
-    tighter of a Gaussian and a box with the same variances.
+    For sparse attributes, such data has each column shuffled alone. For dense ones it is a
+    Gaussian or a box with the same variances. The tightest counts.
     """
     x = x[sample(x.shape[0], _ROWS, rng)]
     n, points = x.shape[0], _leading(x, rng)
     if is_sparse(x):
-        nulls = [_leading(_shuffled(x, rng), rng)]
+        nulls = [_leading(_shuffled(x, rng), rng) for _ in range(_SHUFFLES)]
     else:
         draws = rng.standard_normal(points.shape), rng.uniform(0, 12**0.5, points.shape)
         nulls = [(draw * points.std(axis=0)).astype(np.float32) for draw in draws]
@@ -61,10 +62,11 @@ def _leading(x: Attributes, rng: np.random.Generator) -> np.ndarray:
 
 
 def _shuffled(x: Attributes, rng: np.random.Generator) -> sp.csr_array:
-    listed = sp.coo_array(x)
-    rows = rng.integers(x.shape[0], size=listed.nnz)
-    _, firsts = np.unique(listed.col.astype(np.int64) * x.shape[0] + rows, return_index=True)
-    return sp.csr_array((listed.data[firsts], (rows[firsts], listed.col[firsts])), shape=x.shape)
+    n, by_column = x.shape[0], sp.csc_array(x, copy=True)
+    for column in np.flatnonzero(counts := np.diff(by_column.indptr)):
+        start, end = by_column.indptr[column : column + 2]
+        by_column.indices[start:end] = rng.choice(n, counts[column], replace=False)
+    return by_column.tocsr()
 
 
 def agreement(h: np.ndarray, links: sp.csr_array) -> float:
