@@ -55,7 +55,7 @@ def run(job: Job) -> None:
         signals = getattr(model, "signals_", {})
         searched = data.links is None or signals.get("link_share", 1) < 1
         if not searched and job.settings.keys() & {"knn", "knn_metric"}:
-            warnings.warn("--knn only applies to data without links.", stacklevel=1)
+            warnings.warn("--knn has no effect: only the data's links are used.", stacklevel=1)
         n_nodes, n_attributes = data.attributes.shape
         scores = {} if data.labels is None else label_scores(data.labels, model.labels_)
         summary = {

@@ -110,11 +110,41 @@ def test_weak_links_share_the_graph_with_nearest_neighbors():
 
 
 @pytest.mark.parametrize(
-    "x", [NOISE, np.ones((600, 3)), np.zeros((600, 3))], ids=["noise", "1", "0"]
+    "x",
+    [
+        NOISE,
+        np.exp(NOISE),
+        NOISE[:, :2] > 0,
+        sp.eye_array(600),
+        np.ones((600, 3)),
+        np.zeros((600, 3)),
+    ],
+    ids=["noise", "skewed", "bits", "identity", "1", "0"],
 )
 def test_attributes_that_say_nothing_are_left_out(x):
     with pytest.warns(UserWarning, match="from the links alone"):
         assert accuracy(quick(4).fit_predict(x, adjacency=LINKS), BLOCKS) > 0.95
+
+
+def test_one_heavy_link_does_not_discredit_the_rest():
+    x, links, classes = block_model(signal=0.25)
+    links.data[0] = 1000
+    assert accuracy(quick(4).fit_predict(x, adjacency=links), classes) > 0.95
+
+
+def test_one_wild_cell_does_not_hide_the_clusters():
+    x = DENSE.copy()
+    x[0, 0] = 1e5
+    assert accuracy(quick(4).fit_predict(x), BLOCKS) > 0.95
+
+
+def test_on_links_alone_isolated_nodes_take_no_cluster_and_are_least_sure():
+    links = sp.block_diag([LINKS, sp.csr_array((200, 200))])
+    with pytest.warns(UserWarning, match="200 nodes have no links"):
+        model = quick(4).fit(None, adjacency=links)
+    assert accuracy(model.labels_[:600], BLOCKS) > 0.95
+    assert model.confidence_[600:].max() < 0.3 < model.confidence_[:600].min()
+    assert model.predict_proba(None, adjacency=sp.csr_array((1, 801))).max() < 0.3
 
 
 def test_noisy_attributes_borrow_from_their_neighbors():
@@ -169,8 +199,14 @@ def test_confidence_ranks_right_assignments_first():
 
 @pytest.mark.parametrize(
     ("x", "links"),
-    [(NOISE, None), (NOISE, rewired(LINKS)), (None, rewired(LINKS)), (NOISE > 1.3, None)],
-    ids=["attributes", "both", "links", "sparse"],
+    [
+        (NOISE, None),
+        (NOISE, rewired(LINKS)),
+        (None, rewired(LINKS)),
+        (NOISE > 1.3, None),
+        (np.exp(NOISE / 2), None),
+    ],
+    ids=["attributes", "both", "links", "sparse", "skewed"],
 )
 def test_noise_warns_and_is_less_stable_than_clusters(x, links):
     with pytest.warns(UserWarning, match="no cluster structure|alone") as caught:

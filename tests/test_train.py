@@ -141,7 +141,7 @@ def test_node_names_stay_text():
 
 def test_warnings_are_shown_and_kept():
     assert "Warning: --knn" in train("set.npz", "--knn", "4", "--out", "out", *QUICK).stderr
-    assert summary()["warnings"] == ["--knn only applies to data without links."]
+    assert summary()["warnings"] == ["--knn has no effect: only the data's links are used."]
 
 
 def test_results_are_replaced_only_on_request_and_on_success():

@@ -77,8 +77,11 @@ class GraphClustering(Estimator):
             **pipeline.smoothing._asdict(),
         }
         if self.use == "auto" and used in _LEFT_OUT and x is not None and links is not None:
-            doubts.insert(0, _LEFT_OUT[used])
-        recluster = partial(pipeline.recluster, n_clusters=count, rng=rng)
+            rival = used == "attributes" and pipeline.evidence.communities is not None
+            doubts.insert(0, _LEFT_OUT[used] + " The links have communities of their own." * rival)
+        if used == "links" and (isolated := np.count_nonzero(np.diff(graph.indptr) == 0)):
+            doubts.append(f"{isolated:,} nodes have no links, so they go to the largest cluster.")
+        recluster = partial(pipeline.recluster, recipe=self._recipe, rng=rng)
         links = graph if links is None else links
         return Fitted(self._assignment(z.copy()), links, record, candidates, recluster, doubts)
 
@@ -100,8 +103,8 @@ class GraphClustering(Estimator):
         return self._assignment(z[n_fitted:] if joined else z)
 
     def _assignment(self, z: np.ndarray) -> Assignment:
-        mixture = self._recipe.mixture
-        return Assignment(z, mixture.means.numpy().copy(), mixture.soft_assignments(z))
+        centers = self._recipe.mixture.means.numpy().copy()
+        return Assignment(z, centers, self._recipe.soft_assignments(z))
 
 
 def _extends(links: sp.csr_array, fitted: sp.csr_array) -> bool:

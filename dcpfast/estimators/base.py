@@ -187,8 +187,13 @@ class Estimator(
                 "The data shows no cluster structure beyond chance, so these clusters may be "
                 "arbitrary cuts."
             )
-        if candidates and count == self.max_clusters:
-            doubts.append(f"The best count is the largest tried; raise max_clusters from {count}.")
+        if len(candidates) > 1 and count == max(tried["n_clusters"] for tried in candidates):
+            remedy = (
+                f"raise max_clusters from {count}"
+                if count == self.max_clusters
+                else "give a count to get more"
+            )
+            doubts.append(f"The best count is the largest tried; {remedy}.")
         return count, candidates, doubts
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -17,6 +17,7 @@ _SPLITS = (1, 1.5, 2, 2.5, 3)  # restarts begin with this many pieces for each c
 _KMEANS_STEPS, _EM_STEPS, _LAST_STEPS = 30, 20, 10
 _POWERS = (1, 0.5)  # they take turns: the first joins small pieces sooner, the second large ones
 _APART = 0.98
+_BLOCK = 2**25  # assignments that EM holds at a time, over all restarts
 _VOTING = 1 / 3
 
 
@@ -75,12 +76,16 @@ def read_out(
     if positions is not None:
         centers = kmeans(torch.from_numpy(positions[some.rows]), n_clusters, n_init, seed(rng))
         starts.append(nearest(positions[some.rows], centers.numpy()))
-    mixtures = fit_mixture(some.z, _indicators(np.stack(starts), n_clusters), _EM_STEPS)
-    found = mixtures.logits(some.z).numpy().argmax(axis=1)
-    filled = np.array([_filled(clusters) for clusters in found])
-    ranking = np.lexsort((-mixtures.merit(some.z).numpy(), -filled))
+    blocks = np.array_split(
+        starts, min(len(starts), 1 + len(starts) * n_clusters * len(some.z) // _BLOCK)
+    )
+    fits = [fit_mixture(some.z, _indicators(block, n_clusters), _EM_STEPS) for block in blocks]
+    found = np.vstack([fit.logits(some.z).numpy().argmax(axis=1) for fit in fits])
+    merits = np.hstack([fit.merit(some.z).numpy() for fit in fits])
+    ranking = np.lexsort((-merits, -np.array([_filled(clusters) for clusters in found])))
     if positions is not None:
-        apart = np.array([some.are_apart(Mixture(*one)) for one in zip(*mixtures, strict=True)])
+        each = (Mixture(*parts) for fit in fits for parts in zip(*fit, strict=True))
+        apart = np.array([some.are_apart(mixture) for mixture in each])
         ranking = ranking[apart[ranking]] if apart.any() else ranking
     voters = found[ranking[: math.ceil(_VOTING * n_init)]]
     voted, likeliest, first = (
@@ -121,16 +126,18 @@ def _merged(weights: np.ndarray, centers: np.ndarray, n_groups: int, power: floa
     weights += (
         1e-9 * (2 + centers @ centers.T) * np.outer(*[weights.sum(axis=1) + 1e-9] * 2) ** power
     )
+    volumes, alive = weights.sum(axis=1), np.ones(len(weights), bool)
+    density = weights / np.outer(volumes, volumes) ** power
+    np.fill_diagonal(density, -1)
     for _ in range(len(weights) - n_groups):
-        volumes = weights.sum(axis=1)
-        density = weights / np.outer(volumes, volumes) ** power
-        np.fill_diagonal(density, -1)
-        kept, gone = sorted(np.unravel_index(density.argmax(), density.shape))
-        weights[kept] += weights[gone]
-        weights[:, kept] += weights[:, gone]
-        weights = np.delete(np.delete(weights, gone, axis=0), gone, axis=1)
-        groups = np.where(groups == gone, kept, groups - (groups > gone))
-    return groups
+        kept, gone = np.unravel_index(density.argmax(), density.shape)
+        groups[groups == gone], alive[gone] = kept, False
+        volumes[kept] += volumes[gone]
+        weights[kept] = weights[:, kept] = weights[kept] + weights[gone]
+        row = np.where(alive, weights[kept] / (volumes[kept] * volumes) ** power, -1)
+        density[kept] = density[:, kept] = row
+        density[kept, kept] = density[gone] = density[:, gone] = -1
+    return np.unique(groups, return_inverse=True)[1]
 
 
 def _vote(voters: np.ndarray, n_clusters: int) -> np.ndarray:

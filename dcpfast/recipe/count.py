@@ -11,7 +11,7 @@ from dcpfast.recipe.rows import nearest, unit
 from dcpfast.recipe.structure import quick_centers
 
 _EVERY_COUNT, _GROWTH = 16, 1.15  # beyond the first, candidates grow by the second
-_FEWEST_MEMBERS = 5  # the mean size of a candidate's clusters
+_FEWEST_MEMBERS = 3  # the mean size of a candidate's clusters
 
 
 class Candidate(TypedDict):

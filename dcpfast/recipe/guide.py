@@ -17,6 +17,6 @@ def guide_from(recipe: Recipe, width: int, device: torch.device) -> Guide:
     centers = Principal.of(means, width).apply(means)
     centers *= _SPREAD / (np.sqrt(np.square(centers).sum(axis=1).mean()) or 1)
     centers = np.pad(centers, ((0, 0), (0, width - centers.shape[1])))
-    clusters = recipe.mixture.soft_assignments(recipe.embedding).argmax(axis=1)
+    clusters = recipe.soft_assignments(recipe.embedding).argmax(axis=1)
     targets = (clusters[:, None] == np.arange(len(means))).astype(np.float32)
     return Guide(torch.tensor(targets, device=device), torch.tensor(centers, device=device))

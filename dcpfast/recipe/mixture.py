@@ -17,6 +17,7 @@ class Mixture(NamedTuple):
 
     means: Tensor  # (..., K, d)
     weights: Tensor  # (..., K, d): the precision times each mean
+    priors: Tensor  # (..., K)
     offsets: Tensor  # (..., K)
     shared: Tensor  # (...): the mean over the fitted points of what `logits` leaves out
 
@@ -64,4 +65,4 @@ def _estimate(z: Tensor, shares: Tensor, moments: Tensor) -> Mixture:
     weights = means @ precision
     offsets = priors.log() - (weights * means).sum(dim=-1) / 2
     shared = (precision.logdet() - (precision * moments).sum(dim=(-2, -1))) / 2
-    return Mixture(*(part.to(z.dtype) for part in (means, weights, offsets, shared)))
+    return Mixture(*(part.to(z.dtype) for part in (means, weights, priors, offsets, shared)))

@@ -33,8 +33,8 @@ def by_attributes(recipe: Recipe, x: Attributes | None) -> np.ndarray:
         )
     rows, place = recipe.features.reduction.apply(x), recipe.features.leading.apply
     search = NearestNeighbors(n_neighbors=min(_NEIGHBORS, len(recipe.rows)))
-    search.fit(place(recipe.rows.astype(np.float64)))
-    distances, found = search.kneighbors(place(rows.astype(np.float64)))
+    search.fit(place(recipe.rows).astype(np.float64))
+    distances, found = search.kneighbors(place(rows).astype(np.float64))
     twins = distances <= _SAME * np.sqrt(recipe.features.leading.variances.sum())
     has_twin = twins.any(axis=1, keepdims=True)
     weights = np.where(has_twin, twins, 1 / (distances + twins))
@@ -52,7 +52,8 @@ def by_links(recipe: Recipe, x: Attributes | None, links: sp.csr_array, joined: 
     """Embed all nodes of a graph. If `joined`, the fitted nodes come first, and x lacks them."""
     if recipe.coordinates is not None:
         links = with_unit_weights(links)
-        return recipe.embedder.apply(_spread(recipe.coordinates, links), links)
+        coordinates = _spread(recipe.coordinates, links)
+        return recipe.embedder.apply(coordinates, links) * coordinates.any(axis=1, keepdims=True)
     assert recipe.features is not None
     assert recipe.rows is not None
     assert x is not None

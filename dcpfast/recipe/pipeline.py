@@ -1,6 +1,6 @@
 """Runs the steps in order, and keeps what they fitted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -35,6 +35,13 @@ class Recipe:
     coordinates: np.ndarray | None  # the spectral ones, on links alone
     embedding: np.ndarray
 
+    def soft_assignments(self, z: np.ndarray) -> np.ndarray:
+        """On links alone, a zero row is a node that no link places. It gets the clusters' sizes."""
+        q = self.mixture.soft_assignments(z)
+        if self.coordinates is not None:
+            q[~z.any(axis=1)] = self.mixture.priors.numpy()
+        return q
+
 
 class _Embedded(NamedTuple):
     embedder: Embedder
@@ -46,7 +53,7 @@ class _Embedded(NamedTuple):
 class Pipeline:
     """Each step runs on first use, and has its own stream of random numbers.
 
-    So a count that `candidates` finds gives the same clusters as when it is asked for.
+    So the search for a count does not disturb the fit that follows it.
     """
 
     def __init__(
@@ -62,7 +69,6 @@ class Pipeline:
         use: str = "auto",
     ) -> None:
         self._seed, self._training, self._use = int(rng.integers(2**63)), training, use
-        self._n_init = training.schedule.n_init
         self._links = None if links is None else with_unit_weights(links)
         self._features, self._rows, self._h = None, None, None
         self._trained: dict[int, _Embedded] = {}
@@ -105,28 +111,42 @@ class Pipeline:
 
     def candidates(self, most: int) -> list[Candidate]:
         """Return the numbers of clusters up to `most`, the best first."""
-        ranked = rank_counts(self._embedded(1).z, self.graph, most, self._rng(2))
-        if (found := ranked[0]["n_clusters"]) > code_width(1):  # so that code was too narrow
-            ranked = rank_counts(self._embedded(2 * found).z, self.graph, most, self._rng(2))
-        return ranked
+
+        def ranked(n_clusters: int) -> list[Candidate]:
+            z, graph = self._placed(self._embedded(n_clusters), np.arange(self.graph.shape[0]), 2)
+            return rank_counts(z, graph, most, self._rng(2))
+
+        found = (narrow := ranked(1))[0]["n_clusters"]
+        return ranked(2 * found) if found > code_width(1) else narrow
 
     def fit(self, n_clusters: int) -> tuple[Recipe, Record]:
         embedder, z, record, coordinates = self._embedded(n_clusters)
-        positions = self._positions(slice(None))
-        mixture = read_out(z, self.graph, n_clusters, self._n_init, self._rng(3), positions)
+        mixture = self._read_out(np.arange(len(z)), n_clusters, self._rng(3))
         recipe = Recipe(self._features, self.sources, embedder, mixture, self._rows, coordinates, z)
         return recipe, record
 
-    def recluster(self, nodes: np.ndarray, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
+    def recluster(self, nodes: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
         """Read the clusters of some nodes out afresh, as if there were no others."""
-        z, graph = self._embedded(n_clusters).z[nodes], self.graph[nodes][:, nodes]
-        mixture = read_out(z, graph, n_clusters, self._n_init, rng, self._positions(nodes))
-        return mixture.soft_assignments(z).argmax(axis=1)
+        recipe = replace(recipe, mixture=self._read_out(nodes, len(recipe.mixture.means), rng))
+        return recipe.soft_assignments(recipe.embedding[nodes]).argmax(axis=1)
 
-    def _positions(self, nodes: np.ndarray | slice) -> np.ndarray | None:
-        if self._features is None or self._rows is None or self.sources.link_share:
-            return None
-        return self._features.leading.apply(self._rows[nodes])
+    def _read_out(self, nodes: np.ndarray, n_clusters: int, rng: np.random.Generator) -> Mixture:
+        z, graph = self._placed(self._embedded(n_clusters), nodes, n_clusters)
+        positions = None
+        if self._features is not None and self._rows is not None and not self.sources.link_share:
+            positions = self._features.leading.apply(self._rows[nodes])
+        return read_out(z, graph, n_clusters, self._training.schedule.n_init, rng, positions)
+
+    def _placed(
+        self, embedded: _Embedded, nodes: np.ndarray, fewest: int
+    ) -> tuple[np.ndarray, sp.csr_array]:
+        """Return the embedding and the graph of the nodes, less those that nothing places."""
+        if embedded.coordinates is not None:
+            placed = nodes[embedded.z[nodes].any(axis=1)]
+            nodes = placed if len(placed) >= fewest else nodes
+        if len(nodes) == len(embedded.z):
+            return embedded.z, self.graph
+        return embedded.z[nodes], self.graph[nodes][:, nodes]
 
     def _embedded(self, n_clusters: int) -> _Embedded:
         if (width := code_width(n_clusters)) not in self._trained:
@@ -134,5 +154,7 @@ class Pipeline:
             if h is None or not self.sources.uses_attributes:
                 h = coordinates = unit(spectral_coordinates(self.graph, width, rng))
             fitted = fit_embedder(h, self.graph, width, self.smoothing, self._training, rng)
-            self._trained = {width: _Embedded(*fitted, coordinates)}
+            self._trained = {width: (embedded := _Embedded(*fitted, coordinates))}
+            if coordinates is not None:
+                embedded.z[~coordinates.any(axis=1)] = 0
         return self._trained[width]

@@ -27,20 +27,26 @@ class Reduction(NamedTuple):
     columns: np.ndarray  # those that are not constant
     scales: np.ndarray
     origin: np.ndarray | None  # None for sparse attributes
+    bounds: np.ndarray | None  # (2, columns), for dense ones
     axes: np.ndarray
 
     @staticmethod
     def of(x: Attributes, rng: np.random.Generator, width: int = WIDTH) -> "Reduction":
         x = x[sample(x.shape[0], _FITTED_ROWS, rng)]
-        origin: np.ndarray | None = None
-        if not is_sparse(x):
-            columns = np.flatnonzero(x.min(axis=0) < x.max(axis=0))
-            origin = viewpoint(x[:, columns])
-            scales = 1 / np.abs(x[:, columns] - origin.astype(np.float64)).max(initial=1e-300)
-        else:
+        no_axes = np.zeros((0, 1), np.float32)
+        if is_sparse(x):
             columns, counts = np.unique(sp.csr_array(x).indices, return_counts=True)
+            if counts.max(initial=0) < 2:  # such as an identity matrix, which relates no two rows
+                columns, counts = columns[:0], counts[:0]
             scales = 1 + np.log((1 + x.shape[0]) / (1 + counts))
-        scaling = Reduction(columns, np.asarray(scales), origin, np.zeros((0, 1), np.float32))
+            scaling = Reduction(columns, scales, None, None, no_axes)
+        else:
+            columns = np.flatnonzero(x.min(axis=0) < x.max(axis=0))
+            bounds = _bounds(x[:, columns])
+            kept = x[:, columns].clip(*bounds)
+            origin = viewpoint(kept).astype(np.float32)
+            scale = 1 / np.abs(kept - origin).max(initial=1e-300)
+            scaling = Reduction(columns, np.asarray(scale), origin, bounds, no_axes)
         if not len(columns):
             return scaling
         width = min(width, x.shape[0], len(columns))
@@ -56,13 +62,21 @@ class Reduction(NamedTuple):
         return unit(rows) if self.origin is None else rows
 
     def _scaled(self, x: Attributes) -> Attributes:
-        if self.origin is not None:
+        if self.origin is not None and self.bounds is not None:
             x = x if isinstance(x, np.ndarray) else x.toarray()
-            centered = x[:, self.columns] - self.origin.astype(np.float64)
+            centered = x[:, self.columns].clip(*self.bounds) - self.origin
             return (centered * self.scales).astype(np.float32)
         x = sp.csr_array(x)[:, self.columns].astype(np.float64)
         x.data = np.sign(x.data) * np.sqrt(np.abs(x.data)) * self.scales[x.indices]
         return unit(x).astype(np.float32)
+
+
+def _bounds(x: np.ndarray) -> np.ndarray:
+    """Limits far beyond nearly all values, so that one wild cell cannot take all the variance."""
+    usual = np.quantile(x[:: 1 + len(x) // 5000], [0.01, 0.99], axis=0, method="nearest")
+    low, high = usual.astype(np.float64)
+    margin = 3 * (high - low).max(initial=0) or np.inf
+    return np.stack([low - margin, high + margin])
 
 
 class Lift(NamedTuple):

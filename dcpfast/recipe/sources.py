@@ -7,7 +7,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from dcpfast.graph import Attributes
-from dcpfast.recipe.structure import Communities, attributes_have_clusters, link_strength
+from dcpfast.recipe.structure import (
+    Communities,
+    a_column_has_gaps,
+    columns_form_clusters,
+    link_strength,
+)
 
 USES = ("auto", "both", "attributes", "links")
 # The strengths at which links begin to count beside nearest neighbors, and then count alone.
@@ -45,7 +50,9 @@ class Evidence:
         rng: np.random.Generator,
     ) -> None:
         self._x, self._h, self._links, self._n_clusters = x, h, links, n_clusters
-        self._rngs = rng.spawn(3)
+        self._rngs = rng.spawn(4)
+        if links is not None:  # or one heavy link would be all the evidence
+            self._links = (links / np.median(links.data)).log1p()
         self._is_small = any(m is not None and m.shape[0] < _FEW_NODES for m in (x, links))
 
     @cached_property
@@ -55,11 +62,17 @@ class Evidence:
         return link_strength(self._h, self._links, self._rngs[0])
 
     @cached_property
-    def attributes_have_clusters(self) -> bool:
-        return self._x is not None and attributes_have_clusters(self._x, self._rngs[1])
+    def _columns_form_clusters(self) -> bool:
+        return self._x is not None and columns_form_clusters(self._x, self._rngs[1])
 
     @cached_property
-    def _communities(self) -> Communities | None:
+    def attributes_have_clusters(self) -> bool:
+        if self._x is None:
+            return False
+        return self._columns_form_clusters or a_column_has_gaps(self._x, self._rngs[3])
+
+    @cached_property
+    def communities(self) -> Communities | None:
         if self._links is None:
             return None
         communities = Communities.of(self._links, self._n_clusters, self._rngs[2])
@@ -72,11 +85,10 @@ class Evidence:
             return ONLY["links"]
         if self.link_strength >= _STRONG or self._is_small:
             return ONLY["both"]
-        if not self.attributes_have_clusters:  # so their nearest neighbors would be noise
-            if self._communities and self._communities.explain(self._h, self._links):
-                return ONLY["links"]
-            if self._communities or self.link_strength > _WEAK:
-                return ONLY["both"]
+        if not self._columns_form_clusters and self.communities:
+            return ONLY["links" if self.communities.explain(self._h, self._links) else "both"]
+        if not self.attributes_have_clusters and self.link_strength > _WEAK:
+            return ONLY["both"]  # since their nearest neighbors would be noise
         return Sources(True, max(0, self.link_strength - _WEAK) / (_STRONG - _WEAK))
 
     def shows_clusters(self) -> bool:
@@ -84,5 +96,5 @@ class Evidence:
             self._is_small
             or (self.link_strength or 0) > _WEAK
             or self.attributes_have_clusters
-            or self._communities is not None
+            or self.communities is not None
         )

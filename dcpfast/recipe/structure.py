@@ -17,7 +17,8 @@ _PROBES = (2, 4, 8, 16)  # the numbers of clusters that each measure tries
 _ROWS, _RUNS, _STEPS = 3000, 3, 30
 _ERRORS = 2.5  # a measure counts only beyond this many standard errors
 _HELD_OUT = 0.1
-_SHUFFLES = 3
+_ROUNDING = 1e-4  # in a share of the variance
+_SHUFFLES, _COLUMNS = 3, 4
 _TIGHTER = 0.96  # than a null, in k-means inertia
 
 
@@ -33,11 +34,11 @@ def _quick_clusters(rows: np.ndarray, k: int, rng: np.random.Generator) -> np.nd
     return nearest(rows, quick_centers(rows, min(k, len(rows)), rng)[0])
 
 
-def attributes_have_clusters(x: Attributes, rng: np.random.Generator) -> bool:
+def columns_form_clusters(x: Attributes, rng: np.random.Generator) -> bool:
     """Whether k-means packs the leading components tighter than it packs data without clusters.
 
-    For sparse attributes, such data has each column shuffled alone. For dense ones it is a
-    Gaussian or a box with the same variances. The tightest counts.
+    Such data has each column shuffled alone. For dense attributes, a Gaussian and a box with the
+    same variances must be beaten too, since columns can be related without having clusters.
     """
     x = x[sample(x.shape[0], _ROWS, rng)]
     n, points = x.shape[0], _leading(x, rng)
@@ -46,14 +47,37 @@ def attributes_have_clusters(x: Attributes, rng: np.random.Generator) -> bool:
     else:
         draws = rng.standard_normal(points.shape), rng.uniform(0, 12**0.5, points.shape)
         nulls = [(draw * points.std(axis=0)).astype(np.float32) for draw in draws]
+        nulls += [_leading(rng.permuted(x, axis=0), rng) for _ in range(_SHUFFLES)]
 
-    def loose(rows: np.ndarray, k: int) -> float:
-        rows = np.ascontiguousarray(rows[:, :k])
-        return quick_centers(rows, k, rng)[1] / (rows.var(axis=0).sum() or math.nan)
+    def is_tighter(k: int) -> bool:
+        least = _looseness(points[:, :k], k, rng) / (_TIGHTER - 0.5 / math.sqrt(n))
+        return all(least + _ROUNDING < _looseness(null[:, :k], k, rng) for null in nulls)
 
-    bar = _TIGHTER - 0.5 / math.sqrt(n)
-    probes = [k for k in (2, 4, 6, 8, 16) if 5 * k <= n]
-    return any(loose(points, k) < bar * min(loose(null, k) for null in nulls) for k in probes)
+    return any(is_tighter(k) for k in (2, 4, 6, 8, 16) if 5 * k <= n)
+
+
+def a_column_has_gaps(x: Attributes, rng: np.random.Generator) -> bool:
+    """Whether a dense column that varies much is packed tighter than an even spread can be.
+
+    Shuffling keeps such clusters, so `columns_form_clusters` misses them.
+    """
+    x = x[sample(x.shape[0], _ROWS, rng)]
+    if is_sparse(x):
+        return False
+    spreads = x.std(axis=0, dtype=np.float64)
+    for column in np.argsort(-spreads)[:_COLUMNS]:
+        if spreads[column] > spreads.max() / 2:
+            values = (x[:, [column]] / spreads[column]).astype(np.float32)
+            most = max(2, min(len(x) // 50, len(np.unique(values)) // 3))
+            if any(_looseness(values, k, rng) < 0.7 / k**2 for k in range(2, min(most, 12) + 1)):
+                return True
+    return False
+
+
+def _looseness(rows: np.ndarray, k: int, rng: np.random.Generator) -> float:
+    """The share of the variance that k-means leaves; NaN if there is none."""
+    rows = np.ascontiguousarray(rows)
+    return quick_centers(rows, k, rng)[1] / (rows.var(axis=0).sum() or math.nan)
 
 
 def _leading(x: Attributes, rng: np.random.Generator) -> np.ndarray:
