@@ -183,6 +183,7 @@ TABLES = {
         {
             "Links alone": links_alone,
             "Spectral": partial(classic, classics.spectral, metric="nmi"),
+            "Plain spectral": partial(classic, classics.plain_spectral, metric="nmi"),
             "No links": partial(with_links, lambda *_: None),
             "Links rewired": partial(with_links, rewired),
             "k-means": partial(classic, classics.on_attributes),

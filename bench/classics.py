@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.cluster import KMeans
+from sklearn.cluster import KMeans, SpectralClustering
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
@@ -45,6 +45,13 @@ def spectral(x, links, k, seed):
     start = np.random.default_rng(seed).standard_normal(len(degrees))
     _, vectors = sp.linalg.eigsh(scales @ links @ scales, k, which="LA", v0=start)
     return kmeans(vectors * (degrees > 0)[:, None], k, seed)
+
+
+def plain_spectral(x, links, k, seed):
+    links = sp.csr_matrix(links)
+    links.indices, links.indptr = links.indices.astype(np.int32), links.indptr.astype(np.int32)
+    settings = {"affinity": "precomputed", "eigen_solver": "lobpcg", "random_state": seed}
+    return SpectralClustering(k, **settings).fit_predict(links)
 
 
 def leiden(x, links, k, seed):
