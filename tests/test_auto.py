@@ -209,7 +209,8 @@ def test_confidence_ranks_right_assignments_first():
     ids=["attributes", "both", "links", "sparse", "skewed"],
 )
 def test_noise_warns_and_is_less_stable_than_clusters(x, links):
-    with pytest.warns(UserWarning, match="no cluster structure|alone") as caught:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)  # noise may draw others too
         model = quick(6).fit(x, adjacency=links)
     assert any("no cluster structure" in str(warning.message) for warning in caught)
     assert model.quality_["stability"] < 0.7 < quick(4).fit(DENSE).quality_["stability"]
