@@ -15,7 +15,9 @@ from tests.support import block_model, links_of, planted
 X, A, CLASSES = planted()
 SMALL = {"n_clusters": 3, "hidden": 32, "epochs": 10, "pretrain_epochs": 10, "n_init": 3}
 without_links = pytest.mark.filterwarnings("ignore:Without adjacency")
-may_lose_clusters = pytest.mark.filterwarnings("ignore:Found .* clusters")
+may_lose_clusters = pytest.mark.filterwarnings(
+    "ignore:Found .* clusters|The clusters have collapsed"
+)
 
 
 def small(kind=DCPDEC, **settings):

@@ -21,7 +21,7 @@ METHODS = [
     (SCGC, {}),
     (SCGCStar, {}),
 ]
-pytestmark = pytest.mark.filterwarnings("ignore:Found .* clusters")
+pytestmark = pytest.mark.filterwarnings("ignore:Found .* clusters|The clusters have collapsed")
 
 
 @pytest.fixture
