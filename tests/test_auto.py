@@ -147,6 +147,21 @@ def test_on_links_alone_isolated_nodes_take_no_cluster_and_are_least_sure():
     assert model.predict_proba(None, adjacency=sp.csr_array((1, 801))).max() < 0.3
 
 
+def test_on_links_alone_stray_pairs_take_no_cluster_and_are_least_sure():
+    pairs = links_of(np.arange(400).reshape(-1, 2), 400)
+    with pytest.warns(UserWarning, match="400 nodes have no links, or only within tiny"):
+        model = quick(4).fit(None, adjacency=sp.block_diag([block_model(degree=30)[1], pairs]))
+    assert accuracy(model.labels_[:600], BLOCKS) > 0.99
+    assert model.confidence_[600:].max() < 0.3
+
+
+def test_on_links_alone_a_large_sparse_component_is_a_cluster():
+    ring = links_of(np.column_stack([np.arange(100), np.roll(np.arange(100), 1)]), 100)
+    links = sp.block_diag([block_model(k=2, degree=60)[1], ring])
+    clusters = quick(3).fit_predict(None, adjacency=links)
+    assert accuracy(clusters, np.r_[np.arange(600) % 2, np.full(100, 2)]) > 0.99
+
+
 def test_noisy_attributes_borrow_from_their_neighbors():
     """Stripes in a plane: the links alone would cut it into tiles."""
     rng, side = np.random.default_rng(0), 40

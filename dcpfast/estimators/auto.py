@@ -79,8 +79,11 @@ class GraphClustering(Estimator):
         if self.use == "auto" and used in _LEFT_OUT and x is not None and links is not None:
             rival = used == "attributes" and pipeline.evidence.communities is not None
             doubts.insert(0, _LEFT_OUT[used] + " The links have communities of their own." * rival)
-        if used == "links" and (isolated := np.count_nonzero(np.diff(graph.indptr) == 0)):
-            doubts.append(f"{isolated:,} nodes have no links, so they go to the largest cluster.")
+        if used == "links" and (strays := np.count_nonzero(~z.any(axis=1))):
+            doubts.append(
+                f"{strays:,} nodes have no links, or only within tiny components, so they go to "
+                "the largest cluster."
+            )
         recluster = partial(pipeline.recluster, recipe=self._recipe, rng=rng)
         links = graph if links is None else links
         return Fitted(self._assignment(z.copy()), links, record, candidates, recluster, doubts)

@@ -16,7 +16,7 @@ from dcpfast.recipe.mixture import Mixture
 from dcpfast.recipe.rows import unit
 from dcpfast.recipe.smoothing import Smoothing
 from dcpfast.recipe.sources import ONLY, Evidence, Sources
-from dcpfast.recipe.spectral import spectral_coordinates
+from dcpfast.recipe.spectral import spectral_coordinates, without_fragments
 from dcpfast.recipe.structure import agreement
 from dcpfast.trainer import Record
 
@@ -152,7 +152,8 @@ class Pipeline:
         if (width := code_width(n_clusters)) not in self._trained:
             rng, h, coordinates = self._rng(4), self._h, None
             if h is None or not self.sources.uses_attributes:
-                h = coordinates = unit(spectral_coordinates(self.graph, width, rng))
+                coordinates = spectral_coordinates(self.graph, width, rng)
+                h = coordinates = unit(without_fragments(coordinates, self.graph))
             fitted = fit_embedder(h, self.graph, width, self.smoothing, self._training, rng)
             self._trained = {width: (embedded := _Embedded(*fitted, coordinates))}
             if coordinates is not None:

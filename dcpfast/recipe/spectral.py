@@ -3,11 +3,14 @@
 import numpy as np
 import scipy.sparse as sp
 import torch
+from scipy.sparse.csgraph import connected_components
 
 from dcpfast import ops
 from dcpfast.sparse import from_checked
 
 _ROUNDS, _DEGREE, _SPARE = 5, 8, 8
+_FAINT = 1e-3  # a share of the mean squared length of a row
+_SMALL = 0.1  # a share of the nodes that there are for each column
 
 
 def spectral_coordinates(links: sp.csr_array, width: int, rng: np.random.Generator) -> np.ndarray:
@@ -36,3 +39,16 @@ def spectral_coordinates(links: sp.csr_array, width: int, rng: np.random.Generat
         block, cut = block @ turn, max(0.0, values[0].item())
     coordinates = (block * values.clamp(min=0)).flip(1)[:, :width].numpy()
     return coordinates * (degrees > 0)[:, None]
+
+
+def without_fragments(coordinates: np.ndarray, links: sp.csr_array) -> np.ndarray:
+    """Zero the rows of small components that hold none of the leading eigenvectors.
+
+    What the filter leaves of them is noise, which at unit length would pass for clusters. A large
+    component stays however faint it is: it may be a cluster that is sparser than the others.
+    """
+    _, components = connected_components(links, directed=False)
+    squares, sizes = np.square(coordinates).sum(axis=1), np.bincount(components)
+    faint = np.bincount(components, squares) < _FAINT * squares.mean() * sizes
+    small = sizes < _SMALL * len(coordinates) / coordinates.shape[1]
+    return coordinates * ~(faint & small)[components, None]
