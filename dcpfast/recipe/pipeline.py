@@ -154,8 +154,10 @@ class Pipeline:
             if h is None or not self.sources.uses_attributes:
                 coordinates = spectral_coordinates(self.graph, width, rng)
                 h = coordinates = unit(without_fragments(coordinates, self.graph))
-            fitted = fit_embedder(h, self.graph, width, self.smoothing, self._training, rng)
-            self._trained = {width: (embedded := _Embedded(*fitted, coordinates))}
+            embedder, z, record = fit_embedder(
+                h, self.graph, width, self.smoothing, self._training, rng
+            )
             if coordinates is not None:
-                embedded.z[~coordinates.any(axis=1)] = 0
+                z[~coordinates.any(axis=1)] = 0
+            self._trained = {width: _Embedded(embedder, z, record, coordinates)}
         return self._trained[width]
