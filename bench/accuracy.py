@@ -11,7 +11,6 @@ from functools import cache, partial
 from unittest.mock import patch
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import roc_auc_score
 from sklearn.metrics.cluster import contingency_matrix
 
@@ -20,7 +19,7 @@ from dcpfast import GraphClustering, preprocessing
 from dcpfast.datasets import BUILT_IN
 from dcpfast.estimators import METHODS
 from dcpfast.io.read import read_dataset
-from dcpfast.metrics import UNLABELLED, label_scores
+from dcpfast.metrics import UNLABELLED, best_matching, label_scores
 from dcpfast.recipe import consensus, smoothing
 from tests.support import PUBLIC_FILES, block_model, rewired
 
@@ -42,8 +41,12 @@ def load(name):
     return preprocessing.attributes(data.attributes), links, data.labels
 
 
+def n_classes(labels):
+    return int(labels.max()) + 1
+
+
 def fit(x, links, labels, seed, **settings):
-    settings = {"n_clusters": int(labels.max()) + 1, "random_state": seed} | settings
+    settings = {"n_clusters": n_classes(labels), "random_state": seed} | settings
     return GraphClustering(**settings).fit(x, adjacency=links)
 
 
@@ -62,7 +65,7 @@ def auto(name, seed, metric="acc"):
 
 def classic(method, name, seed, metric="acc"):
     x, links, labels = load(name)
-    return score(name, method(x, links, int(labels.max()) + 1, seed), metric)
+    return score(name, method(x, links, n_classes(labels), seed), metric)
 
 
 def changed(name, seed, patches=(), **settings):
@@ -75,10 +78,9 @@ def changed(name, seed, patches=(), **settings):
 def classes_of(clusters, labels):
     """Return the class that ACC's matching gives each cluster."""
     known = labels != UNLABELLED
-    found, counts = np.unique(clusters[known]), contingency_matrix(clusters[known], labels[known])
-    rows, columns = linear_sum_assignment(counts, maximize=True)
+    rows, columns = best_matching(contingency_matrix(labels[known], clusters[known]))
     classes = np.full(clusters.max() + 1, -2)
-    classes[found[rows]] = np.unique(labels[known])[columns]
+    classes[np.unique(clusters[known])[columns]] = np.unique(labels[known])[rows]
     return classes
 
 
@@ -124,7 +126,7 @@ def new_nodes(name, seed):
 def paper(method, name, seed, **settings):
     x, links, labels = load(name)
     kind, preset = METHODS[method], name.partition("_")[0]
-    settings |= {"n_clusters": int(labels.max()) + 1, "random_state": seed}
+    settings |= {"n_clusters": n_classes(labels), "random_state": seed}
     model = kind.from_preset(preset, **settings) if preset in kind._PRESETS else kind(**settings)
     return score(name, model.fit_predict(x, adjacency=links))
 
@@ -169,7 +171,7 @@ TABLES = {
     "trust": (
         [*GRAPHS, "digits"],
         {
-            "Classes": lambda name, _: int(load(name)[2].max()) + 1,
+            "Classes": lambda name, _: n_classes(load(name)[2]),
             "K found": lambda *run: counted(*run).n_clusters_,
             "NMI, K found": lambda name, seed: score(name, counted(name, seed).labels_, "nmi"),
             "NMI, K given": partial(auto, metric="nmi"),

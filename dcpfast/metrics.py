@@ -20,15 +20,23 @@ def label_scores(labels: np.ndarray, clusters: np.ndarray) -> dict[str, float]:
         return {}
     labels, clusters = labels[known], clusters[known]
     counts = contingency_matrix(labels, clusters)
-    f1 = 2 * counts / (counts.sum(axis=1, keepdims=True) + counts.sum(axis=0))
-    # F1 adds less than one node in all. It breaks ties, so that numbering changes no score.
-    matching = linear_sum_assignment(counts + f1 / (len(counts) + 1), maximize=True)
+    matching = best_matching(counts)
     return {
         "acc": float(counts[matching].sum() / len(labels)),
         "nmi": float(normalized_mutual_info_score(labels, clusters, average_method="arithmetic")),
         "ari": float(adjusted_rand_score(labels, clusters)),
-        "f1": float(f1[matching].sum() / len(counts)),
+        "f1": float(_f1(counts)[matching].sum() / len(counts)),
     }
+
+
+def best_matching(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Pair the classes (rows) with the clusters (columns) so that most nodes are right."""
+    # F1 adds less than one node in all. It breaks ties, so that numbering changes no score.
+    return linear_sum_assignment(counts + _f1(counts) / (len(counts) + 1), maximize=True)
+
+
+def _f1(counts: np.ndarray) -> np.ndarray:
+    return 2 * counts / (counts.sum(axis=1, keepdims=True) + counts.sum(axis=0))
 
 
 def modularity(links: sp.csr_array, clusters: np.ndarray) -> float:
