@@ -1,0 +1,45 @@
+"""What the encodings share."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+
+class Expression(NamedTuple):
+    """Cells by genes, as raw counts or already normalized."""
+
+    matrix: Any
+    genes: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape
+
+
+class Readable(NamedTuple):
+    """Attributes as people know them: numbers in their own units, categories as 0 or 1, words."""
+
+    values: Any  # (N, F), dense or sparse
+    names: list[str]
+
+
+class Encoding(Protocol):
+    """A fitted way from a user's columns to attributes. It finds its columns by name."""
+
+    @property
+    def notes(self) -> dict[str, str]:
+        """What is done with each column."""
+
+    def apply(self, x: Any) -> Any: ...
+
+    def readable(self, x: Any) -> Readable: ...
+
+    def state(self) -> dict[str, Any]:
+        """Nested lists and dicts of JSON values and numeric arrays, for a model file."""
+
+
+class Encoded(NamedTuple):
+    encoding: Encoding | None  # None for a matrix that is used as it is
+    matrix: Any
