@@ -1,0 +1,5 @@
+"""Fitted estimators as model files."""
+
+
+class Stored:
+    """Gives an estimator its model file."""
