@@ -1,5 +1,7 @@
 """Brings attributes and links into the one form that training takes, whatever form they came in."""
 
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,34 @@ def attributes(x: Any) -> Attributes:
     if nonzeros < SPARSE_BELOW * x.shape[0] * x.shape[1]:
         return sp.csr_array(x)
     return x.toarray() if sp.issparse(x) else x
+
+
+def drop_unknown(
+    ends: np.ndarray, source: str, example: Callable[[int, int], str] | None = None
+) -> np.ndarray:
+    """Return a mask of the links whose two ends are known. It is an error if most are not.
+
+    Args:
+        ends: (2, E) row numbers, with -1 for a node that is not known.
+        source: Where the links are from, for the messages.
+        example: `example(side, link)` is the name that stood at `ends[side, link]`.
+    """
+    kept = (ends[0] >= 0) & (ends[1] >= 0)
+    dropped = len(kept) - np.count_nonzero(kept)
+    if not dropped:
+        return kept
+    first = int(kept.argmin())
+    which = "unknown nodes"
+    if example is not None:
+        which += f", such as {example(int(ends[0, first] >= 0), first)!r}"
+    counted = f"{dropped:,} of the {len(kept):,} links in {source}"
+    if 2 * dropped > len(kept):
+        raise ValueError(
+            f"{counted} name {which}. That is more than half: check that the links and the nodes "
+            "use the same ids."
+        )
+    warnings.warn(f"Dropped {counted}: they name {which}.", stacklevel=2)
+    return kept
 
 
 def _listed(adjacency: Any) -> sp.coo_array:
