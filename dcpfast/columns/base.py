@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import re
+import sys
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+
+_LISTED = 5
+_ID = re.compile(r"(.*[\W_])?(id|key|uuid|index|idx)|(node|vertex|name|barcode|cell)(id)?|")
 
 
 class Expression(NamedTuple):
@@ -43,3 +49,21 @@ class Encoding(Protocol):
 class Encoded(NamedTuple):
     encoding: Encoding | None  # None for a matrix that is used as it is
     matrix: Any
+
+
+def is_frame(x: Any) -> bool:
+    return "pandas" in sys.modules and isinstance(x, sys.modules["pandas"].DataFrame)
+
+
+def folded(name: object) -> str:
+    """The form in which names are compared: without regard to case and spacing."""
+    return " ".join(str(name).casefold().split())
+
+
+def is_id_name(name: object) -> bool:
+    return bool(_ID.fullmatch(folded(re.sub(r"(?<=[a-z])I[Dd]$", " id", str(name)))))
+
+
+def listed(names: Sequence[object], most: int = _LISTED) -> str:
+    more = f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(map(str, names[:most])) + more

@@ -1,0 +1,159 @@
+"""Reads the numbers and dates in a column of text, however they are written."""
+
+import re
+import warnings
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from dcpfast.columns.base import folded
+
+NO_VALUE = frozenset(
+    ["", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "?", "-", "--", ".", "\\n"]
+    + ["#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "\u2013", "\u2014"]
+)
+_SAMPLE = 200  # distinct values that show what a column holds
+_MOST = 0.9  # the share of its cells that make a column one of numbers or dates
+_TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_DECORATION = re.compile(r"[$€£¥%]|(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
+_NUMBERS = {
+    mark: re.compile(
+        rf"[+-]?((\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+|inf(inity)?)"
+        r"(e[+-]?\d+)?",
+        re.ASCII | re.IGNORECASE,
+    )
+    for mark, group in (".,", ",.")
+}
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_TIME = r"([t ,]+\d{1,2}:\d\d[\d:.]*\s*([ap]m)?\s*(z|utc|[+-][\d:]+)?)?"
+_YEAR_LAST = r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)"
+_DATE = re.compile(
+    rf"({_YEAR_LAST}|\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d{{4}}-\d\d"
+    rf"|([a-z]+, )?(\d\d?(st|nd|rd|th|\.)?[- ]?)?{_MONTH}[- ](\d\d?(st|nd|rd|th)?,? )?\d{{2,4}})"
+    rf"{_TIME}",
+    re.IGNORECASE,
+)
+
+
+def _bare(text: str) -> str:
+    text = _DECORATION.sub("", text).replace("\u2212", "-").strip()
+    return f"-{text[1:-1]}" if text[:1] + text[-1:] == "()" else text
+
+
+def is_number(text: str) -> bool:
+    return any(pattern.fullmatch(_bare(text)) for pattern in _NUMBERS.values())
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """The one mark that some of these numbers prove to be the decimal one. 1,234 proves none."""
+    fits = [[mark for mark, form in _NUMBERS.items() if form.fullmatch(_bare(t))] for t in texts]
+    proven = {marks[0] for marks in fits if len(marks) == 1}
+    return proven.pop() if len(proven) == 1 else None
+
+
+def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Return each cell's place among the column's texts. An empty cell has the text ""."""
+    try:
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+    except TypeError:  # cells that hold lists
+        codes, values = pd.factorize(column.map(str, na_action="ignore"), use_na_sentinel=False)
+    pairs = zip(values.tolist(), pd.isna(values).tolist(), strict=True)
+    return codes, ["" if is_empty else str(value).strip() for value, is_empty in pairs]
+
+
+def holds(column: pd.Series) -> str:
+    """Return "number", "date" or "text"."""
+    if column.dtype.kind in "biufmM":
+        return "date" if column.dtype.kind == "M" else "number"
+    filled = column.dropna() if len(column) < 50 * _SAMPLE else column
+    step = 1 + len(filled) // (10 * _SAMPLE)
+    codes, texts = distinct(some if (some := filled.iloc[::step]).notna().any() else column)
+    counts = zip(texts, np.bincount(codes).tolist(), strict=True)
+    cells = [(text, n) for text, n in counts if folded(text) not in NO_VALUE][:_SAMPLE]
+    if all(folded(text) in _TRUTH for text, _ in cells):
+        return "number"
+    if column.dtype == "category" or any(re.fullmatch(r"0\d+", text) for text, _ in cells):
+        return "text"  # such as postal codes
+    for kind, fits in (("number", is_number), ("date", _DATE.fullmatch)):
+        if sum(n for text, n in cells if fits(text)) >= _MOST * sum(n for _, n in cells):
+            return kind
+    return "text"
+
+
+def numbers(column: pd.Series, mark: str | None = None) -> np.ndarray:
+    """Return float64, with NaN for gaps. `mark` is the decimal mark of the rest of the table."""
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(np.float64, na_value=np.nan)
+    codes, texts = distinct(column)
+    values = np.array(pd.to_numeric(texts, errors="coerce"), np.float64)
+    others = [text for text, is_odd in zip(texts, np.isnan(values), strict=True) if is_odd]
+    if any("," in text for text in others) or mark == ",":
+        mark = decimal_mark(texts) or mark
+        for text in [t for t in others if mark is None and "," in t and is_number(t)][:1]:
+            raise ValueError(
+                f"column {column.name!r}: in {text!r}, the comma could mark decimals or thousands. "
+                "Write numbers as 1234.5"
+            )
+    odd = np.arange(len(texts)) if mark == "," else np.flatnonzero(np.isnan(values))
+    values[odd] = [_number(texts[at], mark or ".") for at in odd]
+    _warn_of_unread(column, codes, texts, values, "number")
+    return values[codes]
+
+
+def _number(text: str, mark: str) -> float:
+    for tried in sorted(_NUMBERS, key=lambda other: other != mark):
+        if _NUMBERS[tried].fullmatch(bare := _bare(text)):
+            return float(bare.replace("." if tried == "," else ",", "").replace(",", "."))
+    return _TRUTH.get(folded(text), np.nan)
+
+
+def years(column: pd.Series) -> np.ndarray:
+    """Return dates as years with a fraction, and NaN for gaps."""
+    if column.dtype.kind == "M":
+        return _as_years(pd.to_datetime(column, utc=True))
+    codes, texts = distinct(column)
+    dates = pd.Series(texts, dtype=object)
+    values = _as_years(pd.to_datetime(dates, errors="coerce", format="ISO8601", utc=True))
+    rest = dates[np.isnan(values)]
+    rest = rest[rest.str.fullmatch(_DATE).astype(bool)]
+    if len(rest):
+        ordered = r"\3/\1/\4" if _is_day_first(rest, column.name) else r"\1/\3/\4"
+        rest = rest.str.replace(f"^{_YEAR_LAST}", ordered, regex=True)
+        parsed = pd.to_datetime(rest, errors="coerce", format="mixed", utc=True)
+        values[rest.index] = _as_years(parsed)
+    _warn_of_unread(column, codes, texts, values, "date")
+    return values[codes]
+
+
+def _is_day_first(dates: pd.Series, name: object) -> bool:
+    parts = dates.str.extract(f"^{_YEAR_LAST}").dropna()
+    first, second = parts[0].astype(int), parts[2].astype(int)
+    if (first > 12).any() != (second > 12).any():
+        return bool((first > 12).any())
+    unclear = dates[parts.index[(first != second) & ((parts[1] != ".") | (second > 12))]]
+    for text in unclear.iloc[:1]:
+        raise ValueError(
+            f"column {name!r}: in dates such as {text!r}, the day could come before or after the "
+            "month. Write dates as 2024-12-31, or leave the column out"
+        )
+    return True  # as in every country that writes dates with points
+
+
+def _as_years(dates: pd.Series) -> np.ndarray:
+    seconds = dates.dt.tz_localize(None).to_numpy("datetime64[s]") - np.datetime64(0, "s")
+    return 1970 + seconds / np.timedelta64(1, "D") / 365.2425
+
+
+def _warn_of_unread(
+    column: pd.Series, codes: np.ndarray, texts: list[str], values: np.ndarray, kind: str
+) -> None:
+    unread = [at for at in np.flatnonzero(np.isnan(values)) if folded(texts[at]) not in NO_VALUE]
+    if unread:
+        warnings.warn(
+            f"Column {column.name!r}: {np.isin(codes, unread).sum():,} cells hold no {kind}, such "
+            f"as {texts[unread[0]][:40]!r}, and are taken as empty.",
+            stacklevel=1,
+        )

@@ -1,0 +1,44 @@
+"""Lets thousands of sparse columns stand beside a few dense ones."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+_MOST_TOPICS, _FITTED_ROWS = 64, 20_000
+_MOST_VARIANCE = 2  # of a topic; a column of numbers has 1
+
+
+class Topics(NamedTuple):
+    """Leading singular directions, each weighted by how far it stands out from chance.
+
+    With one weight for the whole block, either idle remarks would drown the measurements, or an
+    idle column of numbers would drown the abstracts.
+    """
+
+    axes: np.ndarray
+    origin: np.ndarray
+
+    @staticmethod
+    def of(bag: sp.csr_array) -> "Topics":
+        rows = normalize(bag[:: 1 + bag.shape[0] // _FITTED_ROWS])
+        shuffled = rows.tocoo()
+        shuffled.coords = np.random.default_rng(0).permutation(shuffled.row), shuffled.col
+        axes, variances = _principal(rows)
+        _, by_chance = _principal(normalize(shuffled.tocsr()))
+        excess = (1 - by_chance / variances.clip(min=1e-9)).clip(min=0.01)
+        axes = (axes * np.sqrt(_MOST_VARIANCE / variances.clip(min=1e-9)) * excess).astype("f4")
+        return Topics(axes, (rows @ axes).mean(axis=0))
+
+    def apply(self, bag: sp.csr_array) -> np.ndarray:
+        return normalize(bag) @ self.axes - self.origin
+
+
+def _principal(rows: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Return the leading axes of the centered rows, and the variances along them."""
+    _, _, span = randomized_svd(rows, min(_MOST_TOPICS, *rows.shape), n_iter=4, random_state=0)
+    covariance = np.atleast_2d(np.cov(rows @ span.T, rowvar=False, bias=True))
+    variances, turn = np.linalg.eigh(covariance)
+    return span.T @ turn[:, ::-1], variances[::-1]
