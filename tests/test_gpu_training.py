@@ -10,6 +10,7 @@ import torch
 from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, trainer
 from dcpfast.capture import WARM_UP_CALLS, Captured
 from dcpfast.graph import Graph
+from dcpfast.preprocessing import attributes
 from dcpfast.workspace import Workspace
 from tests.support import planted
 
@@ -122,7 +123,7 @@ def test_a_step_touches_no_other_device(kind, settings, x):
     """Tensors on "meta" have no values to read back, and do not mix with those of the CPU."""
     model = kind(**SMALL, **settings)
     method = model._build(24, 3, torch.Generator()).to("meta")
-    graph = Graph(model._attributes(x, reset=True), A, "meta")
+    graph = Graph(attributes(x), A, "meta")
     batch = graph.gathered(torch.arange(40, device="meta"))
     with Workspace("bf16", reuses_memory=False).activated():
         parts = [part.terms(batch if part.in_batches else graph) for part in method.parts()]

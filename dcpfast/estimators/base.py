@@ -16,10 +16,10 @@ from sklearn.base import (
     ClusterMixin,
     TransformerMixin,
 )
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from dcpfast import preprocessing
-from dcpfast.arrays import checked_coo
+from dcpfast.containers import unpack
+from dcpfast.estimators.inputs import Inputs, attributes_of, given_links
 from dcpfast.estimators.resources import (
     check_precision,
     check_reference_fits,
@@ -27,6 +27,7 @@ from dcpfast.estimators.resources import (
     memory_errors,
 )
 from dcpfast.estimators.settings import check_settings
+from dcpfast.estimators.stored import Stored
 from dcpfast.graph import Attributes
 from dcpfast.quality import Recluster, quality, size_warnings
 from dcpfast.recipe.count import Candidate
@@ -54,13 +55,20 @@ class Fitted(NamedTuple):
 
 @dataclass(repr=False, eq=False)
 class Estimator(
-    ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin, BaseEstimator, ABC
+    Stored,
+    Inputs,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+    BaseEstimator,
+    ABC,
 ):
-    """The parameters and results that all methods have. See docs/usage.md for each."""
+    """The parameters and results that all methods have. See docs/python.md for each."""
 
     n_clusters: int | str = "auto"
     _: KW_ONLY
     max_clusters: int = 50
+    scale: str | bool = "auto"
     epochs: int = 200
     learning_rate: float = 1e-3
     n_init: int = 20
@@ -89,10 +97,13 @@ class Estimator(
         """Cluster the rows of X.
 
         Args:
-            X: (N, F) attributes, dense or sparse. `GraphClustering` takes None for links alone.
+            X: (N, F) attributes: an array, a sparse matrix, a tensor or a data frame. Or, with the
+                links in it, an `AnnData` or a PyTorch Geometric `Data`. For links alone,
+                `GraphClustering` takes None or a networkx graph.
             y: Ignored.
-            adjacency: (N, N) link weights of 0 or more, dense or sparse. Direction, repeats and
-                self-loops are dropped. Without links, each row is linked to its `knn` nearest.
+            adjacency: (N, N) link weights of 0 or more, an edge index, or a networkx graph.
+                Direction, repeats and self-loops are dropped. Without links, each row is linked to
+                its `knn` nearest.
         """
         self.__dict__.pop("labels_", None)  # if this fit fails, no earlier one passes for it
         if isinstance(y, SparseMatrix) or getattr(y, "shape", ())[1:] > (1,):
@@ -100,8 +111,9 @@ class Estimator(
         check_settings(self.get_params().items())
         device = choose_device(self.device, self.backend)
         check_precision(self.precision, self.backend, device)
-        x = self._attributes(X, reset=True)
-        links = _given_links(x, adjacency)
+        X, adjacency = unpack(X, adjacency)
+        X = self._fit_columns(X, self.scale)
+        x, links = attributes_of(X), given_links(X, adjacency)
         n_nodes, n_attributes = (links.shape[0], 0) if x is None else x.shape
         if (self._count or 1) > n_nodes:
             raise ValueError(
@@ -155,19 +167,10 @@ class Estimator(
 
     def _apply(self, X: Any, adjacency: Any) -> Assignment:
         check_is_fitted(self)
+        X, adjacency = unpack(X, adjacency, len(self.labels_))
+        x = attributes_of(self._new_columns(X))
         with torch.no_grad(), _float32(self._device):
-            return self._assign(self._attributes(X, reset=False), adjacency)
-
-    def _attributes(self, X: Any, reset: bool) -> Attributes | None:
-        if X is None or getattr(X, "shape", ())[1:] == (0,):
-            if reset:
-                for name in ("n_features_in_", "feature_names_in_"):
-                    self.__dict__.pop(name, None)
-            return None
-        if sp.issparse(X):
-            X = checked_coo(X, "X")
-        X = validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
-        return preprocessing.attributes(X)
+            return self._assign(x, adjacency)
 
     @property
     def _count(self) -> int | None:
@@ -204,19 +207,6 @@ class Estimator(
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-
-def _given_links(x: Attributes | None, adjacency: Any) -> Any:
-    """Return None if there are attributes and no links."""
-    if adjacency is not None:
-        links = preprocessing.undirected(adjacency, None if x is None else x.shape[0])
-        if links.nnz:
-            return links
-    if x is None:
-        raise ValueError("there are neither attributes (0 features) nor links to cluster by")
-    if adjacency is not None:
-        warnings.warn("No link joins two nodes, so nearest neighbors are linked.", stacklevel=3)
-    return None
 
 
 def _generator(random_state: Any) -> np.random.Generator:

@@ -55,6 +55,9 @@ _RULES = {
         f"{_COUNT.wording}, or 'auto'", lambda v: _COUNT.allows(v) or _one_of("auto").allows(v)
     ),
     "max_clusters": _whole(2),
+    "scale": _Rule(
+        "'auto', True or False", lambda v: _SWITCH.allows(v) or _one_of("auto").allows(v)
+    ),
     "use": _one_of(*USES),
     "init": _one_of("pretrain", "warm"),
     "hidden": _WIDTHS,

@@ -1,0 +1,82 @@
+"""From what `fit` and `predict` are given to checked attributes and links."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import validate_data
+
+from dcpfast import columns, preprocessing
+from dcpfast.arrays import checked_coo
+from dcpfast.columns.base import Encoded, Encoding, Expression
+from dcpfast.graph import Attributes
+
+_DESCRIPTIONS = ("n_features_in_", "feature_names_in_")
+
+
+class Inputs:
+    """The part of an estimator that knows the user's columns. It takes unpacked containers."""
+
+    _encoding: Encoding | None = None
+
+    def _fit_columns(self, X: Any, scale: str | bool) -> Any:
+        """Return the matrix of X, if it has one, and keep what new rows need to be made alike."""
+        for name in _DESCRIPTIONS:
+            self.__dict__.pop(name, None)
+        if X is None or isinstance(X, Encoded):
+            self._encoding, matrix = X or (None, None)
+        elif has_no_columns(X):
+            self._encoding, matrix = None, X
+        else:
+            self._encoding, matrix = columns.encode(X, scale if scale == "auto" else bool(scale))
+        self.columns_ = {} if self._encoding is None else self._encoding.notes
+        if self._encoding is None:
+            return self._as_fitted(matrix, reset=True)
+        if isinstance(X, Expression):
+            self.n_features_in_, self.feature_names_in_ = len(X.genes), X.genes.astype(object)
+        elif not isinstance(X, Encoded):
+            self.n_features_in_ = X.shape[1]
+            names = np.asarray(getattr(X, "columns", [0]), object)
+            if all(isinstance(name, str) for name in names):  # scikit-learn's rule
+                self.feature_names_in_ = names.copy()
+        return matrix
+
+    def _new_columns(self, X: Any) -> Any:
+        if self._encoding is None or X is None or has_no_columns(X):
+            return self._as_fitted(X, reset=False)
+        return self._encoding.apply(X)
+
+    def _as_fitted(self, X: Any, reset: bool) -> Any:
+        """Check a matrix that is used as it is, the way scikit-learn does."""
+        X = X.matrix if isinstance(X, Expression) else X
+        if X is None or has_no_columns(X):
+            return X
+        if sp.issparse(X):
+            X = checked_coo(X, "X")
+        return validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
+
+
+def has_no_columns(matrix: Any) -> bool:
+    return getattr(matrix, "shape", ())[1:] == (0,)
+
+
+def attributes_of(matrix: Any) -> Attributes | None:
+    return None if matrix is None or has_no_columns(matrix) else preprocessing.attributes(matrix)
+
+
+def given_links(matrix: Any, adjacency: Any) -> Any:
+    """Return None if there are attributes and no links."""
+    if adjacency is not None:
+        links = preprocessing.undirected(adjacency, None if matrix is None else matrix.shape[0])
+        if links.nnz:
+            return links
+    if matrix is None or has_no_columns(matrix):
+        shape = "" if matrix is None else f" (shape={matrix.shape})"
+        raise ValueError(
+            f"there are neither attributes nor links to cluster by: X has 0 feature(s){shape} "
+            "while a minimum of 1 is required without links"
+        )
+    if adjacency is not None:
+        warnings.warn("No link joins two nodes, so nearest neighbors are linked.", stacklevel=3)
+    return None
