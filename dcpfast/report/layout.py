@@ -1,0 +1,57 @@
+"""A force layout of the nearest-neighbor graph. It never sees the clusters."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from dcpfast.neighbors import nearest_neighbors
+
+_NEIGHBORS, _STRANGERS, _STEPS = 10, 8, 250
+_START_WIDTH = 3.0
+_PUSH = 2.0  # against a pull of 1; more spreads a cluster wider, and narrows the gaps
+_CORE = 0.1  # the squared distance below which a push stops growing
+
+
+def neighbor_layout(points: np.ndarray) -> np.ndarray:
+    """Return (n, 2) places, the same on every call.
+
+    From the two principal components, neighbors pull on each other by 1 / (1 + d^2), and random
+    pairs push by 1 / (d^2 (1 + d^2)), as in UMAP. A step takes time linear in n.
+    """
+    n, rng = len(points), np.random.default_rng(0)
+    start = _principal_plane(points)
+    if n <= _NEIGHBORS or not start.any():
+        return start
+    pairs = sp.triu(nearest_neighbors(points, _NEIGHBORS, "euclidean")).tocoo()
+    nodes = sp.eye_array(n, dtype=np.float32, format="csr")
+    ends = (nodes[pairs.row] - nodes[pairs.col]).T.tocsr()  # (n, pairs): 1 and -1
+    degrees = np.diff(ends.indptr).astype(np.float32)
+    order = rng.permutation(n)  # rolling a shuffled order gives random pairs with no gather
+    ends, degrees, place_of = ends[order], degrees[order], np.argsort(order)
+    first, second = place_of[pairs.row], place_of[pairs.col]
+
+    start = start * _START_WIDTH / start[:, 0].std() + rng.normal(0, 0.01, (n, 2))
+    y = np.ascontiguousarray(start[order].T, dtype=np.float32)  # (2, n)
+    for done in np.linspace(0, 1, _STEPS, endpoint=False).tolist():
+        gaps = y.take(first, axis=1) - y.take(second, axis=1)
+        gaps /= np.sqrt(1 + _squares(gaps)) if done < 0.3 else 1 + _squares(gaps)
+        pull = np.stack([ends @ gap for gap in gaps]) / degrees
+
+        twice = np.hstack([y, y])
+        gaps = y[:, None] - np.stack(
+            [twice[:, s : s + n] for s in rng.integers(1, n, _STRANGERS)], 1
+        )
+        squares = _squares(gaps)
+        push = (gaps / ((_CORE + squares) * (1 + squares))).mean(axis=1)
+        y += 1.5 * (1 - done) * (_PUSH * push - pull)
+    return y.T[place_of].astype(np.float64)
+
+
+def _squares(gaps: np.ndarray) -> np.ndarray:
+    return gaps[0] * gaps[0] + gaps[1] * gaps[1]
+
+
+def _principal_plane(points: np.ndarray) -> np.ndarray:
+    x = points.astype(np.float64) - points[0]  # exactly 0 where all points agree
+    x -= x.mean(axis=0)
+    x = np.pad(x, ((0, 0), (0, max(0, 2 - x.shape[1]))))
+    return x @ np.linalg.eigh(x.T @ x).eigenvectors[:, :-3:-1]

@@ -1,0 +1,92 @@
+"""The attributes that set each cluster apart from the other nodes."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from dcpfast.columns.base import Readable
+from dcpfast.report.findings import Findings, largest
+
+_TRAITS = 6
+_BLOCK = 2**20  # values in float64 at a time
+_ROUNDING = 1e-12  # a variance under this share of the mean square is rounding error
+_CHANCE = 0.1  # a random cluster gets a trait at most about this often
+
+
+class Trait(NamedTuple):
+    name: str
+    inside: float  # the cluster's mean
+    outside: float  # that of all other nodes
+    effect: float  # their difference, in standard deviations of all nodes
+    is_share: bool  # the attribute is 0 or 1
+
+
+def telling_traits(findings: Findings, clusters: np.ndarray) -> dict[int, list[Trait]]:
+    """Rank the attributes by their effect, for each of the clusters.
+
+    Cost:
+        Two passes over the stored values, and O(F) memory beyond a block of them.
+    """
+    n, attributes = len(findings.clusters), findings.attributes
+    if attributes is None or not attributes.names:
+        return {}
+    columns = _Columns(attributes)
+    totals, squares = np.zeros((2, len(attributes.names)))
+    for block in columns.blocks(np.arange(n)):
+        totals += block.sum(axis=0)
+        squares += block.power(2).sum(axis=0) if columns.is_sparse else (block**2).sum(axis=0)
+    variances = squares / n - (totals / n) ** 2
+    spreads = np.sqrt(np.where(variances > _ROUNDING * squares / n, variances, np.inf))
+    is_share = (columns.origin == 0) & (columns.unit == 1) & (totals == squares)
+    by_chance = np.sqrt(2 * np.log(2 * len(totals) / _CHANCE))  # in standard errors
+
+    def of(members: np.ndarray) -> Iterator[Trait]:
+        size, sums = len(members), np.zeros_like(totals)
+        for block in columns.blocks(members):
+            sums += block.sum(axis=0)
+        inside, outside = sums / size, (totals - sums) / (n - size)
+        effects = (inside - outside) / spreads
+        margins = np.abs(effects) - by_chance * np.sqrt(1 / size + 1 / (n - size))
+        for j in largest(margins, _TRAITS):
+            means = columns.restored(inside[j], j), columns.restored(outside[j], j)
+            yield Trait(attributes.names[j], *means, float(effects[j]), bool(is_share[j]))
+
+    return {c: list(of(findings.members[c])) for c in clusters.tolist() if findings.sizes[c] < n}
+
+
+class _Columns:
+    """The values as x / unit - origin, so that their squares neither overflow nor cancel."""
+
+    def __init__(self, attributes: Readable) -> None:
+        self.is_sparse = sp.issparse(attributes.values)
+        n, width = attributes.values.shape
+        if self.is_sparse:
+            self.values = sp.csr_array(attributes.values)
+            low, reach = np.zeros(width), np.zeros(width)  # a shift would make them dense
+            for at in range(0, self.values.nnz, _BLOCK):
+                part = slice(at, at + _BLOCK)
+                magnitudes = np.abs(self.values.data[part], dtype=np.float64)
+                np.maximum.at(reach, self.values.indices[part], magnitudes)
+        else:
+            self.values = np.asarray(attributes.values)
+            low = self.values.min(axis=0).astype(np.float64)
+            reach = np.maximum(-low, self.values.max(axis=0))
+        self.unit = np.where(reach > 0, reach, 1)
+        self.origin = low / self.unit
+        self._rows = 1 + _BLOCK * n // max(self.values.size, 1)
+
+    def blocks(self, rows: np.ndarray) -> Iterator[Any]:
+        for at in range(0, len(rows), self._rows):
+            block = self.values[rows[at : at + self._rows]].astype(np.float64, copy=False)
+            if self.is_sparse:
+                block.data /= self.unit[block.indices]
+            else:
+                block /= self.unit
+                block -= self.origin
+            yield block
+
+    def restored(self, mean: float, column: int) -> float:
+        mean += self.origin[column]
+        return float(mean * self.unit[column]) if abs(mean) > _ROUNDING else 0.0
