@@ -6,8 +6,11 @@ from dcpfast.columns.base import Encoded, Encoding, Expression, is_frame
 from dcpfast.columns.expression import Genes
 
 
-def encode(x: Any, scale: str | bool) -> Encoded:
-    """Fit the encoding that x needs. With scale="auto", plain numbers are used as they are."""
+def encode(x: Any, scale: str | bool, links: Any = None) -> Encoded:
+    """Fit the encoding that x needs. With scale="auto", plain numbers are used as they are.
+
+    `links` are undirected, as CSR.
+    """
     if isinstance(x, Expression):
         return Genes.fit(x, bool(scale))
     is_scaled = bool(scale) and scale != "auto"
@@ -15,7 +18,7 @@ def encode(x: Any, scale: str | bool) -> Encoded:
         return Encoded(None, x)
     from dcpfast.columns.table import Table  # only now, so that arrays do not wait for pandas
 
-    return Table.fit(x, bool(scale))
+    return Table.fit(x, bool(scale), links)
 
 
 def restore_encoding(state: dict[str, Any]) -> Encoding:

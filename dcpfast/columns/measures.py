@@ -14,6 +14,7 @@ from dcpfast.columns.base import listed
 
 _FITTED_CELLS, _FEWEST_ROWS = 2_000_000, 10_000
 _LONG_TAIL = 10  # the 99th percentile over the median, from which a column is put on a log scale
+_FEW_VALUES = 10
 _FARTHEST = 8  # standard deviations
 
 
@@ -28,6 +29,7 @@ class Measures:
     centers: np.ndarray
     scales: np.ndarray
     limit: float | None
+    discrete: list[str]  # the columns that hold a few values
     is_bag: bool  # many columns that are mostly zero, such as counts of words, stay sparse
 
     @staticmethod
@@ -41,14 +43,18 @@ class Measures:
         for at in np.flatnonzero(gaps.any(axis=1)):
             medians[at] = np.median(values[at, ~gaps[at]])
         zeros = np.zeros(len(columns))
-        plain = Measures(columns, is_date, medians, zeros, zeros, zeros + 1, None, is_bag)
+        plain = Measures(columns, is_date, medians, zeros, zeros, zeros + 1, None, [], is_bag)
         raw = plain._filled(values)
         if not scale:
             return plain, raw
         if is_bag:
             return replace(plain, scales=values.sum(axis=1) / (values > 0).sum(axis=1)), raw
         knees, centers, scales = np.transpose([_scaling(column, step) for column in values])
-        return replace(plain, knees=knees, centers=centers, scales=scales, limit=_FARTHEST), raw
+        some = values[:, :: 1 + values.shape[1] // 1000]
+        few = min(_FEW_VALUES, some.shape[1] // 2)
+        discrete = [name for name, v in zip(columns, some, strict=True) if len(np.unique(v)) <= few]
+        scaling = knees, centers, scales, _FARTHEST
+        return Measures(columns, is_date, medians, *scaling, discrete, False), raw
 
     @property
     def names(self) -> list[str]:

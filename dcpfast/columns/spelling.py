@@ -10,8 +10,8 @@ import pandas as pd
 from dcpfast.columns.base import folded
 
 NO_VALUE = frozenset(
-    ["", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "?", "-", "--", ".", "\\n"]
-    + ["#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "\u2013", "\u2014"]
+    {"", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "?", "-", "--", ".", "\\n"}
+    | {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "\u2013", "\u2014"}
 )
 _SAMPLE = 200  # distinct values that show what a column holds
 _MOST = 0.9  # the share of its cells that make a column one of numbers or dates

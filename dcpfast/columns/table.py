@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import asdict, dataclass
+from itertools import cycle, islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ from dcpfast import memory
 from dcpfast.arrays import check_finite
 from dcpfast.columns.base import Encoded, Expression, Readable, folded, is_id_name, listed
 from dcpfast.columns.measures import Measures, values_of
+from dcpfast.columns.relevance import column_weights
 from dcpfast.columns.spelling import distinct, holds
 from dcpfast.columns.topics import Topics
 from dcpfast.columns.words import MOST_LEVELS, Category, Words
@@ -33,37 +35,36 @@ _SMALLER = "Leave columns out, or store a wide table of numbers as a sparse .npz
 class Table:
     blocks: list[Block]
     topics: list[Topics | None]  # for each bag that stands beside dense columns
+    weights: np.ndarray | None  # for each encoded column, unless they are all in bags
     notes: dict[str, str]  # for every column, in the table's order
 
     @staticmethod
-    def fit(x: Any, scale: bool) -> Encoded:
+    def fit(x: Any, scale: bool, links: sp.csr_array | None) -> Encoded:
         frame = _as_frame(x)
         if not len(frame):
             raise ValueError("the table has no rows")
         memory.require(20 * frame.size, "Encoding this table", _SMALLER)
-        notes, fitted, numeric = dict.fromkeys(frame.columns, ""), [], {}
-        for name, column in frame.items():
-            if (kind := holds(column)) == "text":
-                found = _fit_text(name, column)
-            else:
-                values = values_of(column, kind == "date")
-                if not (found := _why_idle(name, values)):
-                    numeric[name] = values, kind == "date"
-                    continue
-            if isinstance(found, str):
-                notes[name] = f"left out: {found}"
-            else:
-                fitted.append(found)
-        fitted = [*_fit_numbers(numeric, scale), *fitted]
-
+        fitted, idle = _fit_blocks(frame, scale)
         blocks, parts = [block for block, _ in fitted], [b.scaled(raw) for b, raw in fitted]
         is_mixed = not all(block.is_bag for block in blocks)
         topics = [Topics.of(part) if is_mixed and sp.issparse(part) else None for part in parts]
-        for block, summary in zip(blocks, topics, strict=True):
+        notes, owners = {name: f"left out: {idle.get(name)}" for name in frame.columns}, []
+        for block, part, summary in zip(blocks, parts, topics, strict=True):
             more = f", reduced to {len(summary.origin)} topics" if summary else ""
             notes |= {name: note + more for name, note in block.notes.items()}
-        table = Table(blocks, topics, notes)
-        return Encoded(table, table._joined(parts, len(frame)))
+            width = len(summary.origin) if summary else part.shape[1]
+            owners += [*islice(cycle(block.columns), width)]
+        matrix, weights = Table(blocks, topics, None, notes)._joined(parts, len(frame)), None
+        if is_mixed and scale:
+            # Beside text that has topics, a few idle numbers would outweigh all but the first.
+            has_topics = any(summary and summary.stands_out for summary in topics)
+            dense = [b for b in blocks if not (isinstance(b, Words) or b.is_bag)]
+            tested = [name for b in dense for name in (b.columns if has_topics else b.discrete)]
+            weights = column_weights(matrix, np.array(owners), np.isin(owners, tested), links)
+            matrix *= weights
+            for name, weight in dict(zip(owners, weights, strict=True)).items():
+                notes[name] += f"; weight {weight:.2f}" * (name in tested)
+        return Encoded(Table(blocks, topics, weights, notes), matrix)
 
     def apply(self, x: Any) -> Any:
         frame = self._own_columns(x)
@@ -83,6 +84,7 @@ class Table:
             "kind": "table",
             "blocks": [{"kind": kinds[type(b)], "fields": asdict(b)} for b in self.blocks],
             "topics": [topics and topics._asdict() for topics in self.topics],
+            "weights": self.weights,
             "notes": [list(pair) for pair in self.notes.items()],
         }
 
@@ -90,7 +92,7 @@ class Table:
     def restore(state: dict[str, Any]) -> Table:
         blocks = [_KINDS[block["kind"]](**block["fields"]) for block in state["blocks"]]
         topics = [topics and Topics(**topics) for topics in state["topics"]]
-        return Table(blocks, topics, dict(state["notes"]))
+        return Table(blocks, topics, state["weights"], dict(state["notes"]))
 
     def _own_columns(self, x: Any) -> pd.DataFrame:
         """Find the fitted columns by name, in any order and letter case; in an array, by place."""
@@ -117,7 +119,9 @@ class Table:
         width = sum(part.shape[1] for part in parts)
         memory.require(4 * n_rows * width, f"A table of {width:,} encoded columns", _SMALLER)
         joined = np.empty((n_rows, width), np.float32)
-        return np.concatenate(parts, axis=1, out=joined) if parts else joined
+        if parts:
+            np.concatenate(parts, axis=1, out=joined)
+        return joined if self.weights is None else np.multiply(joined, self.weights, out=joined)
 
 
 def _as_frame(x: Any) -> pd.DataFrame:
@@ -136,6 +140,23 @@ def _as_frame(x: Any) -> pd.DataFrame:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"several columns have the same name: {listed(repeated)}")
     return x.set_axis(names, axis=1)
+
+
+def _fit_blocks(frame: pd.DataFrame, scale: bool) -> tuple[list[tuple[Block, Any]], dict[str, str]]:
+    """Return each block with its raw values, and why the other columns are left out."""
+    fitted, numeric, idle = [], {}, {}
+    for name, column in frame.items():
+        if (kind := holds(column)) != "text":
+            values = values_of(column, kind == "date")
+            if reason := _why_idle(name, values):
+                idle[name] = reason
+            else:
+                numeric[name] = values, kind == "date"
+        elif isinstance(found := _fit_text(name, column), str):
+            idle[name] = found
+        else:
+            fitted.append(found)
+    return [*_fit_numbers(numeric, scale), *fitted], idle
 
 
 def _why_idle(name: str, values: np.ndarray) -> str | None:

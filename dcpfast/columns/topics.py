@@ -8,7 +8,8 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 _MOST_TOPICS, _FITTED_ROWS = 64, 20_000
-_MOST_VARIANCE = 2  # of a topic; a column of numbers has 1
+_CLEAR = 1.3  # times the variance that shuffled words reach
+_GAIN, _LEAST = 1.5, 0.01  # for a topic's standard deviation; a column of numbers has 1
 
 
 class Topics(NamedTuple):
@@ -20,6 +21,7 @@ class Topics(NamedTuple):
 
     axes: np.ndarray
     origin: np.ndarray
+    stands_out: bool
 
     @staticmethod
     def of(bag: sp.csr_array) -> "Topics":
@@ -28,9 +30,11 @@ class Topics(NamedTuple):
         shuffled.coords = np.random.default_rng(0).permutation(shuffled.row), shuffled.col
         axes, variances = _principal(rows)
         _, by_chance = _principal(normalize(shuffled.tocsr()))
-        excess = (1 - by_chance / variances.clip(min=1e-9)).clip(min=0.01)
-        axes = (axes * np.sqrt(_MOST_VARIANCE / variances.clip(min=1e-9)) * excess).astype("f4")
-        return Topics(axes, (rows @ axes).mean(axis=0))
+        variances = variances.clip(min=1e-9)
+        stands_out = bool(variances[0] > _CLEAR * by_chance[0])
+        spreads = ((1 - by_chance / variances) * (_GAIN if stands_out else 0)).clip(min=_LEAST)
+        axes = (axes * spreads / np.sqrt(variances)).astype(np.float32)
+        return Topics(axes, (rows @ axes).mean(axis=0), stands_out)
 
     def apply(self, bag: sp.csr_array) -> np.ndarray:
         return normalize(bag) @ self.axes - self.origin

@@ -42,6 +42,10 @@ class Category:
         return category, category._indicators(codes, texts)
 
     @property
+    def discrete(self) -> list[str]:
+        return self.columns
+
+    @property
     def names(self) -> list[str]:
         return [f"{self.columns[0]} = {level or '(empty)'}" for level in self.levels]
 
