@@ -7,9 +7,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dcpfast import ops, reference
     from dcpfast.estimators import DCPDEC, SCGC, GraphClustering, SCGCStar
+    from dcpfast.estimators.stored import load
     from dcpfast.sparse import SparseMatrix
 
-__all__ = ["DCPDEC", "SCGC", "GraphClustering", "SCGCStar", "SparseMatrix", "ops", "reference"]
+__all__ = [
+    "DCPDEC",
+    "SCGC",
+    "GraphClustering",
+    "SCGCStar",
+    "SparseMatrix",
+    "load",
+    "ops",
+    "reference",
+]
 
 # Run from a checkout, Python finds this folder first, while the binary lies in the installed copy.
 __path__ = pkgutil.extend_path(__path__, __name__)
@@ -20,7 +30,7 @@ def __getattr__(name: str) -> Any:
     if name in ("ops", "reference"):
         return importlib.import_module(f"dcpfast.{name}")
     if name in __all__:
-        home = "sparse" if name == "SparseMatrix" else "estimators"
+        home = {"SparseMatrix": "sparse", "load": "estimators.stored"}.get(name, "estimators")
         return getattr(importlib.import_module(f"dcpfast.{home}"), name)
     raise AttributeError(f"module 'dcpfast' has no attribute {name!r}")
 

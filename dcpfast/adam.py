@@ -18,6 +18,15 @@ class Adam:
         self._squares = [torch.zeros_like(p) for p in parameters]
         self._counts = [p.new_zeros((), dtype=torch.float32) for p in parameters]
 
+    def state(self) -> dict[str, list[torch.Tensor]]:
+        return {"means": self._means, "squares": self._squares, "counts": self._counts}
+
+    def restore(self, state: dict[str, list[torch.Tensor]]) -> None:
+        for name, tensors in self.state().items():
+            for tensor, saved in zip(tensors, state[name], strict=True):
+                tensor.copy_(saved)
+        self._steps_taken = int(state["counts"][0])
+
     @torch.no_grad()
     def step(self, grads: Sequence[torch.Tensor]) -> None:
         adam(
@@ -37,6 +46,7 @@ class Adam:
             maximize=False,
         )
         self._steps_taken += 1
-        if self._steps_taken % _STEPS_BETWEEN_SWEEPS == 0:
+        # Never on a GPU, where a sweep that fell into a capture would recur at every step.
+        if self._steps_taken % _STEPS_BETWEEN_SWEEPS == 0 and self._means[0].is_cpu:
             for mean in self._means:
                 mean.masked_fill_(mean.abs() < _NEGLIGIBLE, 0)

@@ -30,7 +30,7 @@ class Descent:
     ) -> None:
         self.names: list[str] = []
         self._terms, self._parameters, self._workspace = terms, parameters, workspace
-        self._adam = Adam(parameters, learning_rate)
+        self.adam = Adam(parameters, learning_rate)
         self._captured = Captured(parameters[0].device) if capture else None
 
     def step(self, *inputs: Tensor) -> Tensor:
@@ -46,7 +46,7 @@ class Descent:
         with self._workspace.activated() if self._workspace else nullcontext():
             terms = self._terms(*inputs)
             total = torch.stack([term.weight * term.value for term in terms.values()]).sum()
-            self._adam.step(torch.autograd.grad(total, self._parameters))
+            self.adam.step(torch.autograd.grad(total, self._parameters))
         self.names = [*terms, "total"]
         with torch.no_grad():
             return torch.stack([*(term.value for term in terms.values()), total])

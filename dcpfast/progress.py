@@ -8,9 +8,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 
 
 @contextmanager
-def epoch_bar(title: str, epochs: int, show: bool) -> Iterator[Callable[[float], None]]:
+def epoch_bar(title: str, done: int, epochs: int, show: bool) -> Iterator[Callable[[float], None]]:
     """Yield a function to call with each epoch's loss."""
-    if not show or epochs == 0:
+    if not show or done >= epochs:
         yield lambda loss: None
         return
     with Progress(
@@ -23,5 +23,5 @@ def epoch_bar(title: str, epochs: int, show: bool) -> Iterator[Callable[[float],
         refresh_per_second=4,
         redirect_stdout=False,
     ) as bar:
-        task = bar.add_task(title, total=epochs, loss="")
+        task = bar.add_task(title, total=epochs, completed=done, loss="")
         yield lambda loss: bar.update(task, advance=1, loss=f"loss {loss:.4g}")

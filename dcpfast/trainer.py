@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import count
 from time import perf_counter
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from dcpfast import _native
+from dcpfast.checkpoints.course import Course, History
 from dcpfast.descent import Descent
 from dcpfast.graph import Graph
 from dcpfast.kmeans import kmeans
@@ -24,6 +24,8 @@ _ADVICE = "Scale the attributes down, or lower the learning rate."
 # Reading losses back makes the host wait for a GPU. The epochs between two reads double until they
 # take this long, or are this many.
 _READ_SECONDS, _READ_EPOCHS = 0.25, 64
+
+_Epoch = Callable[[int], Tensor]  # its number, from 1 -> its losses
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Schedule:
 
 
 class Record(NamedTuple):
-    history: dict[str, list[float]]  # each term before each epoch's step, unweighted, and "total"
+    history: History  # each term before each epoch's step, unweighted, and "total"
     seconds: dict[str, float]
 
 
@@ -66,24 +68,34 @@ def train(
         workspace = Workspace(schedule.precision, reuses_memory=not on_gpu)
         return Descent(terms, parameters, rate, on_gpu and bool(schedule.cuda_graph), workspace)
 
-    began = perf_counter()
-    for part in method.parts():
-        _pretrain(part, graph, schedule, descend, rng)
+    def run(number: int, title: str, epochs: int, epoch: _Epoch, descent: Descent) -> History:
+        with (
+            closing(descent),
+            course.stage(number, title, epochs, descent.adam) as (history, after_epochs),
+        ):
+            _run_epochs(title, epochs, epoch, descent, history, after_epochs, schedule.verbose)
+        return history
+
+    began, course, parts = perf_counter(), Course(method, graph, rng), method.parts()
+    for number, part in enumerate(parts):
+        if not course.had_reached(number + 1):
+            steps = _pretraining(part, graph, schedule, descend, rng)
+            run(number, f"pretraining the {part.name}", schedule.pretrain_epochs, *steps)
         if schedule.pretrain_epochs:
             stage = f"after epoch {schedule.pretrain_epochs} of pretraining"
     with torch.no_grad():
-        method.start(graph, checked_kmeans)
+        # Even where a checkpoint has the centers, since `start` may also drop a network.
+        method.start(graph, _any_centers if course.had_reached(len(parts)) else checked_kmeans)
     parameters = [parameter for parameter in method.parameters() if parameter.requires_grad]
     descent = descend(lambda: method.terms(graph), parameters, schedule.learning_rate)
-    numbers = count(1)
 
-    def epoch() -> Tensor:
+    def epoch(number: int) -> Tensor:
         losses = descent.step()
-        method.after_epoch(next(numbers))
+        method.after_epoch(number)
         return losses
 
     pretrained = perf_counter()
-    history = _run_epochs(title, schedule.epochs, epoch, descent, schedule.verbose)
+    history = run(len(parts), title, schedule.epochs, epoch, descent)
     seconds = {"pretrain": pretrained - began, "train": perf_counter() - pretrained}
 
     stage = f"after epoch {schedule.epochs} of training"
@@ -92,13 +104,17 @@ def train(
     return Record(history, seconds)
 
 
-def _pretrain(
+def _any_centers(z: Tensor, n_clusters: int) -> Tensor:
+    return z[:n_clusters]
+
+
+def _pretraining(
     part: Part,
     graph: Graph,
     schedule: Schedule,
     descend: Callable[..., Descent],
     rng: np.random.Generator,
-) -> None:
+) -> tuple[_Epoch, Descent]:
     n, size = graph.n_nodes, schedule.pretrain_batch_size
     batch = graph.gathered if _native.is_gpu(graph.device) else graph.batch
     descent = descend(
@@ -107,34 +123,38 @@ def _pretrain(
         schedule.pretrain_learning_rate,
     )
 
-    def in_batches() -> Tensor:
+    def in_batches(_: int) -> Tensor:
         order = torch.from_numpy(rng.permutation(n)).to(graph.device, non_blocking=True)
         shares = [descent.step(rows) * (len(rows) / n) for rows in order.split(int(size))]
         return torch.stack(shares).sum(dim=0)
 
-    epoch = in_batches if part.in_batches and size < n else descent.step
-    title = f"pretraining the {part.name}"
-    _run_epochs(title, schedule.pretrain_epochs, epoch, descent, schedule.verbose)
+    return in_batches if part.in_batches and size < n else lambda _: descent.step(), descent
 
 
 def _run_epochs(
-    title: str, epochs: int, epoch: Callable[[], Tensor], descent: Descent, verbose: bool
-) -> dict[str, list[float]]:
-    """Close the descent after its epochs, and return the history."""
-    history: dict[str, list[float]] = {"total": []}
+    title: str,
+    epochs: int,
+    epoch: _Epoch,
+    descent: Descent,
+    history: History,
+    after_epochs: Callable[[], None],
+    verbose: bool,
+) -> None:
+    """Run the epochs that the history lacks."""
     stretch = 1
-    with closing(descent), epoch_bar(title, epochs, verbose) as advance:
+    with epoch_bar(title, len(history["total"]), epochs, verbose) as advance:
         while (done := len(history["total"])) < epochs:
             began = perf_counter()
-            losses = torch.stack([epoch() for _ in range(min(stretch, epochs - done))])
-            for number, values in enumerate(losses.tolist(), start=done + 1):
+            numbers = range(done + 1, min(done + stretch, epochs) + 1)
+            losses = torch.stack([epoch(number) for number in numbers])
+            for number, values in zip(numbers, losses.tolist(), strict=True):
                 for name, value in zip(descent.names, values, strict=True):
                     _check_loss(name, value, f"epoch {number} of {title}")
                     history.setdefault(name, []).append(value)
                 advance(history["total"][-1])
             if _native.is_gpu(losses.device) and perf_counter() - began < _READ_SECONDS:
                 stretch = min(2 * stretch, _READ_EPOCHS)
-    return history
+            after_epochs()
 
 
 def _check_loss(name: str, value: float, where: str) -> None:

@@ -8,13 +8,14 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from dcpfast import preprocessing
+from dcpfast import checkpoints, preprocessing
 from dcpfast.estimators.base import Assignment, Estimator, Fitted
 from dcpfast.estimators.settings import layer_widths
 from dcpfast.graph import Attributes
 from dcpfast.recipe import newcomers
 from dcpfast.recipe.embedding import EPOCHS, HIDDEN, LEARNING_RATE, TAU, Training
 from dcpfast.recipe.pipeline import Pipeline
+from dcpfast.recipe.state import recipe_from, state_of
 
 _LEFT_OUT = {
     "attributes": "The links agree with the attributes no more than chance would, so the clusters "
@@ -54,6 +55,7 @@ class GraphClustering(Estimator):
         device: torch.device,
         rng: np.random.Generator,
     ) -> Fitted:
+        checkpoints.pin(rng)
         began, hidden = perf_counter(), tuple(layer_widths(self.hidden))
         pipeline = Pipeline(
             x,
@@ -104,6 +106,12 @@ class GraphClustering(Estimator):
             )
         z = newcomers.by_links(recipe, x, links, joined)
         return self._assignment(z[n_fitted:] if joined else z)
+
+    def _state(self) -> dict[str, Any]:
+        return state_of(self._recipe)
+
+    def _restore(self, state: dict[str, Any], device: torch.device) -> None:
+        self._recipe = recipe_from(state, device)
 
     def _assignment(self, z: np.ndarray) -> Assignment:
         centers = self._recipe.mixture.means.numpy().copy()

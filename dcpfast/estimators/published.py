@@ -13,8 +13,9 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from dcpfast import preprocessing
+from dcpfast import checkpoints, preprocessing
 from dcpfast.estimators.base import Assignment, Estimator, Fitted
+from dcpfast.estimators.parameters import restored_parameters, stored_parameters
 from dcpfast.graph import Attributes, Graph
 from dcpfast.kmeans import kmeans
 from dcpfast.methods.base import CenterMethod
@@ -61,6 +62,7 @@ class Published(Estimator):
         device: torch.device,
         rng: np.random.Generator,
     ) -> Fitted:
+        checkpoints.pin(rng)
         x, schedule, began = self._required(x), self._schedule(), perf_counter()
         warm_up = replace(schedule, epochs=EPOCHS, learning_rate=LEARNING_RATE)
         pipeline = Pipeline(
@@ -86,6 +88,9 @@ class Published(Estimator):
         record.seconds["pretrain"] += recipe_seconds
         result = _read_out(method, graph, f"after epoch {self.epochs} of training")
         method.guide, self._method = None, method
+        # The network's own, since `set_params` may change the estimator's after the fit.
+        settings = stored_parameters(self.get_params() | {"random_state": None})
+        self._design = {"parameters": deepcopy(settings), "n_attributes": x.shape[1]}
 
         def recluster(nodes: np.ndarray) -> np.ndarray:
             z = torch.from_numpy(result.embedding[nodes])
@@ -105,6 +110,17 @@ class Published(Estimator):
         device = next(self._method.parameters()).device  # "cuda" may mean another one by now
         graph = _graph(x, links, self._method.backend, device)
         return _read_out(self._method, graph, "for these rows")
+
+    def _state(self) -> dict[str, Any]:
+        method = self._method
+        return {"backend": method.backend, "design": self._design, "weights": method.weights()}
+
+    def _restore(self, state: dict[str, Any], device: torch.device) -> None:
+        self._design = design = state["design"]
+        as_fitted = type(self)(**restored_parameters(design["parameters"]))
+        method = as_fitted._build(design["n_attributes"], self.n_clusters_, torch.Generator())
+        method.set_weights(state["weights"])
+        self._method = method.to(device)
 
     def _required(self, x: Attributes | None) -> Attributes:
         if x is None:

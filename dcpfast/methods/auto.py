@@ -7,7 +7,7 @@ from torch import Generator, Tensor, nn
 from torch.nn.functional import normalize
 
 from dcpfast.graph import Graph
-from dcpfast.methods.base import Method, Term, Terms
+from dcpfast.methods.base import Method, Term, Terms, Weights
 from dcpfast.nn import Encoder
 from dcpfast.nn.stack import Layer, run_stack
 
@@ -45,6 +45,17 @@ class Auto(Method):
         self.earlier = nn.ModuleList(deepcopy(self.encoder) for _ in self._kept_epochs)
         self.earlier.requires_grad_(False)
 
+    @staticmethod
+    def with_weights(weights: Weights, backend: str) -> "Auto":
+        """A trained network, whose weights give its widths."""
+        axes, *layers = weights["end"]
+        hidden = [len(bias) for bias in layers[1:-1:2]]
+        method = Auto(
+            torch.from_numpy(axes), hidden, tau=0, epochs=0, backend=backend, generator=Generator()
+        )
+        method.set_weights(weights)
+        return method
+
     def terms(self, graph: Graph) -> Terms:
         z = self.encoder(graph)
         contrast = self.ops.neighbor_contrast(z, graph.row_normalized, self.tau, degree=2)
@@ -54,6 +65,10 @@ class Auto(Method):
         for kept, encoder in zip(self._kept_epochs, self.earlier, strict=True):
             if kept == number:
                 encoder.load_state_dict(self.encoder.state_dict())
+
+    def stored(self) -> dict[str, list[nn.Parameter]]:
+        encoders = {"start": self.earlier[0], "middle": self.earlier[1], "end": self.encoder}
+        return {name: [*encoder.parameters()] for name, encoder in encoders.items()}
 
     def joined_codes(self, graph: Graph) -> Tensor:
         return torch.cat([normalize(encode(graph)) for encode in (*self.earlier, self.encoder)], 1)

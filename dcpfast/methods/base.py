@@ -5,6 +5,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -21,6 +22,7 @@ class Term(NamedTuple):
 
 
 Terms = dict[str, Term]
+Weights = dict[str, list[np.ndarray]]
 KMeans = Callable[[Tensor, int], Tensor]  # (points, K) -> centers
 
 
@@ -47,7 +49,8 @@ def empty_centers(n_clusters: int, width: int) -> nn.Parameter:
 class Method(nn.Module, ABC):
     """The trainer pretrains each of `parts`, calls `start`, minimizes `terms`, and calls `finish`.
 
-    `start` and `finish` run without gradients.
+    `start` and `finish` run without gradients. A checkpoint keeps `state_dict()`, so all that
+    training changes must be a parameter or a buffer.
     """
 
     def __init__(self, backend: str) -> None:
@@ -73,6 +76,25 @@ class Method(nn.Module, ABC):
 
     def finish(self, graph: Graph, kmeans: KMeans) -> None:
         """Get ready to assign nodes."""
+
+    @abstractmethod
+    def stored(self) -> dict[str, list[nn.Parameter]]:
+        """What assigning nodes takes. Model files hold these names and orders, so they stay."""
+
+    def weights(self) -> Weights:
+        return {
+            name: [parameter.numpy(force=True) for parameter in parameters]
+            for name, parameters in self.stored().items()
+        }
+
+    @torch.no_grad()
+    def set_weights(self, weights: Weights) -> None:
+        for name, parameters in self.stored().items():
+            needed, found = ([tuple(x.shape) for x in side] for side in (parameters, weights[name]))
+            if needed != found:
+                raise ValueError(f"the weights of {name} have shapes {found}, but need {needed}")
+            for parameter, values in zip(parameters, weights[name], strict=True):
+                parameter.copy_(torch.from_numpy(values))
 
 
 class CenterMethod(Method):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from scipy.optimize import linear_sum_assignment
-from torch import Generator, Tensor
+from torch import Generator, Tensor, nn
 
 from dcpfast.graph import Graph
 from dcpfast.methods.base import CenterMethod, KMeans, Part, Term, Terms, empty_centers
@@ -84,6 +84,13 @@ class DcpDec(CenterMethod):
         if self.reads_links:
             return self._encode_graph(graph), self.centers_g
         return self.encoder(graph), self.centers_a
+
+    def stored(self) -> dict[str, list[nn.Parameter]]:
+        return {
+            "encoder": [*self.encoder.parameters()],
+            "graph_encoder": [*self.graph_encoder],
+            "centers": [self.centers_a, self.centers_g],
+        }
 
     def _encode_graph(self, graph: Graph) -> Tensor:
         adj = graph.symmetric_normalized if self.form == "paper" else graph.row_normalized

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from torch import Generator, Tensor
+from torch import Generator, Tensor, nn
 
 from dcpfast.graph import Graph
 from dcpfast.methods.base import CenterMethod, KMeans, Part, Term, Terms, empty_centers
@@ -52,3 +52,6 @@ class Scgc(CenterMethod):
 
     def read_out(self, graph: Graph) -> tuple[Tensor, Tensor]:
         return self.encoder(graph), self.centers
+
+    def stored(self) -> dict[str, list[nn.Parameter]]:
+        return {"encoder": [*self.encoder.parameters()], "centers": [self.centers]}

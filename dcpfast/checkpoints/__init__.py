@@ -1,0 +1,62 @@
+"""Lets a fit that was stopped go on where it was, and end with the same bits.
+
+A fit repeats exactly, so a resumed one runs again from its start, and skips the finished epochs.
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dcpfast.checkpoints.file import CHECKPOINT, Checkpoint, active
+from dcpfast.checkpoints.interrupts import Interrupts
+from dcpfast.storage import Location
+
+
+@contextmanager
+def checkpointing(
+    path: Location,
+    identity: dict[str, Any],
+    resume: bool,
+    *,
+    interval: float | None = None,
+    verbose: bool = True,
+) -> Iterator[Checkpoint]:
+    """Keep the progress of the fit in this block at `path`: at intervals, and on SIGINT or SIGTERM.
+
+    Either signal ends the block with KeyboardInterrupt. The caller deletes the file in the end.
+
+    Args:
+        identity: JSON values that tell this run from others, such as its settings and a hash of
+            its data.
+        resume: Go on from the file, if there is one. Its identity must be the same.
+        interval: The seconds of epochs between writes. By default they grow from 2 to 30.
+        verbose: Say on standard error where it resumes, and that a signal has arrived.
+    """
+    checkpoint = Checkpoint(Path(path), identity, resume, interval, Interrupts(verbose))
+    if verbose and checkpoint.resumed_at:
+        print(f"Resuming after {checkpoint.resumed_at}.", file=sys.stderr)
+    token = active.set(checkpoint)
+    try:
+        with checkpoint.interrupts.handled():
+            try:
+                yield checkpoint
+            except KeyboardInterrupt:
+                if not checkpoint.interrupts.is_urgent:
+                    checkpoint.write()
+                raise
+    finally:
+        active.reset(token)
+
+
+def stored_identity(path: Location) -> dict[str, Any]:
+    return CHECKPOINT.read(path)["identity"]
+
+
+def pin(rng: np.random.Generator) -> None:
+    """Begin a fit. A resumed one draws the numbers that it drew before, even without a seed."""
+    if checkpoint := active.get():
+        checkpoint.pin(rng)

@@ -1,0 +1,49 @@
+"""Replaces a file so that, whenever the process dies, it is either the old one or the new."""
+
+import os
+import re
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+
+def write_atomically(path: Path, contents: bytes) -> None:
+    target = path.resolve()  # a symbolic link stays one
+    if target.exists() and not target.is_file():
+        raise ValueError(f"cannot write to {path}, which is not a regular file: give a file's name")
+    writer = f"{os.getpid()}-{threading.get_native_id()}"
+    partial = target.with_name(f".{target.name}.{writer}.partial")
+    try:
+        remove_leftovers(target)
+        with partial.open("wb") as file:
+            file.write(contents)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+    _sync_folder(target.parent)
+
+
+def remove_leftovers(path: Path) -> None:
+    """Delete the partial copies of writers that were killed."""
+    pattern = re.compile(rf"\.{re.escape(path.name)}\.(\d{{1,9}})-\d+\.partial")
+    for other in path.parent.glob(".*.partial"):
+        if (match := pattern.fullmatch(other.name)) and not psutil.pid_exists(int(match[1])):
+            with suppress(OSError):
+                other.unlink()
+
+
+def _sync_folder(folder: Path) -> None:
+    """So that the new name outlasts a power cut, on the file systems that allow it."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

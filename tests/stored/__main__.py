@@ -1,0 +1,40 @@
+"""Makes the missing files of this folder: `python -m tests.stored`.
+
+Those that exist stand for the files that users have kept, so they are never made again.
+"""
+
+import json
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from dcpfast.checkpoints import checkpointing
+from dcpfast.checkpoints.file import CHECKPOINT
+from dcpfast.estimators.stored import MODEL, save_model
+from tests.stopping import Steps
+from tests.stored.cases import CASES, FOLDER, IDENTITY, STOPPED_STEP, A, X, resumable
+
+for name, case in CASES.items():
+    path = FOLDER / f"{name}-{MODEL.version}.safetensors"
+    if not path.exists():
+        model = case.estimator().fit(case.x, adjacency=case.links)
+        save_model(model, path, {"ids": np.array(["007", "é"], object)})
+        recorded = {"labels": model.labels_.tolist()}
+        for method in ("predict_proba", "transform"):
+            values = getattr(model, method)(case.new_x, adjacency=case.new_links)
+            recorded[method] = values.astype(float).round(5).tolist()
+        path.with_suffix(".json").write_text(json.dumps(recorded) + "\n")
+
+path = FOLDER / f"checkpoint-{CHECKPOINT.version}.safetensors"
+if not path.exists():
+    model = resumable().fit(X, adjacency=A)
+    recorded = {"labels": model.labels_.tolist(), "total": model.history_["total"]}
+    path.with_suffix(".json").write_text(json.dumps(recorded) + "\n")
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        suppress(KeyboardInterrupt),
+        checkpointing(path, IDENTITY, resume=False, verbose=False),
+    ):
+        Steps(patch).signal_at(STOPPED_STEP)
+        resumable().fit(X, adjacency=A)

@@ -1,0 +1,55 @@
+"""The data and settings behind the stored files. The data draws no random numbers."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar
+
+FOLDER = Path(__file__).parent
+N, N_NEW = 36, 6
+
+_nodes, _columns = np.arange(N + N_NEW), np.arange(6)
+_classes = _nodes % 3
+_x = 2 * (_classes[:, None] == _columns % 3) + np.sin(np.outer(_nodes + 1, _columns + 1.3)) / 2
+_links = np.isin(abs(_nodes[:, None] - _nodes), (3, 6, 15)).astype(float)
+_table = pd.DataFrame(
+    {
+        "height": 150 + 10 * _x[:, 0],
+        "team": np.array(["red", "green", "blue"])[_classes],
+        "joined": pd.Timestamp("2020-01-01") + pd.to_timedelta(400 * _classes + _nodes, unit="D"),
+        "bio": [
+            f"likes {('hot strong tea', 'long mountain walks', 'old jazz records')[n % 3]} n{n}"
+            for n in _nodes
+        ],
+    }
+)
+X, A = _x[:N], _links[:N, :N]
+
+
+class Case(NamedTuple):
+    estimator: Callable[[], Any]
+    x: Any = X
+    links: Any = A
+    new_x: Any = _x[N:]
+    new_links: Any = _links[N:, N:]
+
+
+_SMALL = {"n_clusters": 3, "hidden": 8, "epochs": 10, "n_init": 2, "random_state": 0}
+_PAPER = _SMALL | {"embedding_dim": 4, "pretrain_epochs": 10, "pretrain_learning_rate": 0.02}
+_auto = partial(GraphClustering, **_SMALL | {"hidden": 2})
+CASES = {
+    "auto": Case(_auto, new_links=_links[N:]),
+    "auto-links": Case(_auto, x=None, new_x=None, new_links=_links[N:]),
+    "dcp-dec": Case(partial(DCPDEC, **_PAPER, graph_hidden=8)),
+    "scgc": Case(partial(SCGC, **_PAPER), new_links=None),
+    "scgc-star-table": Case(partial(SCGCStar, **_PAPER), _table[:N], A, _table[N:], None),
+}
+
+IDENTITY = {"method": "dcp-dec", "settings": {"epochs": 10}}
+STOPPED_STEP = 24  # the fourth of the joint training
+resumable = CASES["dcp-dec"].estimator
