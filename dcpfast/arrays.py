@@ -8,8 +8,8 @@ import scipy.sparse as sp
 MAX_SIDE = 2**31 - 1  # kernels hold a column number in 32 bits
 
 
-def checked_coo(matrix: Any, name: str) -> sp.coo_array:
-    """Copy a sparse or dense matrix of finite real numbers, keeping any repeated entries."""
+def checked_coo(matrix: Any, name: str, copy: bool = True) -> sp.coo_array:
+    """Convert a sparse or dense matrix of finite real numbers, keeping any repeated entries."""
     if not sp.issparse(matrix):
         matrix = np.asarray(matrix)
     if matrix.ndim != 2 or max(matrix.shape) > MAX_SIDE:
@@ -20,7 +20,7 @@ def checked_coo(matrix: Any, name: str) -> sp.coo_array:
         _check_offsets(matrix, name)
     dtype = np.float32 if matrix.dtype == np.float32 else np.float64
     try:
-        coo = sp.coo_array(matrix, dtype=dtype, copy=True)  # this constructor checks the indices
+        coo = sp.coo_array(matrix, dtype=dtype, copy=copy)  # this constructor checks the indices
     except ValueError as error:
         raise ValueError(f"{name} has an index out of range: {error}") from None
     check_finite(coo, name)

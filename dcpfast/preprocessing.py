@@ -7,27 +7,47 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from dcpfast import memory
 from dcpfast.arrays import check_finite, checked_coo
 from dcpfast.graph import Attributes
 from dcpfast.sparse import SparseMatrix
 
 SPARSE_BELOW = 0.25  # the share of non-zeros under which attributes are kept sparse
+_ENTRY_BYTES, _ROW_BYTES = 32, 24  # what a conversion holds at its peak
+_BLOCK = 2**16  # links at a time, so that no temporary array leaves the cache
+_LOW_HALF = 2**32 - 1
 
 
 def attributes(x: Any) -> Attributes:
     """Convert a matrix to float32. Its values, not its container, decide if it is sparse."""
     with np.errstate(over="ignore"):  # check_finite reports it
         if sp.issparse(x):
-            x = sp.csr_array(x).astype(np.float32)
-            x.sum_duplicates()
+            x = entries(x, "X").tocsr().astype(np.float32, copy=False)
             x.eliminate_zeros()
         else:
+            x = np.asarray(x)
+            is_ready = x.dtype == np.float32 and x.flags.c_contiguous
+            _require((1 if is_ready else 5) * x.size, x, "X")
             x = np.ascontiguousarray(x, dtype=np.float32)
     check_finite(x, "X")
     nonzeros = x.nnz if sp.issparse(x) else np.count_nonzero(x)
     if nonzeros < SPARSE_BELOW * x.shape[0] * x.shape[1]:
-        return sp.csr_array(x)
+        return x if sp.issparse(x) else entries(x, "X").tocsr()
     return x.toarray() if sp.issparse(x) else x
+
+
+def entries(matrix: Any, name: str) -> sp.coo_array:
+    """Check a matrix and list its entries. They may share its memory, so never write to them."""
+    matrix = matrix if sp.issparse(matrix) else np.asarray(matrix)
+    if matrix.ndim == 2 and matrix.dtype.kind in "biuf":  # or else checked_coo says what is wrong
+        count = matrix.nnz if sp.issparse(matrix) else np.count_nonzero(matrix)
+        _require(_ENTRY_BYTES * int(count) + _ROW_BYTES * matrix.shape[0], matrix, name)
+    return checked_coo(matrix, name, copy=False)
+
+
+def _require(n_bytes: int, matrix: Any, name: str) -> None:
+    what = f"Converting {name}, of shape {' x '.join(f'{side:,}' for side in matrix.shape)},"
+    memory.require(n_bytes, what, "If that shape is right, use a part of the data.")
 
 
 def drop_unknown(
@@ -60,7 +80,7 @@ def drop_unknown(
 
 def _listed(adjacency: Any) -> sp.coo_array:
     is_ours = isinstance(adjacency, SparseMatrix)
-    listed = checked_coo(adjacency.to_scipy() if is_ours else adjacency, "adjacency")
+    listed = entries(adjacency.to_scipy() if is_ours else adjacency, "adjacency")
     for at in np.flatnonzero(listed.data < 0)[:1]:
         raise ValueError(
             f"adjacency holds the negative weight {listed.data[at]} at row {listed.row[at]}, "
@@ -78,15 +98,68 @@ def undirected(adjacency: Any, n_nodes: int | None) -> sp.csr_array:
             f"adjacency must have shape ({n_nodes}, {n_nodes}), a row and a column for each node, "
             f"got {listed.shape}"
         )
-    kept = (listed.row != listed.col) & (listed.data > 0)
-    rows, columns = listed.row[kept].astype(np.int64), listed.col[kept].astype(np.int64)
-    pairs, pair_of_entry = np.unique(
-        np.minimum(rows, columns) * n_nodes + np.maximum(rows, columns), return_inverse=True
-    )
-    weights = np.zeros(len(pairs))
-    np.maximum.at(weights, pair_of_entry, listed.data[kept].astype(np.float64))
-    upper = sp.csr_array((weights, np.divmod(pairs, n_nodes)), shape=listed.shape)
+    weights = listed.data
+    if weights.size and 0 < weights.min() == weights.max():
+        return _evenly_weighted(listed, float(weights[0]))
+    kept = (listed.row != listed.col) & (weights > 0)
+    if kept.all() and getattr(adjacency, "format", None) == "csr":
+        mirrored = adjacency.T.tocsr()
+        parts = mirrored.data, mirrored.indices, mirrored.indptr
+        own = adjacency.data, adjacency.indices, adjacency.indptr
+        if all(map(np.array_equal, parts, own)) and mirrored.has_canonical_format:
+            wide = map(np.asarray, parts, (np.float64, np.int64, np.int64))
+            return sp.csr_array(tuple(wide), shape=listed.shape)
+    pairs = _pairs(listed.row[kept], listed.col[kept])
+    order = pairs.argsort()
+    pairs, weights = pairs[order], weights[kept][order]
+    if not (is_first := _firsts(pairs)).all():
+        pairs, weights = pairs[is_first], np.maximum.reduceat(weights, np.flatnonzero(is_first))
+    upper = _from_places(pairs, weights.astype(np.float64, copy=False), n_nodes)
     return upper + upper.T
+
+
+def _evenly_weighted(listed: sp.coo_array, weight: float) -> sp.csr_array:
+    """With no weights to carry along, two sorts do it, inside the array of the result's columns."""
+    places, end = np.empty(2 * listed.nnz, np.int64), 0
+    for at in range(0, listed.nnz, _BLOCK):
+        rows, columns = listed.row[at : at + _BLOCK], listed.col[at : at + _BLOCK]
+        pairs = _pairs(rows, columns)[rows != columns]
+        places[end : end + len(pairs)] = pairs
+        end += len(pairs)
+    places[:end].sort()
+
+    is_first, count = _firsts(places[:end]), 0
+    for at in range(0, end, _BLOCK):
+        pairs = places[at : min(at + _BLOCK, end)][is_first[at : at + _BLOCK]]
+        places[count : count + len(pairs)] = pairs
+        count += len(pairs)
+    for at in range(0, count, _BLOCK):
+        pairs = places[at : min(at + _BLOCK, count)]
+        places[count + at : count + at + len(pairs)] = (pairs & _LOW_HALF) << 32 | pairs >> 32
+    places = places[: 2 * count]
+    places.sort()
+    return _from_places(places, np.full(len(places), weight), listed.shape[0])
+
+
+def _pairs(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Return each pair's place above the diagonal: its row in the high half, its column below."""
+    places = np.minimum(rows, columns, dtype=np.int64)
+    places <<= 32
+    places |= np.maximum(rows, columns)
+    return places
+
+
+def _firsts(ordered: np.ndarray) -> np.ndarray:
+    is_first = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_first[1:])
+    return is_first
+
+
+def _from_places(places: np.ndarray, weights: np.ndarray, n_nodes: int) -> sp.csr_array:
+    """The places are distinct and in order. Their array becomes that of the columns."""
+    offsets = places.searchsorted(np.arange(n_nodes + 1, dtype=np.int64) << 32)
+    places &= _LOW_HALF
+    return sp.csr_array((weights, places, offsets), shape=(n_nodes, n_nodes))
 
 
 def new_links(adjacency: Any, n_new: int | None, fitted: sp.csr_array) -> tuple[sp.csr_array, bool]:

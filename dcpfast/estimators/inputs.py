@@ -8,7 +8,6 @@ import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
 from dcpfast import columns, preprocessing
-from dcpfast.arrays import checked_coo
 from dcpfast.columns.base import Encoded, Encoding, Expression
 from dcpfast.graph import Attributes
 
@@ -29,7 +28,9 @@ class Inputs:
         elif has_no_columns(X):
             self._encoding, matrix = None, X
         else:
-            self._encoding, matrix = columns.encode(X, scale if scale == "auto" else bool(scale))
+            self._encoding, matrix = columns.encode(
+                _sound(X), scale if scale == "auto" else bool(scale)
+            )
         self.columns_ = {} if self._encoding is None else self._encoding.notes
         if self._encoding is None:
             return self._as_fitted(matrix, reset=True)
@@ -45,16 +46,19 @@ class Inputs:
     def _new_columns(self, X: Any) -> Any:
         if self._encoding is None or X is None or has_no_columns(X):
             return self._as_fitted(X, reset=False)
-        return self._encoding.apply(X)
+        return self._encoding.apply(_sound(X))
 
     def _as_fitted(self, X: Any, reset: bool) -> Any:
         """Check a matrix that is used as it is, the way scikit-learn does."""
         X = X.matrix if isinstance(X, Expression) else X
         if X is None or has_no_columns(X):
             return X
-        if sp.issparse(X):
-            X = checked_coo(X, "X")
         return validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
+
+
+def _sound(X: Any) -> Any:
+    """scipy trusts the indices of a sparse matrix, so they are checked before anything else."""
+    return preprocessing.entries(X, "X") if sp.issparse(X) else X
 
 
 def has_no_columns(matrix: Any) -> bool:
