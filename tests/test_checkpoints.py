@@ -52,7 +52,7 @@ def stop(model, path, x=X, identity=None):
     """Return where the checkpoint is at."""
     with (
         pytest.raises(KeyboardInterrupt),
-        checkpointing(path, identity or {}, resume=True) as checkpoint,
+        checkpointing(path, identity or {}, resume=True, verbose=False) as checkpoint,
     ):
         model.fit(x, adjacency=A)
     return checkpoint.saved_at
