@@ -1,16 +1,17 @@
 """Coordinates and colors for the page's SVG."""
 
 from colorsys import hls_to_rgb
+from math import dist
 from typing import NamedTuple
 
 import numpy as np
 
 from dcpfast.report.findings import Findings, largest
+from dcpfast.report.layout import principal_plane
 from dcpfast.report.projection import Projection
 
-MAP_WIDTH, MAP_HEIGHT, _MARGIN = 1000, 800, 30
-_TAGS = 40
-_TAG_CANDIDATES = 300
+MAP_WIDTH, MAP_HEIGHT, _MARGIN = 1000, 700, 45
+_TAGS, _TAG_SIZE, _TAG_CANDIDATES = 40, 28, 300
 _CURVE_SPANS = 150
 # fmt: off
 _COLORS = (
@@ -43,26 +44,32 @@ def color(cluster: int) -> str:
 def clouds(findings: Findings, projection: Projection) -> list[Cloud]:
     """Group the dots by cluster, the largest first so that it hides no small one."""
     places, clusters = _framed(projection.places), findings.clusters[projection.nodes]
-    found = []
-    for rank, cluster in enumerate(largest(np.bincount(clusters), len(clusters)).tolist()):
-        own = clusters == cluster
+    found: list[Cloud] = []
+    for rank, cluster in enumerate(largest(findings.sizes, len(findings.sizes)).tolist()):
+        if not (own := clusters == cluster).any():
+            continue
         dots = list(zip(projection.nodes[own].tolist(), *places[own].T.tolist(), strict=True))
-        found.append(Cloud(cluster, dots, _medoid(places[own]) if rank < _TAGS else None))
+        tag = _tag_place(places[own]) if rank < _TAGS else None
+        if tag and any(dist(tag, other.tag) < _TAG_SIZE for other in found if other.tag):
+            tag = None
+        found.append(Cloud(cluster, dots, tag))
     return found
 
 
 def _framed(places: np.ndarray) -> np.ndarray:
+    places = principal_plane(places)  # a rotation: the long side lies along the frame's
     frame = np.array([MAP_WIDTH, MAP_HEIGHT])
     centered = places - (places.min(axis=0) + places.max(axis=0)) / 2
     scale = (np.ptp(places, axis=0) / (frame - 2 * _MARGIN)).max() or 1
     return np.rint(centered / scale + frame / 2).astype(int)
 
 
-def _medoid(places: np.ndarray) -> tuple[int, int]:
-    """Unlike a mean, it lies on the cluster even if that is drawn in two pieces."""
+def _tag_place(places: np.ndarray) -> tuple[int, int]:
+    """Take the medoid, which lies on a cluster even in two pieces; or above, not to hide it."""
     some = places[:: 1 + len(places) // _TAG_CANDIDATES]
     x, y = some[np.linalg.norm(some[:, None] - some, axis=2).sum(axis=1).argmin()].tolist()
-    return x, y
+    is_small = np.median(np.linalg.norm(some - (x, y), axis=1)) < _TAG_SIZE / 2
+    return x, y - _TAG_SIZE * int(is_small)
 
 
 def curves(history: dict[str, list[float]]) -> list[Curve]:

@@ -6,22 +6,26 @@ import scipy.sparse as sp
 from dcpfast.neighbors import nearest_neighbors
 
 _NEIGHBORS, _STRANGERS, _STEPS = 10, 8, 250
-_START_WIDTH = 3.0
+_START_WIDTH, _START_RATE, _EARLY = 3.0, 1.5, 0.3
 _PUSH = 2.0  # against a pull of 1; more spreads a cluster wider, and narrows the gaps
-_CORE = 0.1  # the squared distance below which a push stops growing
+_CORE = 0.1  # the squared distance below which both forces die away, so no cluster is a dot
 
 
 def neighbor_layout(points: np.ndarray) -> np.ndarray:
-    """Return (n, 2) places, the same on every call.
+    """Return (n, 2) places, the same on every call. Equal points get the same place."""
+    distinct, twin = np.unique(points, axis=0, return_inverse=True)
+    layout = _by_forces if len(distinct) > _NEIGHBORS else principal_plane
+    return layout(distinct)[twin.ravel()]
 
-    From the two principal components, neighbors pull on each other by 1 / (1 + d^2), and random
-    pairs push by 1 / (d^2 (1 + d^2)), as in UMAP. A step takes time linear in n.
+
+def _by_forces(points: np.ndarray) -> np.ndarray:
+    """From the principal plane, let neighbors pull and random pairs push, much as UMAP does.
+
+    A step takes time linear in n. Early on the pull does not fade with distance, which gathers a
+    cluster's strays before the others wall them off.
     """
-    n, rng = len(points), np.random.default_rng(0)
-    start = _principal_plane(points)
-    if n <= _NEIGHBORS or not start.any():
-        return start
-    pairs = sp.triu(nearest_neighbors(points, _NEIGHBORS, "euclidean")).tocoo()
+    n, rng, start = len(points), np.random.default_rng(0), principal_plane(points)
+    pairs = sp.triu(nearest_neighbors(points, min(_NEIGHBORS, n // 4), "euclidean")).tocoo()
     nodes = sp.eye_array(n, dtype=np.float32, format="csr")
     ends = (nodes[pairs.row] - nodes[pairs.col]).T.tocsr()  # (n, pairs): 1 and -1
     degrees = np.diff(ends.indptr).astype(np.float32)
@@ -33,7 +37,9 @@ def neighbor_layout(points: np.ndarray) -> np.ndarray:
     y = np.ascontiguousarray(start[order].T, dtype=np.float32)  # (2, n)
     for done in np.linspace(0, 1, _STEPS, endpoint=False).tolist():
         gaps = y.take(first, axis=1) - y.take(second, axis=1)
-        gaps /= np.sqrt(1 + _squares(gaps)) if done < 0.3 else 1 + _squares(gaps)
+        squares = _squares(gaps)
+        fading = np.sqrt(1 + squares) if done < _EARLY else 1 + squares
+        gaps *= squares / ((_CORE + squares) * fading)
         pull = np.stack([ends @ gap for gap in gaps]) / degrees
 
         twice = np.hstack([y, y])
@@ -42,7 +48,7 @@ def neighbor_layout(points: np.ndarray) -> np.ndarray:
         )
         squares = _squares(gaps)
         push = (gaps / ((_CORE + squares) * (1 + squares))).mean(axis=1)
-        y += 1.5 * (1 - done) * (_PUSH * push - pull)
+        y += _START_RATE * (1 - done) * (_PUSH * push - pull)
     return y.T[place_of].astype(np.float64)
 
 
@@ -50,7 +56,7 @@ def _squares(gaps: np.ndarray) -> np.ndarray:
     return gaps[0] * gaps[0] + gaps[1] * gaps[1]
 
 
-def _principal_plane(points: np.ndarray) -> np.ndarray:
+def principal_plane(points: np.ndarray) -> np.ndarray:
     x = points.astype(np.float64) - points[0]  # exactly 0 where all points agree
     x -= x.mean(axis=0)
     x = np.pad(x, ((0, 0), (0, max(0, 2 - x.shape[1]))))

@@ -1,9 +1,14 @@
 """The embedding in two dimensions: by UMAP where it works, else by the built-in layout."""
 
+import os
+import random
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from dcpfast.report.findings import Findings
 from dcpfast.report.layout import neighbor_layout
@@ -25,6 +30,8 @@ def project(findings: Findings) -> Projection:
     points = findings.embedding[nodes]
     if len(nodes) <= _UMAP_NEIGHBORS or not np.ptp(points, axis=0).any():
         note = "These points are too few or too alike for UMAP."
+    elif os.environ.get("DCPFAST_UMAP") == "0":
+        note = "DCPFAST_UMAP=0 turned UMAP off."
     else:
         try:
             return Projection(nodes, _umap(points), by_umap=True, note="")
@@ -40,7 +47,7 @@ def _sample(findings: Findings) -> np.ndarray:
     sizes, rng = findings.sizes, np.random.default_rng(0)
     if sizes.sum() <= MAP_NODES:
         return np.arange(sizes.sum())
-    least = np.minimum(sizes, min(_LEAST_PER_CLUSTER, MAP_NODES // np.count_nonzero(sizes)))
+    least = np.minimum(sizes, min(_LEAST_PER_CLUSTER, MAP_NODES // int((sizes > 0).sum())))
     rest = sizes - least
     bounds = np.cumsum(rest) * (MAP_NODES - least.sum()) // rest.sum()  # so that the total is exact
     counts = least + np.diff(bounds, prepend=0)
@@ -49,7 +56,7 @@ def _sample(findings: Findings) -> np.ndarray:
 
 
 def _umap(points: np.ndarray) -> np.ndarray:
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _globals_kept():
         warnings.simplefilter("ignore")  # they are about UMAP's settings, which are not the user's
         from umap import UMAP  # only now: its import takes seconds
 
@@ -57,3 +64,16 @@ def _umap(points: np.ndarray) -> np.ndarray:
     if not np.isfinite(places).all():
         raise ValueError("it left some points without a place")
     return np.asarray(places, dtype=np.float64)
+
+
+@contextmanager
+def _globals_kept() -> Iterator[None]:
+    """UMAP changes the thread count that torch shares, and may not keep to its own seed."""
+    of_python, of_numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    threads = torch.get_num_threads()
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+        random.setstate(of_python)
+        np.random.set_state(of_numpy)  # noqa: NPY002

@@ -12,7 +12,8 @@ from dcpfast.report.findings import Findings, largest
 _TRAITS = 6
 _BLOCK = 2**20  # values in float64 at a time
 _ROUNDING = 1e-12  # a variance under this share of the mean square is rounding error
-_CHANCE = 0.1  # a random cluster gets a trait at most about this often
+_CHANCE = 0.1  # how often noise passes the threshold, at most, if its means are normal
+_WITNESSES = 3  # they are not for a rare word, so this many members must have it
 
 
 class Trait(NamedTuple):
@@ -27,7 +28,7 @@ def telling_traits(findings: Findings, clusters: np.ndarray) -> dict[int, list[T
     """Rank the attributes by their effect, for each of the clusters.
 
     Cost:
-        Two passes over the stored values, and O(F) memory beyond a block of them.
+        Three passes over the stored values, and O(F) memory beyond a block of them.
     """
     n, attributes = len(findings.clusters), findings.attributes
     if attributes is None or not attributes.names:
@@ -43,13 +44,15 @@ def telling_traits(findings: Findings, clusters: np.ndarray) -> dict[int, list[T
     by_chance = np.sqrt(2 * np.log(2 * len(totals) / _CHANCE))  # in standard errors
 
     def of(members: np.ndarray) -> Iterator[Trait]:
-        size, sums = len(members), np.zeros_like(totals)
+        size, sums, witnesses = len(members), np.zeros_like(totals), np.zeros_like(totals)
         for block in columns.blocks(members):
             sums += block.sum(axis=0)
+            witnesses += (block != 0).sum(axis=0)
         inside, outside = sums / size, (totals - sums) / (n - size)
         effects = (inside - outside) / spreads
         margins = np.abs(effects) - by_chance * np.sqrt(1 / size + 1 / (n - size))
-        for j in largest(margins, _TRAITS):
+        margins[(witnesses < min(size, _WITNESSES)) & (np.abs(inside) > np.abs(outside))] = 0
+        for j in largest(margins, _TRAITS).tolist():
             means = columns.restored(inside[j], j), columns.restored(outside[j], j)
             yield Trait(attributes.names[j], *means, float(effects[j]), bool(is_share[j]))
 
