@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,10 +19,11 @@ from sklearn.base import (
 from sklearn.utils.validation import check_is_fitted
 
 from dcpfast.containers import unpack
+from dcpfast.estimators.footprint import Sizes
 from dcpfast.estimators.inputs import Inputs, attributes_of, given_links
 from dcpfast.estimators.resources import (
+    check_memory,
     check_precision,
-    check_reference_fits,
     choose_device,
     memory_errors,
 )
@@ -81,6 +82,13 @@ class Estimator(
     random_state: int | np.random.RandomState | np.random.Generator | None = None
     verbose: bool = False
 
+    _STAR: ClassVar[bool] = False  # whether a decoder is dropped after pretraining
+    # Under scikit-learn's metadata routing, links that are passed are always wanted.
+    __metadata_request__fit: ClassVar = {"adjacency": True}
+    __metadata_request__predict: ClassVar = {"adjacency": True}
+    __metadata_request__predict_proba: ClassVar = {"adjacency": True}
+    __metadata_request__transform: ClassVar = {"adjacency": True}
+
     @abstractmethod
     def _fit(
         self,
@@ -111,17 +119,7 @@ class Estimator(
         check_settings(self.get_params().items())
         device = choose_device(self.device, self.backend)
         check_precision(self.precision, self.backend, device)
-        X, adjacency = unpack(X, adjacency)
-        X = self._fit_columns(X, self.scale)
-        x, links = attributes_of(X), given_links(X, adjacency)
-        n_nodes, n_attributes = (links.shape[0], 0) if x is None else x.shape
-        if (self._count or 1) > n_nodes:
-            raise ValueError(
-                f"cannot find more clusters than there are nodes: n_clusters={self.n_clusters}, "
-                f"n_samples={n_nodes}"
-            )
-        if self.backend == "reference":
-            check_reference_fits(n_nodes, n_attributes, device)
+        x, links = self._accepted(X, adjacency, device)
 
         rng = _generator(self.random_state)
         # Training needs gradients, whatever the caller's mode is.
@@ -165,11 +163,33 @@ class Estimator(
         """Return the (N, d) embedding. The arguments are those of `predict`."""
         return self._apply(X, adjacency).embedding
 
+    def _accepted(
+        self, X: Any, adjacency: Any, device: torch.device
+    ) -> tuple[Attributes | None, sp.csr_array | None]:
+        """Return the attributes and the links of a fit that can go ahead."""
+
+        def check(sizes: Sizes) -> None:
+            if (self._count or 1) > sizes.nodes:
+                raise ValueError(
+                    "cannot find more clusters than there are nodes: "
+                    f"n_clusters={self.n_clusters}, n_samples={sizes.nodes}"
+                )
+            check_memory(sizes, self.get_params(), not self._STAR, device)
+
+        X, adjacency = unpack(X, adjacency)
+        X = self._fit_columns(X, self.scale)
+        rows = adjacency if X is None else X
+        if sp.issparse(rows) and rows.nnz < rows.shape[0]:  # far smaller now than once converted
+            check(Sizes(rows.shape[0], 0 if X is None else X.shape[1], 0, 0))
+        x, links = attributes_of(X), given_links(X, adjacency)
+        check(Sizes.of(x, links))
+        return x, links
+
     def _apply(self, X: Any, adjacency: Any) -> Assignment:
         check_is_fitted(self)
         X, adjacency = unpack(X, adjacency, len(self.labels_))
         x = attributes_of(self._new_columns(X))
-        with torch.no_grad(), _float32(self._device):
+        with torch.no_grad(), _float32(self._device), memory_errors():
             return self._assign(x, adjacency)
 
     @property

@@ -1,16 +1,15 @@
 """Whether this machine has the device and the memory for a job."""
 
-import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
+from dcpfast import memory
 from dcpfast._native import has_bf16, kernels_for
-
-# The most N x N and N x F float32 arrays that a reference epoch holds at once.
-_PAIR_ARRAYS, _ATTRIBUTE_ARRAYS = 8, 4
+from dcpfast.estimators.footprint import Sizes, estimate
 
 
 def _count_gpus() -> int:
@@ -58,15 +57,21 @@ def memory_errors() -> Iterator[None]:
         raise MemoryError(f"out of memory; try narrower layers. {error}") from error
 
 
-def check_reference_fits(n_nodes: int, n_attributes: int, device: torch.device) -> None:
-    needed = 4 * n_nodes * (_PAIR_ARRAYS * n_nodes + _ATTRIBUTE_ARRAYS * n_attributes)
-    if device.type == "cuda":
-        total = torch.cuda.get_device_properties(device).total_memory
-    else:
-        total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    if needed > total:
-        raise MemoryError(
-            f"the reference backend holds N x N arrays: {n_nodes:,} nodes need about "
-            f"{needed / 1e9:,.0f} GB, and the device '{device}' has {total / 1e9:,.0f} GB. Use the "
-            "native backend."
-        )
+def check_memory(
+    sizes: Sizes, settings: Mapping[str, Any], keeps_decoder: bool, device: torch.device
+) -> None:
+    """The arguments are those of `footprint.estimate`."""
+    on_gpu = device.type == "cuda"
+    host, gpu = estimate(sizes, settings, keeps_decoder, on_gpu)
+    links = f" and {sizes.link_entries // 2:,} links" if sizes.link_entries else ""
+    what = f"A fit on {sizes.nodes:,} nodes with {sizes.attributes:,} attributes{links}"
+    memory.require(host.n_bytes, what, host.remedy)
+    if on_gpu:
+        remedy = f"{gpu.remedy} Or use the device 'cpu'."
+        memory.require_of(_free_on(device), gpu.n_bytes, f"{what}, on '{device}',", remedy)
+
+
+def _free_on(gpu: torch.device) -> int:
+    """What torch's allocator has cached is free to this process too."""
+    cached = torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
+    return torch.cuda.mem_get_info(gpu)[0] + cached

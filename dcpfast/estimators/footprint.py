@@ -1,0 +1,197 @@
+"""How much memory a fit takes beyond its inputs: the most that any one of its stages holds.
+
+The factors count the arrays that are alive at a stage's peak. They were checked against the
+resident memory of fits on a CPU; docs/python.md has the figures.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import scipy.sparse as sp
+
+from dcpfast.estimators.settings import layer_widths
+from dcpfast.neighbors import EXACT_ROWS
+from dcpfast.recipe.embedding import HIDDEN, code_width
+from dcpfast.recipe.reduction import WIDTH
+
+_FIXED = 50e6  # the libraries' code and buffers
+_SAMPLED_ROWS, _SCORED_ROWS = 50_000, 5000  # by the reduction, and by the silhouette
+_LIFTED_BELOW = 16  # fewer columns become WIDTH of them
+_WEIGHT_BYTES = 18  # the value, its gradient, Adam's two moments, and a temporary for some
+_LINK_BYTES = 64  # an entry of a normalized matrix and its transpose, with what builds them
+
+_NODES = "Cluster a sample of the nodes, and assign the rest with predict."
+_LINKS = "Use fewer links or nodes."
+_NEIGHBORS = "Lower knn, or use fewer nodes."
+_COLUMNS = "Use fewer columns."
+_LAYERS = "Use narrower layers (hidden, graph_hidden, embedding_dim), or fewer nodes or columns."
+_CLUSTERS = "Ask for fewer clusters."
+_REFERENCE = "The reference backend holds N x N arrays: use the native one."
+
+
+class Sizes(NamedTuple):
+    nodes: int
+    attributes: int
+    nonzeros: int | None  # None for dense attributes
+    link_entries: int | None  # two for each link; None if none are given
+
+    @staticmethod
+    def of(x: Any, links: sp.csr_array | None) -> Sizes:
+        entries = None if links is None else links.nnz
+        if x is None:
+            return Sizes(0 if links is None else links.shape[0], 0, None, entries)
+        return Sizes(x.shape[0], x.shape[1], x.nnz if sp.issparse(x) else None, entries)
+
+
+class Need(NamedTuple):
+    n_bytes: float
+    remedy: str  # for its largest part
+
+
+class _Part(NamedTuple):
+    n_bytes: float
+    remedy: str
+    on_device: bool = False
+
+
+_Stage = list[_Part]
+
+
+def estimate(
+    sizes: Sizes, settings: Mapping[str, Any], keeps_decoder: bool, on_gpu: bool
+) -> tuple[Need, Need]:
+    """Return the needs on the host and on the GPU.
+
+    Args:
+        settings: The estimator's parameters, whose names tell which networks it has.
+        keeps_decoder: Whether a paper's method decodes the attributes after pretraining too.
+    """
+    stages = list(_Job(sizes, settings).stages(keeps_decoder))
+    host = [[part for part in stage if not (on_gpu and part.on_device)] for stage in stages]
+    device = [[part for part in stage if on_gpu and part.on_device] for stage in stages]
+    return _peak(host, _FIXED), _peak(device, 0)
+
+
+def _peak(stages: list[_Stage], fixed: float) -> Need:
+    stage = max(stages, key=lambda parts: sum(part.n_bytes for part in parts))
+    return Need(fixed + sum(part.n_bytes for part in stage), max(stage).remedy if stage else "")
+
+
+class _Job:
+    """Sizes are floats here, since numpy's integers would wrap."""
+
+    def __init__(self, sizes: Sizes, settings: Mapping[str, Any]) -> None:
+        self.settings, self.n, self.f = settings, float(sizes.nodes), float(sizes.attributes)
+        self.is_reference = settings["backend"] == "reference"
+        self.is_dense = sizes.nonzeros is None
+        self.values = self.n * self.f if sizes.nonzeros is None else float(sizes.nonzeros)
+        self.finds_count = isinstance(settings["n_clusters"], str)
+        self.k = 1.0 if self.finds_count else float(settings["n_clusters"])
+        self.searches = sizes.link_entries is None
+        self.knn = min(float(settings["knn"]), self.n)
+        # Many of the nodes that a node chooses choose it too.
+        self.entries = 1.4 * self.knn * self.n if self.searches else float(sizes.link_entries or 0)
+        self.width = WIDTH if self.f < _LIFTED_BELOW else min(self.f, WIDTH)  # of the reduced rows
+
+    def stages(self, keeps_decoder: bool) -> Iterator[_Stage]:
+        is_published = "embedding_dim" in self.settings
+        yield [_Part(5 * min(self.n, _SCORED_ROWS) ** 2, _NODES)]
+        if self.f:
+            yield self._reduction()
+        if self.searches:
+            yield self._search(is_published)
+        if not is_published:
+            yield from self._recipe(self._widths("hidden"))
+            return
+        if self.finds_count or self.settings["init"] == "warm":
+            yield from self._recipe([*map(float, HIDDEN)])
+        yield [self._links(80), self._rows(2 * self.width)]  # the check for structure
+        yield self._published(keeps_decoder)
+
+    def _widths(self, name: str) -> list[float]:
+        return [float(width) for width in layer_widths(self.settings[name])]
+
+    def _rows(self, width: float, remedy: str = _NODES, on_device: bool = False) -> _Part:
+        return _Part(4 * self.n * width, remedy, on_device)
+
+    def _links(self, entry_bytes: float, on_device: bool = False) -> _Part:
+        return _Part(entry_bytes * self.entries, _NEIGHBORS if self.searches else _LINKS, on_device)
+
+    def _pairs(self, arrays: float) -> _Part:
+        return _Part(4 * arrays * self.n**2 * self.is_reference, _REFERENCE, True)
+
+    def _reduction(self) -> _Stage:
+        rows = min(self.n, _SAMPLED_ROWS)
+        values = self.values * rows / self.n
+        sketch = 16 * self.width * (rows + min(self.f, values))
+        offsets = 8 * self.f  # scipy picks sparse columns with a counter for each, used or not
+        copies = _Part((32 if self.is_dense else 56) * values + sketch + offsets, _COLUMNS)
+        return [copies, self._rows(2 * self.width), self._links(16)]
+
+    def _search(self, in_attributes: bool) -> _Stage:
+        """The papers' methods search the attributes, and the default its leading components."""
+        values = self.values if in_attributes else self.n * min(self.f, 32)
+        tracked = self.knn + 10 if self.n > EXACT_ROWS else self.knn
+        return [
+            _Part((20 if self.is_dense else 48) * values, _COLUMNS),
+            _Part(40 * self.n * tracked, _NEIGHBORS),
+            self._rows(128),  # a block of scores
+        ]
+
+    def _recipe(self, hidden: list[float]) -> Iterator[_Stage]:
+        code = code_width(int(self.k))
+        width = self.width if self.f else code
+        inputs = self._rows(2 * width + min(self.f, WIDTH))
+        weights = 4 * 6 * _weights([width, *hidden, code])  # with two earlier copies
+        yield [
+            inputs,
+            self._rows(sum(hidden) + width + 4 * code, _LAYERS, True),
+            _Part(weights, _LAYERS, True),
+            self._links(32),
+            self._links(_LINK_BYTES, True),
+            self._pairs(10),
+        ]
+        # Smoothing weighs the links anew, and walks with three codes side by side.
+        codes = self._rows(4 * 3 * code, on_device=True)
+        yield [inputs, codes, self._links(104), self._links(_LINK_BYTES, True)]
+        mixture = _Part(4 * 3 * self.n * self.k + 300 * self.k**2, _CLUSTERS)
+        yield [inputs, mixture, self._links(64)]
+
+    def _published(self, keeps_decoder: bool) -> _Stage:
+        code, hidden = float(self.settings["embedding_dim"]), self._widths("hidden")
+        weights, activations = 2 * _weights([self.f, *hidden, code]), sum(hidden) + 3 * code
+        encoders, pairs, power = 1, 5.0, 0.0
+        if "graph_hidden" in self.settings:
+            graph = self._widths("graph_hidden")
+            weights += _weights([self.f, *graph, code])
+            activations += sum(graph) * (1 if self.is_dense else 2) + 2 * code
+            encoders, pairs = 2, 3.3 if self.settings["form"] == "code" else 4.3
+        elif (hops := min(self.settings["hops"], 16)) > 1:
+            # A power of the links is stored if it is small; see ops/_routes.py.
+            stored = self.n * min(self.n, (1 + self.entries / self.n) ** int(hops))
+            power = 16 * stored * (stored <= min(512 * self.n, 2**27))
+        last = hidden[0] if hidden else code
+        densifies = 3 * self.n * self.f < 2 * (self.n + self.f) * last + 10 * self.values
+        if keeps_decoder:
+            activations += sum(hidden)
+        copies = encoders if self.is_dense or self.is_reference else 0  # one is multiplied by A
+        if keeps_decoder and (self.is_dense or self.is_reference or densifies):
+            copies = max(copies, 1) + 2
+        differences = 3 * code if self.is_reference else 0  # between nodes and centers
+        return [
+            self._rows(activations, _LAYERS, True),
+            _Part(_WEIGHT_BYTES * weights, _LAYERS, True),
+            self._rows(copies * self.f, _COLUMNS, True),
+            _Part(0 if self.is_dense else 16 * self.values, _COLUMNS, True),
+            self._rows(encoders * (2 + differences) * self.k, _CLUSTERS, True),
+            self._links(40, True),
+            _Part(power, "Lower hops.", True),
+            self._pairs(pairs),
+        ]
+
+
+def _weights(widths: list[float]) -> float:
+    return sum(left * right for left, right in pairwise(widths))
