@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -7,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from dcpfast import DCPDEC, SCGC, SCGCStar, SparseMatrix
+from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, SparseMatrix, ops
 from dcpfast.estimators import resources
 from dcpfast.metrics import label_scores
 from tests.support import block_model, links_of, planted
@@ -31,6 +33,13 @@ def accuracy(clusters, classes=CLASSES):
 @pytest.fixture(params=[DCPDEC, SCGC, SCGCStar])
 def kind(request):
     return request.param
+
+
+@pytest.fixture(params=[GraphClustering, DCPDEC, SCGC, SCGCStar])
+def any_model(request):
+    if request.param is GraphClustering:
+        return GraphClustering(3, hidden=32, epochs=10, n_init=3, random_state=0)
+    return small(request.param)
 
 
 @without_links
@@ -204,6 +213,46 @@ def test_empty_clusters_are_counted(kind):
         small(kind, n_clusters=6, epochs=0).fit(np.repeat(np.eye(2), 30, axis=0))
 
 
+@pytest.mark.filterwarnings("ignore:The clusters have collapsed")
+def test_long_training_on_fewer_blobs_than_clusters_stays_finite(any_model, recwarn):
+    x = np.repeat(np.eye(2), 30, axis=0) + np.random.default_rng(0).normal(0, 1e-3, (60, 2))
+    model = any_model.set_params(n_clusters=6, epochs=300, learning_rate=0.01).fit(x)
+    assert np.isfinite(model.history_["total"]).all()
+    found = len(set(model.labels_))
+    warned = any(f"Found {found} of the 6" in str(warning.message) for warning in recwarn)
+    assert warned == (found < 6)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("largest", "rate"), [(1e6, 1e-3), (1, 1e6)], ids=["counts", "rate"])
+def test_huge_counts_or_rates_end_finite_or_name_the_epoch(any_model, largest, rate):
+    x = np.ceil(largest * X * np.random.default_rng(0).random(X.shape))
+    try:
+        model = any_model.set_params(learning_rate=rate).fit(x, adjacency=A)
+    except FloatingPointError as error:
+        is_sound = re.search(r"epoch \d+ of (pre)?training", str(error))
+    else:
+        results = model.embedding_, model.confidence_, model.history_["total"]
+        is_sound = all(np.isfinite(values).all() for values in results)
+    assert is_sound
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_small_table_of_whole_numbers_gives_the_same_clusters_in_any_dtype(any_model):
+    x = np.random.default_rng(0).integers(9, size=(30, 7))
+    want = any_model.fit_predict(x)
+    assert want.shape == (30,)
+    assert np.diff(any_model.adjacency_.indptr).min() >= any_model.knn
+    for dtype in (np.float32, np.float64):
+        np.testing.assert_array_equal(any_model.fit_predict(x.astype(dtype)), want)
+
+
+def test_float64_weights_take_the_dtype_of_the_attributes():
+    product = ops.spmm(SparseMatrix.from_scipy(A / 3), torch.from_numpy(X))
+    assert (A.dtype, product.dtype) == (np.float64, torch.float32)
+    np.testing.assert_allclose(product, A / 3 @ X, rtol=1e-5)
+
+
 def test_an_empty_graph_is_replaced_with_a_warning():
     with pytest.warns(UserWarning, match="nearest neighbors are linked"):
         assert small().fit(X, adjacency=sp.eye(90)).adjacency_.nnz >= 900
@@ -268,7 +317,9 @@ def test_a_large_ring_fits_but_the_reference_refuses_it():
     narrow = {"hidden": 4, "graph_hidden": 4, "embedding_dim": 2, "n_init": 1}
     model = small(epochs=1, pretrain_epochs=0, **narrow)
     assert model.fit_predict(x, adjacency=ring).shape == (n,)
-    with pytest.raises(MemoryError, match=r"400,000 nodes need about [\d,]+ GB"):
+    with pytest.raises(
+        MemoryError, match=r"400,000 nodes .* needs about [\d,]+\.\d GB.* the native"
+    ):
         model.set_params(backend="reference").fit(x, adjacency=ring)
 
 

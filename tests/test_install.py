@@ -1,0 +1,37 @@
+"""What an installation needs of the machine, and what it does not."""
+
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from dcpfast import _native
+from tests.support import ROOT
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads ELF files")
+def test_the_modules_do_not_link_torch():
+    """So they work under another release of it than the one they were built beside."""
+    own = Path(_native._cpu.__file__)
+    for module in {own, *own.parent.glob("_cuda*.so")}:
+        headers = subprocess.check_output(["objdump", "-p", module], text=True)
+        needed = re.findall(r"NEEDED\s+(\S+)", headers)
+        assert "libc.so.6" in needed
+        assert not [name for name in needed if re.search("torch|c10", name)]
+
+
+def test_a_build_without_a_compiler_says_what_to_install(tmp_path):
+    scripts = sysconfig.get_path("scripts")
+    result = subprocess.run(
+        ["cmake", "-GNinja", "-S", ROOT, "-B", tmp_path],
+        env=os.environ | {"PATH": scripts + os.pathsep + os.environ["PATH"], "CXX": "/no/c++"},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert result.returncode
+    assert "needs a C++17 compiler, GCC or Clang. Install" in " ".join(result.stderr.split())
