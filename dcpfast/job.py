@@ -1,87 +1,99 @@
 """The main job: read a data set, fit an estimator, score it and write the results."""
 
-import sys
+import shlex
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from dcpfast import _native
-from dcpfast.datasets import BUILT_IN
+from dcpfast import _native, columns, preprocessing
+from dcpfast.checkpoints import checkpointing
+from dcpfast.columns.base import Encoded, Readable, is_frame
+from dcpfast.datasets import read_named
 from dcpfast.estimators import METHODS
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.published import Published
 from dcpfast.estimators.resources import choose_device
 from dcpfast.estimators.settings import check_settings
-from dcpfast.io.dataset import Dataset
-from dcpfast.io.printout import describe
-from dcpfast.io.read import read_dataset
-from dcpfast.io.results import run_folder, write_results
-from dcpfast.io.text import with_lists
+from dcpfast.estimators.stored import MODEL_FILE, save_model
+from dcpfast.io import results
+from dcpfast.io.dataset import Dataset, Request
+from dcpfast.io.printout import describe, describe_columns, logged_warnings
 from dcpfast.metrics import UNLABELLED, label_scores
+from dcpfast.report import Findings, write_report
 
 
 @dataclass(frozen=True)
 class Job:
     data: str
     edges: str | None
-    labels: Path | None
+    labels: str | None
+    id: str | None
+    ignore: tuple[str, ...]
+    spatial: bool
     method: str
     preset: str | None
     settings: dict[str, Any]  # the estimator parameters that the user gave
     out: Path | None
+    resume: bool
     overwrite: bool
+    report: bool
     quiet: bool
+    command: str  # the line that repeats the run
 
 
 def run(job: Job) -> None:
     began = perf_counter()
     model = _estimator(job)
-    device = choose_device(model.device, model.backend)
+    choose_device(model.device, model.backend)  # so that a wrong one is refused before reading
+    if job.resume and job.out is None:
+        raise ValueError("--resume needs --out, with the folder of the run to continue")
+    if job.resume and job.out and not job.overwrite and results.is_finished(job.out):
+        print(f"The run in {job.out} is finished, so there is nothing to resume.")
+        return
     name = f"{Path(job.data).resolve().stem}-{job.method}"
-    with run_folder(job.out, name, job.overwrite) as folder, _logged_warnings() as warned:
-        data = _read(job)
+    with (
+        results.run_folder(job.out, name, job.overwrite or job.resume) as folder,
+        logged_warnings() as warned,
+    ):
+        data, encoded, links = prepared(job, model)
         read_seconds = perf_counter() - began
+        print(describe_columns(_notes(data, encoded)), end="", flush=True)
         if "n_clusters" not in job.settings:
             model.n_clusters = _count_classes(data) or "auto"
 
-        model.fit(data.attributes, adjacency=data.links)
-
-        signals = getattr(model, "signals_", {})
-        searched = data.links is None or signals.get("link_share", 1) < 1
-        if not searched and job.settings.keys() & {"knn", "knn_metric"}:
-            warnings.warn("--knn has no effect: only the data's links are used.", stacklevel=1)
-        n_nodes, n_attributes = data.attributes.shape
-        scores = {} if data.labels is None else label_scores(data.labels, model.labels_)
-        summary = {
-            "data": job.data,
-            "method": job.method,
-            "preset": job.preset,
-            "settings": model.get_params(),
-            "n_nodes": n_nodes,
-            "n_edges": model.adjacency_.nnz // 2,
-            "n_attributes": n_attributes,
-            "n_clusters": model.n_clusters_,
-            "n_clusters_from": _source_of_count(job, model),
-            "candidates": model.candidates_,
-            "signals": signals,
-            "device": str(device),
-            "backend": model.backend,
-            "kernels": _native.kernels_for(device) if model.backend == "native" else "torch",
-            "epochs": model.epochs,
-            "seconds": {"read": read_seconds, **model.seconds_, "total": perf_counter() - began},
-            "metrics": model.quality_ | scores,
-            "warnings": warned,
-            "history": model.history_,
-        }
-        ids = np.arange(n_nodes) if data.ids is None else data.ids
-        write_results(folder, ids, model.labels_, model.confidence_, model.embedding_, summary)
+        with _resumable(job, folder, _identity(job, model, encoded.matrix, links)):
+            model.fit(encoded, adjacency=links)
+            summary = _summary(job, model, data, encoded, links) | {
+                "seconds": {
+                    "read": read_seconds,
+                    **model.seconds_,
+                    "total": perf_counter() - began,
+                },
+                "warnings": warned,
+                "history": model.history_,
+            }
+            _write(job, folder, data, encoded, model, summary)
     print(describe(data, summary, folder))
+
+
+def prepared(job: Job, model: Estimator) -> tuple[Dataset, Encoded, sp.csr_array | None]:
+    """Read the data, and bring its attributes and links into the form that training takes."""
+    spatial = model.knn if job.spatial else None
+    data = read_named(job.data, Request(job.edges, job.labels, job.id, job.ignore, spatial))
+    n_nodes = data.attributes.shape[0]
+    links = None if data.links is None else preprocessing.undirected(data.links, n_nodes)
+    if is_frame(data.attributes) and model.scale == "auto":
+        model.scale = True  # a file's columns come in any unit
+    return data, columns.encode(data.attributes, model.scale, links), links
 
 
 def _estimator(job: Job) -> Estimator:
@@ -102,14 +114,6 @@ def _estimator(job: Job) -> Estimator:
     return kind.from_preset(job.preset, **settings)
 
 
-def _read(job: Job) -> Dataset:
-    if job.data.lower() not in BUILT_IN:
-        return read_dataset(Path(job.data), job.edges, job.labels)
-    attributes, labels = BUILT_IN[job.data.lower()]()
-    data = Dataset(job.data.lower(), attributes, labels=labels)
-    return with_lists(data, Path(job.edges) if job.edges else None, job.labels)
-
-
 def _count_classes(data: Dataset) -> int | None:
     """This count is all that training takes from the labels."""
     if data.labels is None or (data.labels == UNLABELLED).all():
@@ -122,20 +126,119 @@ def _count_classes(data: Dataset) -> int | None:
     return int(data.labels.max()) + 1
 
 
+def _notes(data: Dataset, encoded: Encoded) -> dict[str, str]:
+    return data.notes | (encoded.encoding.notes if encoded.encoding else {})
+
+
+def _summary(
+    job: Job, model: Estimator, data: Dataset, encoded: Encoded, links: sp.csr_array | None
+) -> dict[str, Any]:
+    signals = getattr(model, "signals_", {})
+    searched = links is None or job.spatial or signals.get("link_share", 1) < 1
+    if not searched and job.settings.keys() & {"knn", "knn_metric"}:
+        warnings.warn("--knn has no effect: only the data's links are used.", stacklevel=1)
+    device = choose_device(model.device, model.backend)
+    n_nodes, n_attributes = encoded.matrix.shape
+    scores = {} if data.labels is None else label_scores(data.labels, model.labels_)
+    has_links = links is not None and links.nnz
+    return {
+        "command": job.command,
+        "data": job.data,
+        "method": job.method,
+        "preset": job.preset,
+        "settings": model.get_params(),
+        "columns": _notes(data, encoded),
+        "n_nodes": n_nodes,
+        "n_edges": model.adjacency_.nnz // 2,
+        "links_from": "spatial" if job.spatial else "given" if has_links else "neighbors",
+        "n_attributes": n_attributes,
+        "n_clusters": model.n_clusters_,
+        "n_clusters_from": _source_of_count(job, model),
+        "candidates": model.candidates_,
+        "signals": signals,
+        "device": str(device),
+        "backend": model.backend,
+        "kernels": _native.kernels_for(device) if model.backend == "native" else "torch",
+        "epochs": model.epochs,
+        "metrics": model.quality_ | scores,
+    }
+
+
 def _source_of_count(job: Job, model: Estimator) -> str:
     return "auto" if model.candidates_ else "given" if "n_clusters" in job.settings else "labels"
 
 
+def _identity(job: Job, model: Estimator, x: Any, links: sp.csr_array | None) -> dict[str, Any]:
+    """All that a checkpoint's run must share with this one."""
+    settings = {k: v for k, v in model.get_params().items() if k not in ("verbose", "device")}
+    return {"method": job.method, "attributes": _checksum(x), "links": _checksum(links), **settings}
+
+
+def _checksum(matrix: Any) -> str:
+    if matrix is None:
+        return "none"
+    parts, checksum = [matrix], 0
+    if sp.issparse(matrix):
+        parts = [getattr(matrix.tocsr(), part) for part in ("indptr", "indices", "data")]
+    for part in parts:
+        checksum = zlib.crc32(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data, checksum)
+    return f"{matrix.shape[0]} x {matrix.shape[1]} with the checksum {checksum:08x}"
+
+
 @contextmanager
-def _logged_warnings() -> Iterator[list[str]]:
-    """Print each warning on one line as it comes, and keep it."""
-    messages: list[str] = []
+def _resumable(job: Job, folder: Path, identity: dict[str, Any]) -> Iterator[None]:
+    path = folder / results.CHECKPOINT
+    if not job.resume:
+        path.unlink(missing_ok=True)
+    try:
+        with checkpointing(path, identity, job.resume, verbose=not job.quiet):
+            yield
+    except FloatingPointError:
+        path.unlink(missing_ok=True)  # it would only lead to the same end
+        raise
+    except KeyboardInterrupt:
+        if not path.exists():
+            raise
+        line = f"{job.command} --out {shlex.quote(str(folder))} --resume"
+        raise KeyboardInterrupt(f"To go on from the checkpoint:\n  {line}") from None
 
-    def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        messages.append(str(message))
-        print(f"Warning: {message}", file=sys.stderr)
 
+def _write(
+    job: Job,
+    folder: Path,
+    data: Dataset,
+    encoded: Encoded,
+    model: Estimator,
+    summary: dict[str, Any],
+) -> None:
+    writers = results.node_files(data, model.labels_, model.confidence_, model.embedding_)
+    extra = {"ids": data.ids, "id_column": data.id_column, "spatial": job.spatial}
+    writers[MODEL_FILE] = partial(save_model, model, extra=extra)
+    if job.report:
+        findings = Findings(
+            name=data.name,
+            summary=summary,
+            ids=data.nodes,
+            titles=data.titles,
+            clusters=model.labels_,
+            confidence=model.confidence_,
+            embedding=model.embedding_,
+            links=model.adjacency_,
+            attributes=_readable(data, encoded),
+            labels=data.labels,
+            class_names=data.class_names,
+        )
+        writers[results.REPORT] = partial(write_report, findings=findings)
+    writers[results.SUMMARY] = partial(results.write_summary, summary=summary)
+    results.write_files(folder, writers)
+
+
+def _readable(data: Dataset, encoded: Encoded) -> Readable | None:
+    if not (width := encoded.matrix.shape[1]):
+        return None
+    if encoded.encoding is None:
+        names = data.attribute_names or [f"attribute {column}" for column in range(width)]
+        return Readable(preprocessing.attributes(encoded.matrix), names)
     with warnings.catch_warnings():
-        warnings.simplefilter("always", UserWarning)
-        warnings.showwarning = show
-        yield messages
+        warnings.simplefilter("ignore")  # they were shown when the table was encoded
+        return encoded.encoding.readable(data.attributes)

@@ -1,29 +1,37 @@
 """`python -m dcpfast.train`: turns the command line into a Job."""
 
 import ast
-from pathlib import Path
+import shlex
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from dcpfast.commands import command_line, plain_errors
+from dcpfast.commands import Device, Id, Out, Overwrite, command_line, plain_errors
 
 __all__: list[str] = []
 
 
 def train(
+    context: Context,
     data: Annotated[
         str,
         Argument(
             metavar="DATA",
-            help="An .npz archive; NAME.txt, with NAME_graph.txt and NAME_label.txt beside it if "
-            "you have them; a folder that holds one of these; or 'digits'.",
+            help="A table of nodes (CSV, Excel, Parquet), a list of links, an .h5ad, .npz, .npy, "
+            ".mat, .mtx, .graphml or .gml file, a folder that holds one data set, or 'digits'.",
         ),
     ] = "digits",
     edges: Annotated[
         str | None,
-        Option(metavar="FILE", help="Links, a pair of nodes per line; or a matrix in the archive."),
+        Option(metavar="FILE", help="The links: a file, or the name of a matrix or sheet in DATA."),
     ] = None,
+    id_column: Id = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="COLUMN...", help="Columns that are not attributes.")
+    ] = None,
+    spatial: Annotated[
+        bool, Option("--spatial", help="Link the cells of an .h5ad file by their positions.")
+    ] = False,
     knn: Annotated[
         int | None, Option(help="Without links, link each node to this many nearest neighbors.")
     ] = None,
@@ -37,7 +45,8 @@ def train(
         ),
     ] = None,
     labels: Annotated[
-        Path | None, Option(metavar="FILE", help="True classes, to score the result with.")
+        str | None,
+        Option(metavar="COLUMN|FILE|FILE:COLUMN", help="True classes, to score the result with."),
     ] = None,
     preset: Annotated[
         str | None, Option(metavar="NAME", help="The paper's settings for a data set, such as acm.")
@@ -52,21 +61,19 @@ def train(
     ] = None,
     epochs: Annotated[int | None, Option(help="Epochs of training, after pretraining.")] = None,
     seed: Annotated[int | None, Option(help="The same seed repeats a run. Default: 0.")] = None,
-    device: Annotated[
-        str | None, Option(help="cpu, cuda or cuda:N. Default: the GPU if there is one.")
-    ] = None,
+    device: Device = None,
     backend: Annotated[
         str | None, Option(help="native (the default), or reference: plain dense torch.")
     ] = None,
     precision: Annotated[
         str | None, Option(help="fp32 (the default), or bf16 for the dense layers in training.")
     ] = None,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="For the results. Default: a new folder in runs/.")
-    ] = None,
-    overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace the results that are in --out.")
+    out: Out = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on from the checkpoint in --out, with the same options.")
     ] = False,
+    overwrite: Overwrite = False,
+    no_report: Annotated[bool, Option("--no-report", help="Write no report.html.")] = False,
     quiet: Annotated[bool, Option("--quiet", help="Show no progress bars.")] = False,
 ) -> None:
     """Find the clusters in data that has attributes, links or both."""
@@ -84,7 +91,37 @@ def train(
         settings = _merge(flags, assignments or [])
         from dcpfast.job import Job, run  # only now, so that --help does not wait for torch
 
-        run(Job(data, edges, labels, method.lower(), preset, settings, out, overwrite, quiet))
+        run(
+            Job(
+                data=data,
+                edges=edges,
+                labels=labels,
+                id=id_column,
+                ignore=tuple(ignore or ()),
+                spatial=spatial,
+                method=method.lower(),
+                preset=preset,
+                settings=settings,
+                out=out,
+                resume=resume,
+                overwrite=overwrite,
+                report=not no_report,
+                quiet=quiet,
+                command=_repeating(context),
+            )
+        )
+
+
+def _repeating(context: Context) -> str:
+    """The command line, less the options that only say where the results go."""
+    words = ["python", "-m", "dcpfast.train", context.params["data"]]
+    for option in context.command.params:
+        value = context.params.get(option.name or "")
+        if option.name in ("data", "out", "resume", "overwrite") or value == option.default:
+            continue
+        for one in value if isinstance(value, list | tuple) else [value]:
+            words += option.opts[:1] if one is True else [option.opts[0], str(one)]
+    return shlex.join(words)
 
 
 def _merge(flags: dict[str, Any], assignments: list[str]) -> dict[str, Any]:

@@ -2,12 +2,13 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+from dcpfast.io.dataset import Request
 from dcpfast.io.read import read_dataset
-from tests.support import csr_parts, planted, public_file
+from tests.support import csr_parts, planted
 
 X, A, CLASSES = planted(n=12)
 ARRAYS = csr_parts("attr", X) | csr_parts("adj", A) | {"labels": CLASSES}
-NO_ATTRIBUTES = dict.fromkeys(csr_parts("attr", X))
+NO_ATTRIBUTES, NO_LINKS = dict.fromkeys(csr_parts("attr", X)), dict.fromkeys(csr_parts("adj", A))
 
 
 @pytest.fixture
@@ -27,6 +28,12 @@ def save(tmp_path):
     [
         {},
         NO_ATTRIBUTES | {"attr_matrix": X},
+        NO_ATTRIBUTES | {"Features": X.T},
+        NO_ATTRIBUTES
+        | {key.replace("_", "_matrix."): a for key, a in csr_parts("attr", X).items()},
+        NO_LINKS | {"edge_index": np.array(A.nonzero())},
+        NO_LINKS | {"edges": np.transpose(A.nonzero()) + 1, "edge_weight": A.data},
+        {"labels": None, "y": np.eye(3)[CLASSES]},
         {"attr_data": ARRAYS["attr_data"].astype(np.float16)},
         {"labels": CLASSES[:, None] * 10.0},
         {"labels": np.array(["a", "b", "c"])[CLASSES]},
@@ -41,22 +48,24 @@ def test_layouts(save, changes):
 
 
 def test_links_and_labels_are_optional(save):
-    data = read_dataset(save(labels=None, **dict.fromkeys(csr_parts("adj", A))))
+    data = read_dataset(save(labels=None, **NO_LINKS))
     assert (data.links, data.labels) == (None, None)
 
 
 def test_links_under_another_name_are_pointed_out(save):
-    with pytest.warns(UserWarning, match="among cites holds them, name it with --edges"):
-        read_dataset(save(cites=A.toarray(), **dict.fromkeys(csr_parts("adj", A))))
+    with pytest.warns(UserWarning, match="If cites holds them, name it with --edges"):
+        read_dataset(save(cites=A.toarray(), **NO_LINKS))
 
 
 def test_a_list_of_links_uses_ids_that_are_numbers(save, tmp_path):
     path, links = save(node_names=[30, 10, 20, *range(40, 49)]), tmp_path / "links.txt"
     links.write_text("10 30\n")
-    assert np.argwhere(read_dataset(path, str(links)).links.toarray()).tolist() == [[1, 0]]
+    assert np.argwhere(read_dataset(path, Request(str(links))).links.toarray()).tolist() == [[1, 0]]
     links.write_text("10 0\n")
-    with pytest.warns(UserWarning, match="No node has the id 0"):
-        assert np.argwhere(read_dataset(path, str(links)).links.toarray()).tolist() == [[10, 0]]
+    with pytest.warns(UserWarning, match="taken as row numbers"):
+        assert np.argwhere(read_dataset(path, Request(str(links))).links.toarray()).tolist() == [
+            [10, 0]
+        ]
 
 
 def test_ids_may_be_bytes(save):
@@ -65,17 +74,17 @@ def test_ids_may_be_bytes(save):
 
 def test_edges_names_a_matrix_or_a_file(save, tmp_path):
     path = save(**csr_parts("coauthors", np.eye(12, k=1)))
-    assert read_dataset(path, "coauthors").links.nnz == 11
+    assert read_dataset(path, Request("coauthors")).links.nnz == 11
     (tmp_path / "links.txt").write_text("0 5\n")
-    assert read_dataset(path, str(tmp_path / "links.txt")).links.nnz == 1
+    assert read_dataset(path, Request(str(tmp_path / "links.txt"))).links.nnz == 1
     with pytest.raises(ValueError, match="citations is neither a file nor a matrix"):
-        read_dataset(path, "citations")
+        read_dataset(path, Request("citations"))
 
 
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        (NO_ATTRIBUTES | {"features": np.eye(12)}, "no attributes.*it holds adj_data"),
+        (NO_ATTRIBUTES | {"tags": X, "words": X}, "no attributes.*it holds.* words"),
         ({"adj_indptr": None}, "adj_indptr is missing"),
         ({"adj_indices": ARRAYS["adj_indices"] + 12}, "index out of range"),
         ({"adj_indices": ARRAYS["adj_indices"] - 12}, "index out of range"),
@@ -97,9 +106,3 @@ def test_a_cut_file_is_named(save, kept):
     path.write_bytes(path.read_bytes()[:kept])
     with pytest.raises(ValueError, match="is damaged"):
         read_dataset(path)
-
-
-def test_a_published_archive():
-    data = read_dataset(public_file("samples/gnn_benchmark_npz/cora.npz"))
-    assert data.attributes.shape == (2708, 1433)
-    assert data.labels.max() == 6

@@ -78,6 +78,8 @@ def test_the_way_of_saving_changes_nothing(read, form):
         {"_graph": lines(EDGES.astype(float))},
         {"_graph": lines([*EDGES, *EDGES[:, ::-1], (3, 3)])},
         {"_graph": "Weight,Source,Target\n" + lines([[1, *edge] for edge in EDGES], ",")},
+        {"": ",a,b,c\n" + lines(numbered(X), ",")},
+        {"_graph": ",source,target\n" + lines(numbered(EDGES), ",")},
         {"_label": "class node\n" + lines([row[::-1] for row in numbered(CLASSES)])},
         {"_label": lines(CLASSES + 1)},
         {"_label": lines([CLASSES])},
@@ -92,9 +94,7 @@ def test_other_lists_say_the_same(read, texts):
 @pytest.mark.parametrize(
     "texts",
     [
-        {"": ",a,b,c\n" + lines(numbered(X), ",")},
         {"": lines(numbered(X, 1)), "_graph": lines(EDGES + 1)},
-        {"_graph": ",source,target\n" + lines(numbered(EDGES), ",")},
         {"_graph": lines(numbered([[*edge, 1] for edge in EDGES]))},
     ],
 )
@@ -139,7 +139,6 @@ def test_nodes_may_lack_labels(read):
     ("part", "text", "message"),
     [
         ("", "", "is empty"),
-        ("", "a b\nc d\n", "no line of numbers"),
         ("", "1 2\n3 x\n5 6\n", r"line 2 .*column 2 holds 'x'"),
         ("", "1 x\n3 4\n5 6\n", r"line 1 .*column 2 holds 'x'"),
         ("", "1,2,3\n4,,6\n", r"line 2 .*column 2 is empty"),
@@ -153,9 +152,9 @@ def test_nodes_may_lack_labels(read):
         ("", ",1,2\n3,4,\n", "line 1 .*column 1 is empty"),
         ("", "1 2 3\n" + lines(X), "looks like column numbers"),
         ("", "0 1 2\n" + lines(X), "looks like column numbers"),
-        ("_graph", "0 12\n", "node 12, which is out of range"),
-        ("_graph", "0 -1\n", "node -1, which is out of range"),
-        ("_graph", "0 1.5\n", "node 1.5"),
+        ("_graph", "0 12\n", "unknown nodes, such as '12'"),
+        ("_graph", "0 -1\n", "unknown nodes, such as '-1'"),
+        ("_graph", "0 1.5\n", "unknown nodes, such as '1.5'"),
         ("_graph", "0 1 -2\n", "the weight -2"),
         ("_graph", "0\n1\n", "a link on each line"),
         ("_graph", lines(numbered(EDGES)), "could number the lines"),

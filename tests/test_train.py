@@ -21,7 +21,7 @@ GRAPH = csr_parts("attr", X) | csr_parts("adj", A)
 QUICK = ["--set=epochs=5", "--set=hidden=32", "--set=n_init=3"]
 PAPER = ["--method=dcp-dec", "--set=pretrain_epochs=10", *QUICK]
 QUALITY = {"modularity", "conductance", "silhouette", "stability"}
-FILES = ["assignments.csv", "embedding.npy", "run.json"]
+FILES = ["assignments.csv", "embedding.npy", "model.safetensors", "report.html", "run.json"]
 
 
 @pytest.fixture(autouse=True)
@@ -158,7 +158,7 @@ def test_results_are_replaced_only_on_request_and_on_success():
     ("arguments", "message"),
     [
         ("missing.npz", "missing.npz is not a file"),
-        ("set.npz --labels missing.txt", "missing.txt: No such file"),
+        ("set.npz --labels missing.txt", "missing.txt is neither a file nor"),
         ("set.npz -k 91", "more clusters than there are nodes"),
         ("set.npz -k 0", "n_clusters must be"),
         ("set.npz --method louvain", "must be one of auto, dcp-dec"),
@@ -174,7 +174,7 @@ def test_results_are_replaced_only_on_request_and_on_success():
         ("set.npz --device cuda:99", "not available"),
         ("set.npz --out set.npz", "it is a file"),
         ("set.npz --set hidden=1,1_000_000_000_000", "hidden must be"),
-        ("set.npz --set hidden=100_000,1_000_000_000", "out of memory"),
+        ("set.npz --set hidden=100_000,1_000_000_000", r"needs about [\d,.]+ GB"),
         (
             "set.npz --method dcp-dec --set pretrain_learning_rate=1e30",
             "term 'attributes' is .* in epoch 2 of pre",

@@ -79,6 +79,7 @@ class Table:
         return Readable(np.hstack([np.empty((len(frame), 0)), *parts]), names)
 
     def state(self) -> dict[str, Any]:
+        """The fields of the blocks and topics are keys in model files, so their names stay."""
         kinds = {kind: name for name, kind in _KINDS.items()}
         return {
             "kind": "table",
@@ -181,7 +182,7 @@ def _fit_text(name: str, column: pd.Series) -> tuple[Block, Any] | str:
     if not repeats and 2 * len(texts) > len(codes):
         return "its values hardly repeat, like identifiers"
     category, raw = Category.fit(name, codes, texts)
-    return (category, raw) if category.n_found > 1 else "constant"
+    return (category, raw) if len(category.levels) > 1 else "constant, or nearly"
 
 
 def _fit_numbers(

@@ -36,7 +36,7 @@ class Category:
         spellings: dict[str, str] = {}
         for text, count in zip(texts, np.bincount(codes).tolist(), strict=True):
             counts[spellings.setdefault(folded(text), text)] += count
-        kept = dict(counts.most_common(MOST_LEVELS))
+        kept = {level: count for level, count in counts.most_common(MOST_LEVELS) if count > 1}
         shares = np.array([*kept.values()]) / len(codes)
         category = Category([name], [*kept], shares, len(counts))
         return category, category._indicators(codes, texts)

@@ -1,34 +1,68 @@
-from dataclasses import dataclass
+"""What is asked of a reader, what it finds, and the data set that is made of that."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from dcpfast.metrics import UNLABELLED
+from dcpfast.io.tables import Table
 
-_NO_LABEL = ["", "-1", "NA", "N/A", "n/a", "#N/A", "NaN", "nan"]
+
+@dataclass(frozen=True)
+class Request:
+    edges: str | None = None  # a file, or the name of a part of the data
+    labels: str | None = None  # COLUMN, FILE or FILE:COLUMN
+    id: str | None = None
+    ignore: tuple[str, ...] = ()
+    spatial: int | None = None  # link each cell to this many nearest in space
+    fitted: Fitted | None = None
+
+    @property
+    def width(self) -> int | None:
+        return self.fitted.width if self.fitted else None
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What a saved model knows, when new nodes are read for it."""
+
+    id_column: str | None
+    ids: np.ndarray | None  # the nodes that links may name beside the new ones
+    width: int | None
+
+
+@dataclass
+class Found:
+    """One file's content. With neither a matrix nor a table, the links say which nodes exist."""
+
+    matrix: Any = None  # (N, F): dense, sparse or an Expression
+    table: Table | None = None  # a row for each node. Without a matrix, it holds the attributes
+    ids: np.ndarray | None = None
+    links: Any = None  # an (N, N) matrix, or a Table that lists them
+    labels: np.ndarray | None = None
+    attribute_names: list[str] = field(default_factory=list)
+    class_names: list[str] = field(default_factory=list)
+    cells: Any = None  # an AnnData, to write a copy of
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """What a reader found. Estimators check the values."""
+    """Estimators check the values."""
 
     name: str
-    attributes: Any  # (N, F), dense or sparse; F is 0 for links alone
-    links: Any = None  # (N, N) as listed, with direction and repeats
+    attributes: Any  # (N, F): a matrix, an Expression or a data frame. F is 0 for links alone
+    links: Any = None  # square, with direction and repeats. Any fitted nodes follow the N
     labels: np.ndarray | None = None  # (N,) classes from 0, or UNLABELLED
     ids: np.ndarray | None = None  # (N,) the user's own; None for row numbers from 0
+    id_column: str | None = None
+    titles: np.ndarray | None = None  # (N,) names to show
+    attribute_names: list[str] = field(default_factory=list)  # those of a matrix
+    class_names: list[str] | None = None
+    notes: dict[str, str] = field(default_factory=dict)  # on the columns that are not attributes
+    cells: Any = None
 
-
-def class_numbers(labels: np.ndarray, source: str) -> np.ndarray:
-    """Number the classes from 0. A label of -1, NaN, "NA" or "" means that the node has none."""
-    if labels.dtype.kind in "US":
-        missing = np.isin(labels, np.array(_NO_LABEL, dtype=labels.dtype.kind))
-    elif labels.dtype.kind in "biuf":
-        missing = np.isnan(labels) | (labels.astype(np.float64) == UNLABELLED)
-        for row in np.flatnonzero(~missing & (labels != np.trunc(labels.astype(np.float64))))[:1]:
-            raise ValueError(f"{source}: the label {labels[row]} is not a whole number")
-    else:
-        raise ValueError(f"{source}: labels must be whole numbers or text, got {labels.dtype}")
-    numbers = np.full(len(labels), UNLABELLED)
-    numbers[~missing] = np.unique(labels[~missing], return_inverse=True)[1]
-    return numbers
+    @property
+    def nodes(self) -> np.ndarray:
+        return np.arange(self.attributes.shape[0]) if self.ids is None else self.ids

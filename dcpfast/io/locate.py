@@ -1,82 +1,160 @@
 """Finds the files of the data set that a file, a folder or a shared prefix stands for."""
 
 import re
+import warnings
+from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-_COMPANION = re.compile(r"(.+)_(graph|label|att\d*)\.txt", re.IGNORECASE)
-_FORMATS = "an .npz archive, or NAME.txt with NAME_graph.txt and NAME_label.txt beside it"
+from dcpfast.columns.base import listed
+from dcpfast.io import graphs, matrices
+from dcpfast.io.files import plain_name, suffix_of
+from dcpfast.io.tables import SPREADSHEETS
+
+LINK_LISTS = (".cites", ".edges", ".edgelist", ".el", ".links", ".ncol")
+PLAIN_TEXT = (".txt", ".dat", ".data")
+_OWN_FORMATS = (*matrices.SUFFIXES, *graphs.SUFFIXES, ".h5ad", ".h5", ".content", ".json", ".zip")
+_SUFFIXES = (*_OWN_FORMATS, *SPREADSHEETS, *PLAIN_TEXT, *LINK_LISTS)
+_FORMATS = (
+    "a table (.csv, .tsv, .txt, .xlsx, .parquet), a list of links, or .npz, .npy, .mat, .mtx, "
+    ".graphml, .gml, .h5ad, .h5, .content or .json"
+)
+_ROLES = {
+    "nodes": r"node_feature_label|node[-_]?(list|features?)|nodes?|vertices|feat(ures?|s)?"
+    r"|attr(ibutes)?|att\d*|x",
+    "links": r"graph_edges|edge[-_]?(list|index)|edges?|links|graph|adj(acency)?|relationships",
+    "labels": r"node_labels?|labels?|targets?|classes|y",
+    "part": r"barcodes|genes",  # of Cell Ranger's output, which its reader finds
+}
+_NAMED = re.compile(
+    r"(?:(?P<prefix>.*?)[-_. ])??(?:"
+    + "|".join(f"(?P<{role}>{names})" for role, names in _ROLES.items())
+    + ")"
+)
 
 
 class Files(NamedTuple):
-    attributes: Path
+    name: str
+    nodes: Path | None  # None for links alone
     links: Path | None = None
     labels: Path | None = None
 
 
-def locate(path: Path) -> Files:
+Group = dict[str, list[Path]]  # by role; "" for a name that tells none
+
+
+def locate(path: Path, has_links: bool = False) -> Files:
+    """`has_links` says that the user has named the links."""
     if path.is_dir():
-        path = _only_data_set(path)
-    elif not path.exists():
-        candidates = (path.with_name(path.name + suffix) for suffix in (".npz", ".txt"))
-        found = next(filter(Path.is_file, candidates), None)
-        if found is None:
+        return _only_data_set(path)
+    if not path.exists():
+        group = _groups(path.parent).get(path.name.lower()) if path.parent.is_dir() else None
+        if not group:
             raise FileNotFoundError(
                 f"{path} is not a file, a folder or a built-in data set (digits)"
             )
-        path = found
-    if path.suffix.lower() == ".npz":
-        return Files(path)
-    if path.suffix.lower() != ".txt":
+        return _files(path.name, group, None)
+    if suffix_of(path) not in _SUFFIXES:
         raise ValueError(f"cannot read {path}: the data must be {_FORMATS}")
-    return _text_files(path)
+    prefix, role = _role(path)
+    name, group = plain_name(path).stem, _groups(path.parent).get(prefix, {})
+    if suffix_of(path) in SPREADSHEETS:
+        # Whoever names one table may well want just that one.
+        if role == "links" and not has_links:
+            return Files(name, None, path)
+        if not has_links and (beside := [f for f in group.get("links", []) if f.name != path.name]):
+            warnings.warn(f"To use the links in {beside[0]}, pass --edges.", stacklevel=1)
+        return Files(name, path)
+    if not any(file.name == path.name for files in group.values() for file in files):
+        return Files(name, path)
+    return _files(name[: len(prefix)] or name, group, path)
 
 
-def _data_sets(folder: Path) -> dict[Path, dict[str, Path]]:
-    """Map each main file in a folder to its companions, by their roles."""
-    files = sorted(
-        file
-        for file in folder.iterdir()
-        if file.suffix.lower() in (".npz", ".txt") and file.name[0] != "." and file.is_file()
-    )
-    by_name = {file.name.lower(): file for file in files}
-    sets: dict[Path, dict[str, Path]] = {file: {} for file in files}
-    for file in files:
-        match = _COMPANION.fullmatch(file.name.lower())
-        if match and (main := by_name.get(f"{match[1]}.txt")) in sets:
-            sets[main][match[2]] = file
-            del sets[file]
-    return sets
+def _role(file: Path) -> tuple[str, str]:
+    """Return the name of a file's data set, and what the file is to it."""
+    stem, suffix = plain_name(file).stem.lower(), suffix_of(file)
+    if suffix in LINK_LISTS:
+        return stem, "links"
+    if suffix == ".mtx" and stem.endswith("matrix"):
+        return stem.removesuffix("matrix").rstrip("-_. "), "whole"
+    if suffix in (*graphs.SUFFIXES, ".h5ad", ".h5", ".zip", ".mat"):
+        return stem, "whole"
+    match = _NAMED.fullmatch(stem)
+    role = next((role for role in _ROLES if match and match[role]), "")
+    if (
+        suffix == ".npz"
+        and not (match and role in ("nodes", "labels"))
+        and not _has_twin(file, match)
+    ):
+        return stem, "whole"
+    return (match["prefix"] or "", role) if match else (stem, "")
 
 
-def _only_data_set(folder: Path) -> Path:
-    sets = _data_sets(folder)
-    # Beside a certain data set, a lone text file is more likely to be a read-me.
-    mains = [main for main in sets if sets[main] or main.suffix.lower() == ".npz"] or list(sets)
-    if not mains:
+def _has_twin(file: Path, match: re.Match[str] | None) -> bool:
+    """`cora_graph.npz` is a whole data set, unless a file of attributes goes with it."""
+    if match is None:
+        return False
+    others = (_NAMED.fullmatch(plain_name(other).stem.lower()) for other in file.parent.iterdir())
+    return any(other and other["nodes"] and other["prefix"] == match["prefix"] for other in others)
+
+
+def _groups(folder: Path) -> dict[str, Group]:
+    groups: dict[str, Group] = defaultdict(lambda: defaultdict(list))
+    for file in sorted(folder.iterdir()):
+        is_hidden = file.name.startswith((".", "~$")) or file.name == "run.json"
+        if suffix_of(file) in _SUFFIXES and not is_hidden and file.is_file():
+            prefix, role = _role(file)
+            groups[prefix][role].append(file)
+    return groups
+
+
+def _only_data_set(folder: Path) -> Files:
+    groups = _groups(folder)
+    # Beside a certain data set, a lone text or JSON file is more likely to be a read-me.
+    certain = {
+        prefix: group
+        for prefix, group in groups.items()
+        if [*group] != [""] or any(suffix_of(f) not in (*PLAIN_TEXT, ".json") for f in group[""])
+    }
+    groups = certain or groups
+    inner = [path for path in sorted(folder.iterdir()) if path.is_dir() and path.name[0] != "."]
+    if not groups and len(inner) == 1:
+        return _only_data_set(inner[0])
+    if not groups and not inner:
         raise ValueError(f"{folder} holds no data set, which is {_FORMATS}")
-    if len(mains) > 1:
-        names = ", ".join(main.name for main in mains)
+    if len(groups) != 1:
+        mains = [_main(group) for group in groups.values()] or inner
+        names = listed([main.name for main in mains], 20)
         raise ValueError(f"{folder} holds several data sets; name one of them: {names}")
-    return mains[0]
+    ((prefix, group),) = groups.items()
+    return _files(_main(group).name[: len(prefix)] or folder.resolve().name, group, None)
 
 
-def _text_files(path: Path) -> Files:
-    for main, roles in _data_sets(path.parent).items():
-        if not any(map(path.samefile, [main, *roles.values()])):
-            continue
-        attributes = [file for role, file in roles.items() if role.startswith("att")]
-        if "graph" in roles or not attributes:
-            if (match := _COMPANION.fullmatch(main.name)) and match[2].lower() in (
-                "graph",
-                "label",
-            ):
-                raise FileNotFoundError(f"{main} has no attributes beside it, in {match[1]}.txt")
-            return Files(main, roles.get("graph"), roles.get("label"))
-        # The LFR graphs: NAME.txt holds the links, and each NAME_att*.txt a set of attributes.
-        attributes = list(filter(path.samefile, attributes)) or attributes
-        if len(attributes) > 1:
-            names = ", ".join(file.name for file in attributes)
-            raise ValueError(f"{main} has several sets of attributes; name one of them: {names}")
-        return Files(attributes[0], main, roles.get("label"))
-    return Files(path)
+def _main(group: Group) -> Path:
+    return next(group[r][0] for r in ("whole", "nodes", "", *_ROLES) if group.get(r))
+
+
+def _files(name: str, group: Group, given: Path | None) -> Files:
+    def one(role: str, what: str) -> Path | None:
+        files = group.get(role, [])
+        if given is not None:  # of several, that which was named, or those in its format
+            files = [file for file in files if file.name == given.name] or files
+            files = [file for file in files if suffix_of(file) == suffix_of(given)] or files
+        if len(files) > 1:
+            names = ", ".join(file.name for file in files)
+            raise ValueError(
+                f"{files[0].parent / name} has several {what}; name one of them: {names}"
+            )
+        return files[0] if files else None
+
+    if group.get("whole") and (given is None or _role(given)[1] in ("whole", "part")):
+        return Files(name, one("whole", "files"))
+    is_named = given is not None and _role(given)[1] == ""
+    nodes, plain = one("nodes", "sets of attributes"), one("", "files")
+    links, labels = one("links", "lists of links"), one("labels", "lists of labels")
+    if nodes and plain and not links and suffix_of(plain) == suffix_of(nodes) == ".txt":
+        return Files(name, nodes, plain, labels)  # the LFR graphs: NAME.txt holds the links
+    nodes = (plain or nodes) if is_named or re.search(r"_att\d*\.", str(nodes)) else nodes or plain
+    if not nodes and not links:
+        raise FileNotFoundError(f"{_main(group)} has no attributes or links beside it")
+    return Files(name, nodes, links, labels)

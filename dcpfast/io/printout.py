@@ -1,19 +1,52 @@
-"""The lines that a finished run prints."""
+"""The lines that a run prints."""
 
+import sys
+import textwrap
+import warnings
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from dcpfast.columns.base import listed
 from dcpfast.io.dataset import Dataset
 from dcpfast.metrics import UNLABELLED
 
 _SOURCES = {"given": "as asked", "labels": "the number of label classes", "auto": "by -k auto"}
 _LABEL_SCORES = ("acc", "nmi", "ari", "f1")
-_RUNNERS_UP = 4
+_LINKS = {"given": "", "neighbors": " to nearest neighbors", "spatial": " to the nearest in space"}
+_RUNNERS_UP, _MOST_COLUMNS = 4, 60
+
+
+@contextmanager
+def logged_warnings() -> Iterator[list[str]]:
+    """Print each warning on one line as it comes, and keep it."""
+    messages: list[str] = []
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in messages:
+            messages.append(str(message))
+            print(f"Warning: {message}", file=sys.stderr)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = show
+        yield messages
+
+
+def describe_columns(notes: dict[str, str]) -> str:
+    """Columns that are treated alike share a line."""
+    alike = defaultdict(list)
+    for name, note in notes.items():
+        alike[note].append(name)
+    lines = [f"{listed(names, _MOST_COLUMNS)}: {note}" for note, names in alike.items()]
+    wrap = textwrap.TextWrapper(100, "  ", "    ", break_long_words=False, break_on_hyphens=False)
+    return "Columns\n" * bool(lines) + "".join(f"{wrap.fill(line)}\n" for line in lines)
 
 
 def describe(data: Dataset, summary: dict[str, Any], folder: Path) -> str:
-    links = " to nearest neighbors" if data.links is None else ""
+    links = _LINKS[summary["links_from"]]
     lines = [
         f"{data.name}: {summary['n_nodes']:,} nodes, {summary['n_attributes']:,} attributes, "
         f"{summary['n_edges']:,} links{links}",

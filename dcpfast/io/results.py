@@ -3,7 +3,8 @@
 import csv
 import json
 import re
-from collections.abc import Iterator
+import shutil
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -12,9 +13,23 @@ from typing import Any
 
 import numpy as np
 
+from dcpfast.estimators.stored import MODEL_FILE
+from dcpfast.io.cells import write_cells
+from dcpfast.io.dataset import Dataset
+
 FORMAT_VERSION = 1
-_FILES = ("assignments.csv", "embedding.npy", "run.json")  # the last marks a finished run
-_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)\s*[=+\-@]")
+SUMMARY, REPORT, CHECKPOINT = "run.json", "report.html", "checkpoint.safetensors"
+_ASSIGNMENTS, _EMBEDDING, _CELLS = "assignments.csv", "embedding.npy", "clustered.h5ad"
+# In the order in which they are put in place or removed. The summary marks a finished run.
+_FILES = (_ASSIGNMENTS, _EMBEDDING, _CELLS, MODEL_FILE, REPORT, SUMMARY, CHECKPOINT)
+_STAGING = ".writing-"
+_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?([eE][+-]?\d+)?\Z)\s*[=+\-@](?!\Z)")
+
+Writers = dict[str, Callable[[Path], None]]  # by the name of the file
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / SUMMARY).exists() and not (folder / CHECKPOINT).exists()
 
 
 @contextmanager
@@ -22,6 +37,10 @@ def run_folder(out: Path | None, name: str, overwrite: bool) -> Iterator[Path]:
     """Yield a folder that is known to be writable. If the run fails, no new folder stays."""
     folder = out or Path("runs", name)
     if out and not overwrite:
+        if (out / CHECKPOINT).exists():
+            raise FileExistsError(
+                f"{out} holds an unfinished run; pass --resume to go on with it, or --overwrite"
+            )
         for file in filter(Path.exists, (out / file for file in _FILES)):
             raise FileExistsError(f"{file} exists; pass --overwrite, or choose another --out")
     missing = [parent for parent in folder.parents if not parent.exists()]
@@ -55,31 +74,45 @@ def _numbered_folder(prefix: Path) -> Path:
             return folder
 
 
-def write_results(
-    folder: Path,
-    ids: np.ndarray,
-    clusters: np.ndarray,
-    confidence: np.ndarray,
-    embedding: np.ndarray,
-    summary: dict[str, Any],
-) -> None:
-    """Write everything aside first, so that a failed write leaves an earlier run whole."""
-    with TemporaryDirectory(prefix=".writing-", dir=folder) as staging:
-        assignments, embedding_file, summary_file = (Path(staging, name) for name in _FILES)
-        with assignments.open("w", encoding="utf-8", newline="") as file:
+def node_files(
+    data: Dataset, clusters: np.ndarray, confidence: np.ndarray, embedding: np.ndarray
+) -> Writers:
+    """The files that say where each node belongs."""
+
+    def write_assignments(path: Path) -> None:
+        with path.open("w", encoding="utf-8", newline="") as file:
             table = csv.writer(file, lineterminator="\n")
             table.writerow(["node", "cluster", "confidence"])
-            nodes, shares = map(_as_text, ids.tolist()), (f"{c:.6f}" for c in confidence.tolist())
+            nodes = map(_as_text, data.nodes.tolist())
+            shares = (f"{share:.6f}" for share in confidence.tolist())
             table.writerows(zip(nodes, clusters.tolist(), shares, strict=True))
-        np.save(embedding_file, embedding)
-        document = json.dumps(
-            {"format_version": FORMAT_VERSION} | summary, indent=1, allow_nan=False
-        )
-        summary_file.write_text(document + "\n", encoding="utf-8")
 
-        (folder / summary_file.name).unlink(missing_ok=True)
+    writers = {_ASSIGNMENTS: write_assignments, _EMBEDDING: lambda path: np.save(path, embedding)}
+    if data.cells is not None:
+        writers[_CELLS] = lambda path: write_cells(
+            path, data.cells, clusters, confidence, embedding
+        )
+    return writers
+
+
+def write_summary(path: Path, summary: dict[str, Any]) -> None:
+    document = json.dumps({"format_version": FORMAT_VERSION} | summary, indent=1, allow_nan=False)
+    path.write_text(document + "\n", encoding="utf-8")
+
+
+def write_files(folder: Path, writers: Writers) -> None:
+    """Write everything aside first, so that a failed write leaves an earlier run whole."""
+    for stranded in folder.glob(f"{_STAGING}*"):  # by a run that was killed
+        shutil.rmtree(stranded, ignore_errors=True)
+    with TemporaryDirectory(prefix=_STAGING, dir=folder) as staging:
+        for name, write in writers.items():
+            write(Path(staging, name))
+        (folder / SUMMARY).unlink(missing_ok=True)
         for name in _FILES:
-            Path(staging, name).replace(folder / name)
+            if name in writers:
+                Path(staging, name).replace(folder / name)
+            else:
+                (folder / name).unlink(missing_ok=True)
 
 
 def _as_text(node: object) -> str:

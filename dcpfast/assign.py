@@ -1,0 +1,109 @@
+"""The job of `predict`: assign the nodes of a data set with a saved model."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from dcpfast.columns.base import is_frame
+from dcpfast.datasets import read_named
+from dcpfast.estimators import GraphClustering
+from dcpfast.estimators.base import Estimator
+from dcpfast.estimators.stored import MODEL_FILE, load_model
+from dcpfast.io import results
+from dcpfast.io.dataset import Dataset, Fitted, Request
+from dcpfast.io.printout import logged_warnings
+
+
+def run(
+    model_path: Path,
+    source: str,
+    edges: str | None,
+    id_column: str | None,
+    device: str,
+    out: Path | None,
+    overwrite: bool,
+) -> None:
+    model, extra = load_model(model_path, device)
+    if out and (out / MODEL_FILE).exists():
+        raise FileExistsError(f"{out} holds a trained model and its results; choose another --out")
+    fitted = Fitted(
+        extra.get("id_column"),
+        extra.get("ids") if isinstance(model, GraphClustering) else None,
+        getattr(model, "n_features_in_", None),
+    )
+    spatial = model.knn if extra.get("spatial") and not edges else None
+    name = f"{Path(source).resolve().stem}-predicted"
+    with results.run_folder(out, name, overwrite) as folder, logged_warnings():
+        data = read_named(source, Request(edges, id=id_column, spatial=spatial, fitted=fitted))
+        if getattr(model, "signals_", {}).get("used") == "links":
+            clusters, confidence, embedding = _by_links(model, data, fitted.ids)
+        else:
+            clusters, confidence, embedding = _assigned(
+                model, _attributes(model, data), _links(data, len(model.labels_))
+            )
+        results.write_files(folder, results.node_files(data, clusters, confidence, embedding))
+    print(
+        f"{data.name}: {len(clusters):,} nodes in {len(np.unique(clusters))} of the model's "
+        f"{model.n_clusters_} clusters\nResults are in {folder}"
+    )
+
+
+def _assigned(model: Estimator, x: Any, links: Any) -> list[np.ndarray]:
+    embedding, _, q = model._apply(x, links)  # one pass, where predict and transform make two
+    return [q.argmax(axis=1), q.max(axis=1), embedding]
+
+
+def _attributes(model: Estimator, data: Dataset) -> Any:
+    """A model that was fitted on plain numbers has no encoding to find its columns."""
+    x = data.attributes
+    if not is_frame(x) or model.columns_ or not x.shape[1]:
+        return x
+    names = getattr(model, "feature_names_in_", None)
+    if names is None:
+        return x.drop(columns=[*data.notes], errors="ignore").to_numpy()
+    return x[names] if {*names} <= {*x.columns} else x
+
+
+def _links(data: Dataset, n_fitted: int) -> Any:
+    """Return the links among the new nodes; with the fitted nodes' columns if any leads there."""
+    n = data.attributes.shape[0]
+    if data.links is None or data.links.shape[0] == n:
+        return data.links
+    joining = _joining(data.links, n_fitted + np.arange(n), n, n_fitted)
+    if (joining.col < n_fitted).any():
+        return joining
+    return sp.coo_array((joining.data, (joining.row, joining.col - n_fitted)), shape=(n, n))
+
+
+def _joining(links: Any, places: np.ndarray, n_new: int, n_fitted: int) -> sp.coo_array:
+    """Return the new nodes' rows of the joined graph, in which the data's nodes have `places`."""
+    links = sp.coo_array(links)
+    ends = np.r_[places, np.arange(n_fitted)][np.stack(links.coords)]
+    rows, columns = ends.max(axis=0) - n_fitted, ends.min(axis=0)
+    kept = rows >= 0  # the model has the links between fitted nodes
+    shape = n_new, n_fitted + n_new
+    return sp.coo_array((links.data[kept], (rows[kept], columns[kept])), shape=shape)
+
+
+def _by_links(model: Estimator, data: Dataset, ids: np.ndarray | None) -> list[np.ndarray]:
+    """On links alone, a node that the model knows keeps its place, and the others join those."""
+    n, n_fitted = data.attributes.shape[0], len(model.labels_)
+    if data.links is None:
+        return _assigned(model, _attributes(model, data), None)
+    known = pd.Index((np.arange(n_fitted) if ids is None else ids).astype(str))
+    is_first = ~known.duplicated()
+    found = known[is_first].get_indexer(data.nodes.astype(str))
+    places = np.flatnonzero(is_first)[found]
+    n_new = int(np.count_nonzero(found < 0))
+    places[found < 0] = n_fitted + np.arange(n_new)
+
+    outcome = [model.labels_, model.confidence_, model.embedding_]
+    if n_new:
+        joining = _joining(data.links, places, n_new, n_fitted)
+        if n_new == n and not (joining.col < n_fitted).any():
+            raise ValueError("these clusters come from links alone, and none names a fitted node")
+        outcome = [*map(np.concatenate, zip(outcome, _assigned(model, None, joining), strict=True))]
+    return [values[places] for values in outcome]

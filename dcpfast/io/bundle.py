@@ -1,0 +1,207 @@
+"""Tells which of a file's arrays are the attributes, the links, the labels and the ids."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from dcpfast.columns.base import listed
+from dcpfast.io.dataset import Found, Request
+from dcpfast.io.links import LinkList
+from dcpfast.io.matrices import PICKLED, load_arrays
+from dcpfast.io.names import bare
+from dcpfast.io.nodes import row_numbers
+from dcpfast.io.tables import Table, as_text
+from dcpfast.metrics import UNLABELLED
+
+_USUAL = {
+    "attributes": "attrmatrix attr attributes nodefeatures nodefeat features feature feat fea x",
+    "links": "adjmatrix adj adjacency edgeindex edges edgelist links network net graph a w",
+    "weights": "edgeweight edgeweights weights",
+    "labels": "labels label nodelabels nodelabel y gnd target classes class group",
+    "ids": "nodenames nodeids ids id names",
+    "attribute names": "attrnames featurenames",
+    "class names": "classnames",
+}
+
+
+class Bundle:
+    def __init__(self, path: Path) -> None:
+        self._path, self._arrays = path, load_arrays(path)
+        self._contents = f"it holds {listed([*self._arrays], 20) or 'nothing'}"
+
+    def read(self, request: Request, has_other_links: bool) -> Found:
+        """`request.edges` and `request.labels` name arrays here, if they are given."""
+        if len(self._arrays) == 1 and not any(map(self._key, ("attributes", "links"))):
+            (matrix,) = (self._matrix(key) for key in [*self._arrays])
+            if has_other_links or not _could_link(matrix):
+                return Found(matrix=matrix)
+            return Found(matrix=np.zeros((matrix.shape[0], 0), np.float32), links=matrix)
+
+        labels_key = self._key("labels", request.labels, "--labels")
+        labels = None if labels_key is None else self._take(labels_key)
+        ids = np.array(self._texts("ids"), object) if self._key("ids") else None
+        names, class_names = self._texts("attribute names"), self._texts("class names")
+        links_key = self._key("links", request.edges, "--edges")
+        links = None if links_key is None else self._matrix(links_key)
+        n_nodes = links.shape[0] if links is not None and _is_square(links) else None
+        matrix = self._attributes(n_nodes, links is not None)
+        if matrix is not None:
+            n_nodes = matrix.shape[0]
+        elif n_nodes is None:
+            listing = next((a for a in (ids, labels) if a is not None), None)
+            n_nodes = None if listing is None else max(listing.shape)
+        if links is None and not has_other_links:
+            self._point_out_links(n_nodes)
+        elif links is not None and links.shape != (n_nodes, n_nodes):
+            links = self._listed(links, links_key, n_nodes)
+        if n_nodes is None:
+            return Found(links=links)
+        if ids is not None and len(ids) != n_nodes:
+            raise self._fault(f"it has {len(ids)} ids, but there are {n_nodes} nodes")
+        matrix = np.zeros((n_nodes, 0), np.float32) if matrix is None else matrix
+        return Found(
+            matrix=matrix,
+            ids=ids,
+            links=links,
+            labels=None if labels is None else self._per_node(labels, labels_key, n_nodes),
+            attribute_names=names if len(names) == matrix.shape[1] else [],
+            class_names=class_names,
+        )
+
+    def links(self, n_nodes: int | None) -> Any:
+        """For a file that is given as the links."""
+        key = self._only("links")
+        links = self._matrix(key)
+        is_matrix = _is_square(links) and (n_nodes in (None, links.shape[0]) or links.shape[0] > 3)
+        return links if is_matrix else self._listed(links, key, None)
+
+    def labels(self, name: str | None, n_nodes: int) -> np.ndarray | None:
+        """For a file that is given as the labels."""
+        key = self._key("labels", name, "--labels") if name else self._only("labels")
+        assert key is not None
+        return self._per_node(self._take(key), key, n_nodes)
+
+    def _fault(self, message: str) -> ValueError:
+        return ValueError(f"{self._path}: {message}")
+
+    def _key(self, role: str, name: str | None = None, flag: str = "") -> str | None:
+        if name in self._arrays:
+            return name
+        by_name = {bare(key): key for key in self._arrays}
+        wanted = [bare(name), bare(name) + "matrix"] if name else _USUAL[role].split()
+        key = next((by_name[usual] for usual in wanted if usual in by_name), None)
+        if name and key is None:
+            raise self._fault(
+                f"{flag} {name} is neither a file nor a matrix here; {self._contents}"
+            )
+        return key
+
+    def _only(self, role: str) -> str:
+        key = next(iter(self._arrays)) if len(self._arrays) == 1 else self._key(role)
+        if key is None:
+            raise self._fault(f"no array is named like {role}; {self._contents}")
+        return key
+
+    def _take(self, key: str) -> Any:
+        if (array := self._arrays.pop(key)) is PICKLED:
+            raise self._fault(
+                f"cannot read {key}: it holds pickled objects, which are never loaded. Save it as "
+                "numbers or text"
+            )
+        return array
+
+    def _matrix(self, key: str) -> Any:
+        matrix = self._take(key)
+        matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+        if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+            raise self._fault(
+                f"{key or 'the array'} must be a 2-D array of numbers, got {matrix.dtype} "
+                f"{matrix.shape}"
+            )
+        return matrix
+
+    def _texts(self, role: str) -> list[str]:
+        key = self._key(role)
+        if key is None or (role != "ids" and self._arrays[key] is PICKLED):
+            return []
+        values = np.ravel(self._take(key))
+        values = np.char.decode(values, "utf-8") if values.dtype.kind == "S" else values
+        return as_text(pd.Series(values)).tolist()
+
+    def _attributes(self, n_nodes: int | None, has_links: bool) -> Any:
+        key = self._key("attributes")
+        if key is None:
+            others = [
+                key
+                for key, array in self._arrays.items()
+                if array is not PICKLED and array.ndim == 2 and min(array.shape) > 1
+                if array.dtype.kind in "iuf" and "mask" not in key
+                if n_nodes is None or (n_nodes in array.shape and not _is_square(array))
+            ]
+            if len(others) > 1 or not (others or has_links):
+                raise self._fault(f"no attributes (name them x, or features); {self._contents}")
+            if not others:
+                return None
+            key = others[0]
+            warnings.warn(f"{self._path}: took {key} as the attributes.", stacklevel=1)
+        matrix = self._matrix(key)
+        return matrix.T if matrix.shape[0] != n_nodes == matrix.shape[1] else matrix
+
+    def _point_out_links(self, n_nodes: int | None) -> None:
+        shape = (n_nodes, n_nodes)
+        names = [key for key, array in self._arrays.items() if getattr(array, "shape", 0) == shape]
+        if len(names) > 1:
+            raise self._fault(f"name the links with --edges, as one of {', '.join(names)}")
+        if names:
+            warnings.warn(
+                f"{self._path} has no links under a usual name. If {names[0]} holds them, name it "
+                "with --edges.",
+                stacklevel=1,
+            )
+
+    def _listed(self, pairs: Any, key: str | None, n_nodes: int | None) -> Any:
+        """Return the matrix for an edge index; or its table, while the nodes are unknown."""
+        if sp.issparse(pairs) or not (pairs.shape[0] == 2 or pairs.shape[1] in (2, 3)):
+            raise self._fault(
+                f"{key or 'the array'} has shape {pairs.shape}. Links are a square matrix with a "
+                "row for each node, or pairs of row numbers"
+            )
+        pairs = pairs.T if pairs.shape[0] == 2 else pairs
+        frame = pd.DataFrame(pairs, columns=["source", "target", "weight"][: pairs.shape[1]])
+        if (weights_key := self._key("weights")) is not None:
+            if (weights := np.ravel(self._take(weights_key))).size != len(frame):
+                raise self._fault(f"it has {weights.size:,} weights for {len(frame):,} links")
+            frame["weight"] = weights
+        links = LinkList.of(Table(str(self._path), frame))
+        return links.table if n_nodes is None else links.matrix(row_numbers(n_nodes, links.ends))
+
+    def _per_node(self, labels: Any, key: str | None, n_nodes: int) -> np.ndarray | None:
+        if labels.ndim == 2 and labels.shape[0] == n_nodes and labels.shape[1] > 1:  # one-hot
+            marks = sp.csr_array(labels) != 0
+            if (counts := marks.sum(axis=1)).max() > 1:
+                message = f"{self._path}: nodes have several {key or 'labels'}, so none is scored."
+                warnings.warn(message, stacklevel=1)
+                return None
+            return np.where(counts > 0, marks.argmax(axis=1), UNLABELLED)
+        labels = labels.toarray() if sp.issparse(labels) else labels
+        if labels.shape not in ((n_nodes,), (n_nodes, 1), (1, n_nodes)):
+            raise self._fault(
+                f"{key or 'it'} has shape {labels.shape}, but there are {n_nodes} nodes"
+            )
+        return (
+            np.char.decode(labels, "utf-8").ravel() if labels.dtype.kind == "S" else labels.ravel()
+        )
+
+
+def _is_square(matrix: Any) -> bool:
+    return bool(matrix.shape[0] == matrix.shape[1])
+
+
+def _could_link(matrix: Any) -> bool:
+    if not _is_square(matrix) or sp.issparse(matrix):
+        return _is_square(matrix)
+    return bool(matrix.min(initial=0) >= 0 and (not matrix.trace() or (matrix == matrix.T).all()))

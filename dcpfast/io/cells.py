@@ -1,0 +1,123 @@
+"""Single-cell data: .h5ad files, and Cell Ranger's folders and .h5 files."""
+
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from dcpfast.arrays import check_finite, checked_coo
+from dcpfast.columns.base import Expression, listed
+from dcpfast.containers import cell_links, expression
+from dcpfast.io.dataset import Found, Request
+from dcpfast.io.files import extra, parsing, plain_name, require_room, unpacked
+from dcpfast.io.matrices import hdf5_bytes, load_arrays
+from dcpfast.io.tables import Table, as_text, read_table
+from dcpfast.neighbors import nearest_neighbors
+
+_GENES = "Gene Expression"  # among antibodies, peaks and guides
+
+
+def read_h5ad(path: Path, request: Request) -> Found:
+    anndata, h5py = extra("anndata", "h5ad", path), extra("h5py", "h5ad", path)
+    with unpacked(path) as plain, parsing(path, "an .h5ad file"):
+        with h5py.File(plain) as file:
+            require_room(path, hdf5_bytes(file))
+        cells = anndata.read_h5ad(plain)
+    if request.spatial:
+        links = nearest_neighbors(_positions(cells, path), request.spatial, "euclidean")
+    elif request.edges is None:
+        links = cell_links(cells)
+    elif request.edges not in cells.obsp:
+        raise ValueError(
+            f"--edges {request.edges} is neither a file nor a graph in {path}, whose obsp holds "
+            f"{listed([*cells.obsp]) or 'nothing'}"
+        )
+    else:
+        links = cells.obsp[request.edges]
+        links = links != 0 if "distances" in request.edges else links  # far must not mean heavy
+    return Found(
+        matrix=expression(cells),
+        table=Table(str(path), cells.obs.reset_index(drop=True)),
+        ids=cells.obs_names.to_numpy(object),
+        links=links,
+        cells=cells,
+    )
+
+
+def _positions(cells: Any, path: Path) -> np.ndarray:
+    for key in ("spatial", "X_spatial"):
+        if key in cells.obsm:
+            positions = np.asarray(cells.obsm[key], np.float64)
+            check_finite(positions, f"obsm[{key!r}] of {path}")
+            return positions
+    raise ValueError(
+        f"--spatial needs coordinates in obsm['spatial'], but the obsm of {path} holds "
+        f"{listed([*cells.obsm]) or 'nothing'}"
+    )
+
+
+def write_cells(
+    path: Path, cells: Any, clusters: np.ndarray, confidence: np.ndarray, embedding: np.ndarray
+) -> None:
+    names = [str(cluster) for cluster in range(clusters.max() + 1)]
+    cells.obs["dcpfast"] = pd.Categorical.from_codes(clusters, names).remove_unused_categories()
+    cells.obs["dcpfast_confidence"] = confidence
+    cells.obsm["X_dcpfast"] = embedding
+    with (
+        warnings.catch_warnings(),
+        extra("anndata", "h5ad", path).settings.override(allow_write_nullable_strings=True),
+    ):
+        warnings.simplefilter("ignore")
+        cells.write_h5ad(path, convert_strings_to_categoricals=False)
+
+
+def ten_x_files(matrix: Path) -> tuple[Path, Path] | None:
+    """The barcodes and the genes that Cell Ranger puts beside `matrix.mtx`, with any prefix."""
+    if not (match := re.fullmatch(r"(.*)matrix\.mtx", plain_name(matrix).name.lower())):
+        return None
+    beside = {plain_name(file).name.lower(): file for file in matrix.parent.iterdir()}
+    barcodes, features, genes = (
+        beside.get(f"{match[1]}{part}.tsv") for part in ("barcodes", "features", "genes")
+    )
+    if bool(barcodes) != bool(genes := features or genes):
+        raise FileNotFoundError(f"{matrix} needs both barcodes.tsv and features.tsv beside it")
+    return (barcodes, genes) if barcodes and genes else None
+
+
+def read_ten_x(matrix: Path, barcodes: Path, features: Path) -> Found:
+    counts = load_arrays(matrix)[""]
+    ids, genes = (read_table(path, False, "\t") for path in (barcodes, features))
+    if counts.shape != (len(genes.frame), len(ids.frame)):
+        raise ValueError(
+            f"{matrix} has {counts.shape[0]:,} genes by {counts.shape[1]:,} cells, but "
+            f"{features.name} lists {len(genes.frame):,} and {barcodes.name} {len(ids.frame):,}"
+        )
+    kinds = genes.text("3") if "3" in genes.names else None
+    return _cells(counts, ids.text("1"), genes.text(genes.names[:2][-1]), kinds)
+
+
+def read_ten_x_h5(path: Path) -> Found:
+    h5py = extra("h5py", "h5ad", path)
+    with unpacked(path) as plain, parsing(path, "Cell Ranger's .h5 file"), h5py.File(plain) as file:
+        require_room(path, 4 * hdf5_bytes(file))
+        group = file["matrix"] if "matrix" in file else next(iter(file.values()))  # or a genome
+
+        def texts(key: str) -> np.ndarray:
+            return as_text(pd.Series(group[key].asstr("utf-8")[()]))
+
+        parts = tuple(group[part][()] for part in ("data", "indices", "indptr"))
+        counts = checked_coo(sp.csc_array(parts, shape=tuple(group["shape"][()])), "the matrix")
+        if "features" not in group:
+            return _cells(counts, texts("barcodes"), texts("gene_names"), None)
+        names, kinds = texts("features/name"), texts("features/feature_type")
+        return _cells(counts, texts("barcodes"), names, kinds)
+
+
+def _cells(counts: Any, barcodes: np.ndarray, genes: np.ndarray, kinds: np.ndarray | None) -> Found:
+    """`counts` has a row for each gene."""
+    kept = np.flatnonzero(kinds == _GENES) if kinds is not None and _GENES in kinds else slice(None)
+    return Found(matrix=Expression(sp.csr_array(counts)[kept].T.tocsr(), genes[kept]), ids=barcodes)

@@ -1,0 +1,89 @@
+"""Opens users' files, and blames their faults on them by name."""
+
+import bz2
+import gzip
+import importlib
+import lzma
+import shutil
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
+from typing import Any
+
+from dcpfast import memory
+
+_PACKED: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+def plain_name(path: Path) -> Path:
+    """The file's name as it is when unpacked."""
+    return Path(path.stem if path.suffix.lower() in _PACKED else path.name)
+
+
+def suffix_of(path: Path) -> str:
+    return plain_name(path).suffix.lower()
+
+
+@contextmanager
+def parsing(path: Path, what: str) -> Iterator[None]:
+    """Guard a call to a format's library. Those raise nearly anything for a damaged file."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about old versions of the format, or the library
+            yield
+    except (MemoryError, ImportError, FileNotFoundError, PermissionError, IsADirectoryError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:300] or type(error).__name__
+        raise ValueError(f"{path} is damaged, or is not {what}: {cause}") from None
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[Path]:
+    """Yield the file itself, or for a compressed one a plain copy."""
+    if path.suffix.lower() not in _PACKED:
+        path.stat()
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        plain = Path(folder, plain_name(path))
+        with (
+            parsing(path, "a compressed file"),
+            _PACKED[path.suffix.lower()](path) as packed,
+            plain.open("wb") as copy,
+        ):
+            while block := packed.read(2**26):
+                copy.write(block)
+                require_room(path, copy.tell())
+        yield plain
+
+
+@contextmanager
+def extracted(path: Path) -> Iterator[Path]:
+    """Yield a folder with the files of a zip archive."""
+    with TemporaryDirectory() as parent:
+        folder = Path(parent, path.stem)
+        with parsing(path, "a zip archive"), zipfile.ZipFile(path) as archive:
+            require_room(path, sum(member.file_size for member in archive.infolist()))
+            archive.extractall(folder)
+        shutil.rmtree(folder / "__MACOSX", ignore_errors=True)
+        yield folder
+
+
+def require_room(path: Path, n_bytes: float) -> None:
+    memory.require(n_bytes, f"Reading {path}", "Use fewer rows or columns, or a larger machine.")
+
+
+def extra(module: str, name: str, path: Path) -> ModuleType:
+    """Import a library that only some formats need."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise ImportError(
+            f"reading {path} needs {module}: pip install {module} (or, in a clone of dcpfast, "
+            f'pip install ".[{name}]")'
+        ) from None

@@ -1,0 +1,165 @@
+"""True classes, which only score a result."""
+
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dcpfast.columns.base import folded, is_id_name, listed
+from dcpfast.columns.spelling import holds, numbers
+from dcpfast.io.files import suffix_of
+from dcpfast.io.keys import best_key
+from dcpfast.io.layout import NO_SEPARATOR
+from dcpfast.io.names import CLASSES, bare
+from dcpfast.io.nodes import UNKNOWN, Names, Nodes
+from dcpfast.io.tables import SPREADSHEETS, Table, as_text, read_table
+from dcpfast.metrics import UNLABELLED
+
+_NO_LABEL = ["", "-1", "NA", "N/A", "n/a", "#N/A", "NaN", "nan"]
+
+
+class Classes(NamedTuple):
+    numbers: np.ndarray  # from 0, or UNLABELLED
+    names: list[str]
+
+
+def classes_of(labels: np.ndarray, source: str) -> Classes:
+    """A label of -1, NaN, "NA" or "" means that the node has none."""
+    if labels.dtype.kind in "USO":
+        labels = labels.astype(str)
+        missing = np.isin(labels, _NO_LABEL)
+    elif labels.dtype.kind in "biuf":
+        missing = np.isnan(labels) | (labels.astype(np.float64) == UNLABELLED)
+        for row in np.flatnonzero(~missing & (labels != np.trunc(labels.astype(np.float64))))[:1]:
+            raise ValueError(f"{source}: the label {labels[row]} is not a whole number")
+    else:
+        raise ValueError(f"{source}: labels must be whole numbers or text, got {labels.dtype}")
+    classes = np.full(len(labels), UNLABELLED)
+    names, classes[~missing] = np.unique(labels[~missing], return_inverse=True)
+    return Classes(classes, as_text(pd.Series(names)).tolist())
+
+
+def column_classes(table: Table, name: str) -> Classes:
+    column = table.frame[name]
+    values = numbers(column) if column.dtype.kind in "iuf" else as_text(column)
+    return classes_of(values, f"{table.source}, column {name!r}")
+
+
+def class_column(table: Table) -> str | None:
+    """A column named like a class. Gephi's `Label`, whose values do not repeat, is none."""
+    for name in table.names:
+        column = table.frame[name]
+        if bare(name) in table.class_names and 1 < 2 * column.nunique() <= column.count():
+            is_measure = column.dtype.kind == "f" and (column.dropna() % 1).any()
+            return None if is_measure else name
+    return None
+
+
+class LabelList(NamedTuple):
+    """A file with a label on each line, and maybe the node that has it."""
+
+    table: Table
+    column: str
+    key: str | None  # the likeliest column of nodes
+
+    @staticmethod
+    def read(path: Path, column: str | None, id_name: str | None) -> "LabelList":
+        table = read_table(path)
+        if len(table.frame) == 1 and not table.has_header and len(table.names) > 2:
+            table = Table(table.source, pd.DataFrame({"1": table.frame.iloc[0].to_numpy()}), False)
+        elif column is None and suffix_of(path) not in SPREADSHEETS and _is_one_column(table):
+            table = read_table(path, separator=NO_SEPARATOR)
+        return LabelList.of(table, column, id_name)
+
+    @staticmethod
+    def of(table: Table, column: str | None, id_name: str | None) -> "LabelList":
+        key = id_name and table.find(id_name)
+        if column is not None:
+            column = table.column(column, "--labels")
+        elif not table.names:
+            raise ValueError(f"{table.source} is empty")
+        elif len(table.names) > 2 and not table.has_header:
+            raise ValueError(
+                f"{table.source} must hold a label, or a node and a label, on each line; its lines "
+                f"hold {len(table.names)} values"
+            )
+        else:
+            column = _label_column(table, key)
+        others = [name for name in table.names if name != column]
+        likeliest = sorted(others, key=lambda name: not is_id_name(name))
+        return LabelList(table, column, key or next(iter(likeliest), None))
+
+    @property
+    def named(self) -> list[Names]:
+        """The nodes, where the file has nothing else that could name them."""
+        return [(self.table, self.key)] if self.key and len(self.table.names) == 2 else []
+
+    def classes(self, nodes: Nodes, id_name: str | None) -> Classes:
+        table, n_nodes = self.table, len(nodes.ids)
+        listed_classes, names = column_classes(table, self.column)
+        others = Table(table.source, table.frame.drop(columns=self.column), reread=table.reread)
+        key = id_name and others.find(id_name)
+        key = key or best_key(others, lambda name: self._share(nodes, name))
+        if key is None and self.named and (not table.has_header or is_id_name(self.key)):
+            key = self.key
+        if key is None:
+            return self._in_order(Classes(listed_classes, names), n_nodes)
+
+        rows = nodes.rows(table, key)
+        known = rows != UNKNOWN
+        for at in np.flatnonzero(pd.Index(rows).duplicated() & known)[:1]:
+            raise ValueError(f"{table.source} lists node {table.text(key)[at]} more than once")
+        if not known.all():
+            strangers = f"unknown nodes, such as {table.text(key)[known.argmin()]!r}"
+            counted = f"{(~known).sum():,} of the {len(rows):,} labels in {table.source}"
+            if 2 * known.sum() < min(len(rows), n_nodes):
+                raise ValueError(f"{counted} name {strangers}")
+            warnings.warn(f"Dropped {counted}: they name {strangers}.", stacklevel=1)
+        classes = np.full(n_nodes, UNLABELLED)
+        used, classes[rows[known]] = np.unique(listed_classes[known], return_inverse=True)
+        classes[rows[known]] -= UNLABELLED in used
+        return Classes(classes, [names[at] for at in used if at != UNLABELLED])
+
+    def _share(self, nodes: Nodes, name: str) -> float:
+        """The file may list more nodes than the data has, or fewer."""
+        surplus = max(1, len(self.table.frame) / len(nodes.ids))
+        return nodes.share_of([(self.table, name)]) * surplus
+
+    def _in_order(self, classes: Classes, n_nodes: int) -> Classes:
+        table, n_labels = self.table, len(classes.numbers)
+        is_named = bare(self.column) in {*CLASSES, "target", "y"}
+        may_be_a_label = table.has_header and len(table.names) == 1 and not is_named
+        if n_labels + 1 == n_nodes and may_be_a_label and holds(table.frame[self.column]) == "text":
+            return classes_of(np.append(self.column, table.text(self.column)), table.source)
+        if n_labels > n_nodes and len(table.names) == 1:
+            heading, rest = np.split(table.text(self.column), [n_labels - n_nodes])
+            if set(heading).isdisjoint(rest) and holds(pd.Series(heading)) == "text":
+                return classes_of(rest, table.source)
+        if n_labels != n_nodes:
+            raise ValueError(
+                f"{table.source} holds {n_labels} labels, but there are {n_nodes} nodes. Write -1 "
+                "for a node that has none."
+            )
+        return classes
+
+
+def _is_one_column(table: Table) -> bool:
+    """Class names may hold spaces. Then the first words repeat, which the names of nodes do not."""
+    if len(table.names) < 2 or (first := table.frame.iloc[:, 0]).dtype != object:
+        return False
+    return 2 * first.nunique() <= len(first) and not table.frame.iloc[:, 1].is_unique
+
+
+def _label_column(table: Table, key: str | None) -> str:
+    for usual in (CLASSES, {"target", "y"}):
+        if name := next((name for name in table.names if bare(name) in usual), None):
+            return name
+    others = [name for name in table.names if name != key and not is_id_name(name)]
+    if len(others) == 1 or len(table.names) <= 2:
+        return (others or table.names)[-1]
+    raise ValueError(
+        f"{table.source} has several columns ({listed(table.names, 30)}). Name the one with the "
+        f"labels, as in --labels {table.source}:{folded(table.names[-1])}"
+    )

@@ -1,0 +1,168 @@
+"""Turns a table that lists links into a matrix."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from dcpfast.columns.base import is_id_name
+from dcpfast.columns.spelling import holds, is_number, numbers
+from dcpfast.io.names import WEIGHTS, bare, end_columns
+from dcpfast.io.nodes import UNKNOWN, Names, Nodes, whole_numbers
+from dcpfast.io.tables import Table
+from dcpfast.preprocessing import drop_unknown
+
+TOO_MANY_FOR_CHANCE = 10  # values in a column that count up by one
+_SAMPLE = 100_000
+
+
+class LinkList(NamedTuple):
+    table: Table
+    source: str
+    target: str
+    weight: str | None
+
+    @staticmethod
+    def of(table: Table) -> "LinkList":
+        if table.frame.empty:
+            return LinkList(Table(table.source, pd.DataFrame(columns=["1", "2"])), "1", "2", None)
+        if not (ends := end_columns(table.names)) and (pairs := _from_matrix(table)):
+            return LinkList(pairs, "source", "target", "weight")
+        names = _without_row_numbers(table, ends)
+        weights = (name for usual in WEIGHTS for name in names if bare(name) == usual)
+        weight = next((name for name in weights if name not in (ends or ())), None)
+        names = [name for name in names if name != weight]
+        if len(names) < 2 or (len(names) > 3 and not table.has_header):
+            raise ValueError(
+                f"{table.source} must list a link on each line, as two nodes and optionally a "
+                f"weight; its lines hold {len(table.names)} values"
+            )
+        if not ends and len(names) > 2 and table.has_header:
+            names = [name for name in names if bare(name) not in ("id", "edgeid")]
+        if not table.has_header and len(names) == 3 and holds(table.frame[names[2]]) == "number":
+            weight = names[2]
+        return LinkList(table, *(ends or (names[0], names[1])), weight)
+
+    @property
+    def ends(self) -> list[Names]:
+        return [(self.table, self.source), (self.table, self.target)]
+
+    @property
+    def note(self) -> str:
+        weighted = f", weighted by {self.weight!r}" if self.weight else ""
+        return f"from column {self.source!r} to {self.target!r}{weighted}"
+
+    def matrix(self, nodes: Nodes) -> sp.coo_array:
+        ends = np.stack([nodes.rows(*names) for names in self.ends])
+        weights = self._weights()
+        if (first := self._mistaken_header(nodes)) is not None:
+            ends, weights = np.hstack([ends, first]), np.append(weights, weights.dtype.type(1))
+
+        def example(side: int, link: int) -> str:
+            return self.table.text(self.ends[side][1])[link]
+
+        if not (kept := drop_unknown(ends, self.table.source, example)).all():
+            ends, weights = ends[:, kept], weights[kept]
+        return sp.coo_array((weights, tuple(ends)), shape=(len(nodes.ids),) * 2)
+
+    def _mistaken_header(self, nodes: Nodes) -> np.ndarray | None:
+        """Where all cells are words, only the nodes show that the first line is a link as well."""
+        names = [self.source, self.target]
+        if not self.table.has_header or end_columns(names):
+            return None
+        rows = nodes.rows(Table("", pd.DataFrame({"1": names}, dtype=object)), "1")
+        return None if UNKNOWN in rows else rows[:, None]
+
+    def _weights(self) -> np.ndarray:
+        if self.weight is None:
+            return np.ones(len(self.table.frame), np.float32)
+        try:
+            weights = numbers(self.table.frame[self.weight], self.table.mark)
+        except ValueError as error:
+            raise ValueError(f"{self.table.source}: {error}") from None
+        for at in np.flatnonzero(np.isinf(weights) | (weights < 0))[:1]:
+            source, target = (self.table.text(name)[at] for name in (self.source, self.target))
+            raise ValueError(
+                f"{self.table.source}: the link {source} {target} has the weight {weights[at]}; "
+                "weights must be finite, and 0 or more"
+            )
+        if (gaps := np.isnan(weights)).any():
+            median = 1 if gaps.all() else np.median(weights[~gaps])
+            warnings.warn(
+                f"{self.table.source}: {gaps.sum():,} links have no weight, and get the median, "
+                f"{median:g}.",
+                stacklevel=1,
+            )
+            weights = np.where(gaps, median, weights)
+        return weights
+
+
+def counts_rows(values: np.ndarray | None) -> bool:
+    if values is None or len(values) < TOO_MANY_FOR_CHANCE:
+        return False
+    return bool(values[0] in (0, 1) and (np.diff(values) == 1).all())
+
+
+def _without_row_numbers(table: Table, ends: tuple[str, str] | None) -> list[str]:
+    first, *rest = table.names
+    if ends or len(rest) < 2 or not (first == "index" or not table.has_header):
+        return table.names
+    if not table.has_header:
+        if not counts_rows(whole_numbers(table.frame[first])):
+            return table.names
+        if len(rest) == 2:
+            third = whole_numbers(table.frame[rest[1]])
+            if third is None or not np.ptp(third):
+                return table.names
+            raise ValueError(
+                f"{table.source}: the first column counts up by one, so it could number the lines. "
+                "If it does, delete it. If it holds nodes, swap any two lines."
+            )
+        warnings.warn(
+            f"{table.source}: took the first column as row numbers, not as data.", stacklevel=1
+        )
+    return rest
+
+
+def _from_matrix(table: Table) -> Table | None:
+    """List the links of an adjacency matrix, whose rows and columns may be named."""
+    n, names = len(table.frame), table.names
+    if n < 5 or len(names) not in (n, n + 1):
+        return None
+    sources = targets = np.arange(n).astype(str)
+    if len(names) > n:
+        sources = targets = table.text(names[0])
+    if table.has_header:
+        targets = np.array(names[-n:], object)
+        sources = sources if len(names) > n else targets
+    if set(sources) != set(targets):
+        return None
+    weights = np.column_stack([numbers(table.frame[name], table.mark) for name in names[-n:]])
+    weights[np.arange(n), pd.Index(targets).get_indexer_for(sources)[:n]] = 1  # lists every node
+    rows, columns = np.nonzero(np.nan_to_num(weights))
+    pairs = {"source": sources[rows], "target": targets[columns], "weight": weights[rows, columns]}
+    return Table(table.source, pd.DataFrame(pairs))
+
+
+def lists_links(table: Table) -> bool:
+    """Tell a list of links from a table of nodes: its two columns name the same things."""
+    names, ends = table.names, end_columns(table.names)
+    if not ends and len(names) not in (2, 3):
+        return False
+    if ends and len(names) <= 3 and not any(is_id_name(n) for n in names if n not in ends):
+        return all(_may_name_nodes(table.frame[name]) for name in ends)
+    pairs = table.frame[list(ends or names[:2])].iloc[:_SAMPLE]
+    if not all(_may_name_nodes(column) for _, column in pairs.items()):
+        return False
+    sources, targets = (set(column.tolist()) for _, column in pairs.items())
+    overlap = len(sources & targets) / max(min(len(sources), len(targets)), 1)
+    if ends or len(pairs) < 3:
+        return overlap > 0.1 and len(sources | targets) > 4
+    is_named_number = table.has_header and all(is_number(str(cell)) for cell in pairs.iloc[0])
+    return overlap > 0.3 and pairs.duplicated().mean() < 0.2 and not is_named_number
+
+
+def _may_name_nodes(column: pd.Series) -> bool:
+    return column.dtype.kind != "f" or whole_numbers(column.dropna()) is not None
