@@ -99,16 +99,11 @@ def undirected(adjacency: Any, n_nodes: int | None) -> sp.csr_array:
             f"got {listed.shape}"
         )
     weights = listed.data
+    kept = (listed.row != listed.col) & (weights > 0)
+    if kept.all() and (copy := _copy_if_symmetric(adjacency)) is not None:
+        return copy
     if weights.size and 0 < weights.min() == weights.max():
         return _evenly_weighted(listed, float(weights[0]))
-    kept = (listed.row != listed.col) & (weights > 0)
-    if kept.all() and getattr(adjacency, "format", None) == "csr":
-        mirrored = adjacency.T.tocsr()
-        parts = mirrored.data, mirrored.indices, mirrored.indptr
-        own = adjacency.data, adjacency.indices, adjacency.indptr
-        if all(map(np.array_equal, parts, own)) and mirrored.has_canonical_format:
-            wide = map(np.asarray, parts, (np.float64, np.int64, np.int64))
-            return sp.csr_array(tuple(wide), shape=listed.shape)
     pairs = _pairs(listed.row[kept], listed.col[kept])
     order = pairs.argsort()
     pairs, weights = pairs[order], weights[kept][order]
@@ -116,6 +111,18 @@ def undirected(adjacency: Any, n_nodes: int | None) -> sp.csr_array:
         pairs, weights = pairs[is_first], np.maximum.reduceat(weights, np.flatnonzero(is_first))
     upper = _from_places(pairs, weights.astype(np.float64, copy=False), n_nodes)
     return upper + upper.T
+
+
+def _copy_if_symmetric(matrix: Any) -> sp.csr_array | None:
+    """Links that were read from a file, or kept by a fit, are in their final form already."""
+    if getattr(matrix, "format", None) != "csr":
+        return None
+    mirrored = matrix.T.tocsr()
+    parts, own = ((m.data, m.indices, m.indptr) for m in (mirrored, matrix))
+    if not (all(map(np.array_equal, parts, own)) and mirrored.has_canonical_format):
+        return None
+    wide = map(np.asarray, parts, (np.float64, np.int64, np.int64))
+    return sp.csr_array(tuple(wide), shape=matrix.shape)
 
 
 def _evenly_weighted(listed: sp.coo_array, weight: float) -> sp.csr_array:
