@@ -64,7 +64,9 @@ def run(job: Job) -> None:
         results.run_folder(job.out, name, job.overwrite or job.resume) as folder,
         logged_warnings() as warned,
     ):
-        data, encoded, links = prepared(job, model)
+        spatial = model.knn if job.spatial else None
+        data = read_named(job.data, Request(job.edges, job.labels, job.id, job.ignore, spatial))
+        encoded, links = prepared(data, model)
         read_seconds = perf_counter() - began
         print(describe_columns(_notes(data, encoded)), end="", flush=True)
         if "n_clusters" not in job.settings:
@@ -85,15 +87,13 @@ def run(job: Job) -> None:
     print(describe(data, summary, folder))
 
 
-def prepared(job: Job, model: Estimator) -> tuple[Dataset, Encoded, sp.csr_array | None]:
-    """Read the data, and bring its attributes and links into the form that training takes."""
-    spatial = model.knn if job.spatial else None
-    data = read_named(job.data, Request(job.edges, job.labels, job.id, job.ignore, spatial))
+def prepared(data: Dataset, model: Estimator) -> tuple[Encoded, sp.csr_array | None]:
+    """Bring the attributes and the links into the form that training takes."""
     n_nodes = data.attributes.shape[0]
     links = None if data.links is None else preprocessing.undirected(data.links, n_nodes)
     if is_frame(data.attributes) and model.scale == "auto":
         model.scale = True  # a file's columns come in any unit
-    return data, columns.encode(data.attributes, model.scale, links), links
+    return columns.encode(data.attributes, model.scale, links), links
 
 
 def _estimator(job: Job) -> Estimator:

@@ -5,7 +5,7 @@ from hypothesis import settings
 from dcpfast import _native, reference
 from dcpfast.estimators import resources
 from tests.host_cuda import stand_in
-from tests.support import OpsOn
+from tests.support import ROOT, OpsOn
 
 pytest.register_assert_rewrite("tests.op_checks")
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -28,6 +28,14 @@ def _a_gpu_for_cuda_tests_alone(request, monkeypatch):
         stand_in.install(monkeypatch, folder)
     elif not torch.cuda.is_available():
         pytest.skip("torch finds no GPU; `make test-host-cuda` runs these on the host")
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """Work in an empty folder. Other processes still find the package."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    return tmp_path
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar
+from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, load
 from dcpfast.estimators import fingerprints as hashing
 from tests.support import planted
 
@@ -21,10 +21,6 @@ FRAME = pd.DataFrame(X, [f"n{row}" for row in range(90)]).add_prefix("word ")
 NO_CLASSIFIER = "the check wants predict_proba to have the 2 or 4 columns of a classifier"
 EXPECTED = dict.fromkeys(
     ["check_estimator_sparse_array", "check_estimator_sparse_matrix"], NO_CLASSIFIER
-)
-ISOLATED = dict.fromkeys(
-    ["check_transformer_general", "check_transformer_data_not_an_array"],
-    "without adjacency, transform takes as isolated the rows that fit linked",
 )
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -36,11 +32,10 @@ def model(request):
 
 
 def test_passes_the_checks_of_scikit_learn(model):
-    expected = EXPECTED | (ISOLATED if isinstance(model, DCPDEC) else {})
-    results = check_estimator(model, expected_failed_checks=expected, on_skip=None)
+    results = check_estimator(model, expected_failed_checks=EXPECTED, on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40
     for result in results:
-        if result["status"] == "xfail" and result["check_name"] in EXPECTED:
+        if result["status"] == "xfail":
             assert "multi_class" in str(result["exception"].__cause__)
 
 
@@ -73,6 +68,13 @@ def test_a_fit_on_a_table_gives_frames_and_survives_pickling(model):
     assert [*z] == [*model.get_feature_names_out(table.columns)]
     copy = pickle.loads(pickle.dumps(model))
     pd.testing.assert_frame_equal(copy.transform(table), model.transform(table))
+
+
+def test_a_model_that_made_its_own_links_knows_its_rows_again(model, tmp_path):
+    x = X + np.random.default_rng(0).normal(0, 0.1, X.shape)
+    model.fit(x).save(tmp_path / "model")
+    z = load(tmp_path / "model").transform(np.vstack([x[::-1], x[:5] + 1]))
+    np.testing.assert_allclose(z[:90], model.embedding_[::-1], atol=1e-5)
 
 
 def test_a_grid_search_finds_the_count():

@@ -1,7 +1,5 @@
 """The train command, from its arguments to its files."""
 
-import csv
-import json
 import re
 import subprocess
 import sys
@@ -9,40 +7,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 from dcpfast import DCPDEC
-from dcpfast import train as command
-from dcpfast.commands import command_line
+from tests.commands import QUICK, summary, table, train
 from tests.support import ROOT, csr_parts, planted, public_file
 
 X, A, CLASSES = planted()
 GRAPH = csr_parts("attr", X) | csr_parts("adj", A)
-QUICK = ["--set=epochs=5", "--set=hidden=32", "--set=n_init=3"]
 PAPER = ["--method=dcp-dec", "--set=pretrain_epochs=10", *QUICK]
 QUALITY = {"modularity", "conductance", "silhouette", "stability"}
 FILES = ["assignments.csv", "embedding.npy", "model.safetensors", "report.html", "run.json"]
 
 
 @pytest.fixture(autouse=True)
-def _in_a_folder_with_data(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def _in_a_folder_with_data(here):
     np.savez("set.npz", labels=CLASSES, **GRAPH)
-
-
-def train(*arguments, status=0):
-    result = CliRunner().invoke(command_line(command.train), arguments, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def summary(folder="out"):
-    return json.loads(Path(folder, "run.json").read_text())
-
-
-def table(folder="out"):
-    with Path(folder, "assignments.csv").open(encoding="utf-8", newline="") as file:
-        return list(csv.reader(file))
 
 
 def contents(folder, names=FILES[:2]):
@@ -174,7 +153,7 @@ def test_results_are_replaced_only_on_request_and_on_success():
         ("set.npz --device cuda:99", "not available"),
         ("set.npz --out set.npz", "it is a file"),
         ("set.npz --set hidden=1,1_000_000_000_000", "hidden must be"),
-        ("set.npz --set hidden=100_000,1_000_000_000", r"needs about [\d,.]+ GB"),
+        ("set.npz --set hidden=100_000,1_000_000_000", r"about [\d,.]+ GB.* narrower layers"),
         (
             "set.npz --method dcp-dec --set pretrain_learning_rate=1e30",
             "term 'attributes' is .* in epoch 2 of pre",
@@ -252,12 +231,12 @@ def test_the_precision_is_a_flag():
     ("arguments", "spared"),
     [
         (["dcpfast", "--help"], {"torch", "sklearn", "scipy"}),
+        (["dcpfast.predict", "--help"], {"torch", "sklearn", "scipy"}),
         (["dcpfast.train", "--help"], {"torch", "sklearn", "scipy"}),
-        (["dcpfast.train", "set.npz", *QUICK], {"torch._dynamo", "faiss"}),
+        (["dcpfast.train", "set.npz", *QUICK], {"torch._dynamo", "faiss", "anndata", "networkx"}),
     ],
 )
-def test_a_command_imports_only_what_it_needs(monkeypatch, arguments, spared):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+def test_a_command_imports_only_what_it_needs(arguments, spared):
     command = [sys.executable, "-X", "importtime", "-m", *arguments]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
+from unicodedata import normalize
 
 import numpy as np
 
@@ -57,7 +58,7 @@ def is_frame(x: Any) -> bool:
 
 def folded(name: object) -> str:
     """The form in which names are compared: without regard to case and spacing."""
-    return " ".join(str(name).casefold().split())
+    return " ".join(normalize("NFKC", str(name)).casefold().split())
 
 
 def is_id_name(name: object) -> bool:

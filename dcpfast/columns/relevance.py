@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 _SAMPLE, _MOST_COLUMNS = 10_000, 2000
-_LEAST = 0.1
+_LEAST, _TELLING = 0.1, 0.3
 
 
 def column_weights(
@@ -33,7 +33,7 @@ def column_weights(
         by_links = 2 * along_links[own].sum() / (covariance.diagonal()[own].sum() + 1e-9)
         # What measurements explain, they also carry themselves, so that share counts for less.
         weights[own] = np.clip(max(by_all[owner] ** 2, by_tested[owner], by_links), _LEAST, 1)
-    if links is not None and links.nnz and (weights == np.float32(_LEAST)).all():
+    if links is not None and links.nnz and weights.max() < _TELLING:
         weights[:] = 0  # or, as the only columns, they would overrule the links
     return weights
 

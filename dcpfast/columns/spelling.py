@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterable
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ _NUMBERS = {
 }
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"([t ,]+\d{1,2}:\d\d[\d:.]*\s*([ap]m)?\s*(z|utc|[+-][\d:]+)?)?"
-_YEAR_LAST = r"(\d{1,2})([-/.])(\d{1,2})\2(\d{4}|\d\d)"
+_YEAR_LAST = r"(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4}|\d\d)"
 _DATE = re.compile(
     rf"({_YEAR_LAST}|\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d{{4}}-\d\d"
     rf"|([a-z]+, )?(\d\d?(st|nd|rd|th|\.)?[- ]?)?{_MONTH}[- ](\d\d?(st|nd|rd|th)?,? )?\d{{2,4}})"
@@ -37,8 +38,11 @@ _DATE = re.compile(
 
 
 def _bare(text: str) -> str:
-    text = _DECORATION.sub("", text).replace("\u2212", "-").strip()
-    return f"-{text[1:-1]}" if text[:1] + text[-1:] == "()" else text
+    """Accountants write -5 as (5) or 5-."""
+    text = _DECORATION.sub("", normalize("NFKC", text)).replace("\u2212", "-").strip()
+    if text[:1] + text[-1:] == "()":
+        return f"-{text[1:-1]}"
+    return f"-{text[:-1]}" if text.endswith("-") else text
 
 
 def is_number(text: str) -> bool:

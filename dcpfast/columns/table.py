@@ -140,7 +140,9 @@ def _as_frame(x: Any) -> pd.DataFrame:
     names = [str(name) for name in x.columns]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"several columns have the same name: {listed(repeated)}")
-    return x.set_axis(names, axis=1)
+    x = x.copy(deep=False)
+    x.columns = names
+    return x
 
 
 def _fit_blocks(frame: pd.DataFrame, scale: bool) -> tuple[list[tuple[Block, Any]], dict[str, str]]:

@@ -39,7 +39,7 @@ class GraphClustering(Estimator):
         hidden: The network's layer widths.
         tau: Multiplies the cosines in the contrastive loss.
 
-    docs/usage.md lists the fitted attributes, and the parameters that all estimators share.
+    docs/python.md lists the fitted attributes, and the parameters that all estimators share.
     """
 
     use: str = "auto"

@@ -18,7 +18,7 @@ from sklearn.base import (
 )
 from sklearn.utils.validation import check_is_fitted
 
-from dcpfast.containers import unpack
+from dcpfast.containers import len_of, unpack
 from dcpfast.estimators.footprint import Sizes
 from dcpfast.estimators.inputs import Inputs, attributes_of, given_links
 from dcpfast.estimators.resources import (
@@ -30,6 +30,7 @@ from dcpfast.estimators.resources import (
 from dcpfast.estimators.settings import check_settings
 from dcpfast.estimators.stored import Stored
 from dcpfast.graph import Attributes
+from dcpfast.preprocessing import undirected
 from dcpfast.quality import Recluster, quality, size_warnings
 from dcpfast.recipe.count import Candidate
 from dcpfast.recipe.pipeline import Pipeline
@@ -177,10 +178,13 @@ class Estimator(
             check_memory(sizes, self.get_params(), not self._STAR, device)
 
         X, adjacency = unpack(X, adjacency)
-        X = self._fit_columns(X, self.scale)
         rows = adjacency if X is None else X
-        if sp.issparse(rows) and rows.nnz < rows.shape[0]:  # far smaller now than once converted
+        # Such a matrix is far smaller now than once it is converted.
+        if sp.issparse(rows) and rows.ndim == 2 and rows.nnz < rows.shape[0]:
             check(Sizes(rows.shape[0], 0 if X is None else X.shape[1], 0, 0))
+        if adjacency is not None:
+            adjacency = undirected(adjacency, None if X is None else len_of(X))
+        X = self._fit_columns(X, self.scale, adjacency)
         x, links = attributes_of(X), given_links(X, adjacency)
         check(Sizes.of(x, links))
         return x, links

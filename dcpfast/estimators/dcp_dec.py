@@ -45,7 +45,7 @@ class DCPDEC(Published):
         readout: Where the clusters come from: the soft assignments of the graph encoder ("qg") or
             the autoencoder ("qa"), or k-means on their codes ("kmeans-zg", "kmeans-za").
 
-    docs/usage.md lists the fitted attributes, and the parameters that all estimators share.
+    docs/python.md lists the fitted attributes, and the parameters that all estimators share.
     """
 
     hidden: int | Sequence[int] = (256,)

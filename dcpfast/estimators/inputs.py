@@ -19,7 +19,7 @@ class Inputs:
 
     _encoding: Encoding | None = None
 
-    def _fit_columns(self, X: Any, scale: str | bool) -> Any:
+    def _fit_columns(self, X: Any, scale: str | bool, links: sp.csr_array | None) -> Any:
         """Return the matrix of X, if it has one, and keep what new rows need to be made alike."""
         for name in _DESCRIPTIONS:
             self.__dict__.pop(name, None)
@@ -29,7 +29,7 @@ class Inputs:
             self._encoding, matrix = None, X
         else:
             self._encoding, matrix = columns.encode(
-                _sound(X), scale if scale == "auto" else bool(scale)
+                _sound(X), scale if scale == "auto" else bool(scale), links
             )
         self.columns_ = {} if self._encoding is None else self._encoding.notes
         if self._encoding is None:
@@ -69,18 +69,16 @@ def attributes_of(matrix: Any) -> Attributes | None:
     return None if matrix is None or has_no_columns(matrix) else preprocessing.attributes(matrix)
 
 
-def given_links(matrix: Any, adjacency: Any) -> Any:
+def given_links(matrix: Any, links: sp.csr_array | None) -> Any:
     """Return None if there are attributes and no links."""
-    if adjacency is not None:
-        links = preprocessing.undirected(adjacency, None if matrix is None else matrix.shape[0])
-        if links.nnz:
-            return links
+    if links is not None and links.nnz:
+        return links
     if matrix is None or has_no_columns(matrix):
         shape = "" if matrix is None else f" (shape={matrix.shape})"
         raise ValueError(
             f"there are neither attributes nor links to cluster by: X has 0 feature(s){shape} "
             "while a minimum of 1 is required without links"
         )
-    if adjacency is not None:
+    if links is not None:
         warnings.warn("No link joins two nodes, so nearest neighbors are linked.", stacklevel=3)
     return None

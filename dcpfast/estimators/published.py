@@ -15,6 +15,7 @@ import torch
 
 from dcpfast import checkpoints, preprocessing
 from dcpfast.estimators.base import Assignment, Estimator, Fitted
+from dcpfast.estimators.fingerprints import fingerprints, twins_among
 from dcpfast.estimators.parameters import restored_parameters, stored_parameters
 from dcpfast.graph import Attributes, Graph
 from dcpfast.kmeans import kmeans
@@ -82,6 +83,8 @@ class Published(Estimator):
         recipe_seconds = perf_counter() - began
         del pipeline
 
+        # Links that follow from the attributes are known again when the attributes are.
+        self._fingerprints = fingerprints(x) if links is None and method.reads_links else None
         links = nearest_neighbors(x, self.knn, self.knn_metric) if links is None else links
         graph = _graph(x, links, self.backend, device)
         record = train(method, graph, schedule, rng)
@@ -100,7 +103,10 @@ class Published(Estimator):
 
     def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
         x = self._required(x)
-        if adjacency is None and self._method.reads_links:
+        twins = np.full(x.shape[0], -1)
+        if adjacency is None and self._fingerprints is not None:
+            twins = twins_among(self._fingerprints, x)
+        if adjacency is None and self._method.reads_links and (twins < 0).any():
             warnings.warn(
                 "Without adjacency=..., these rows are taken as isolated nodes, so they may be "
                 "assigned otherwise than in fit. The training links are in adjacency_.",
@@ -109,14 +115,23 @@ class Published(Estimator):
         links = None if adjacency is None else preprocessing.undirected(adjacency, x.shape[0])
         device = next(self._method.parameters()).device  # "cuda" may mean another one by now
         graph = _graph(x, links, self._method.backend, device)
-        return _read_out(self._method, graph, "for these rows")
+        z, centers, q = _read_out(self._method, graph, "for these rows")
+        if (known := twins >= 0).any():
+            z[known] = self.embedding_[twins[known]]
+            q = self._method.ops.student_t(torch.from_numpy(z), torch.from_numpy(centers)).numpy()
+        return Assignment(z, centers, q)
 
     def _state(self) -> dict[str, Any]:
-        method = self._method
-        return {"backend": method.backend, "design": self._design, "weights": method.weights()}
+        return {
+            "backend": self._method.backend,
+            "design": self._design,
+            "weights": self._method.weights(),
+            "fingerprints": self._fingerprints,
+        }
 
     def _restore(self, state: dict[str, Any], device: torch.device) -> None:
         self._design = design = state["design"]
+        self._fingerprints = state.get("fingerprints")
         as_fitted = type(self)(**restored_parameters(design["parameters"]))
         method = as_fitted._build(design["n_attributes"], self.n_clusters_, torch.Generator())
         method.set_weights(state["weights"])

@@ -62,7 +62,7 @@ class SCGC(_Contrastive):
         tau: Multiplies the cosines in the contrastive loss.
         hops: The length of the walks that define a node's neighbors.
 
-    docs/usage.md lists the fitted attributes, and the parameters that all estimators share.
+    docs/python.md lists the fitted attributes, and the parameters that all estimators share.
     """
 
     alpha: float = 0.5

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcpfast.columns.spelling import holds, numbers
+from dcpfast.columns.spelling import holds
 from dcpfast.io.dataset import Dataset, Found, Request
 from dcpfast.io.keys import checked, id_column
 from dcpfast.io.labels import Classes, LabelList, class_column, classes_of, column_classes
@@ -174,11 +174,8 @@ def _ignored(name: str, table: Table | None, ignore: tuple[str, ...]) -> list[st
 
 def _attributes(table: Table, others: list[Any]) -> pd.DataFrame:
     """Numbers that are still text are read here, where the file's decimal mark is known."""
-    frame = table.frame.drop(columns=others, errors="ignore").reset_index(drop=True)
-    for name in frame.columns[frame.dtypes == "O"]:
-        if holds(frame[name]) == "number":
-            try:
-                frame[name] = numbers(frame[name], table.mark)
-            except ValueError as error:
-                raise ValueError(f"{table.source}: {error}") from None
-    return frame
+    kept = {name: column for name, column in table.frame.items() if name not in others}
+    for name, column in kept.items():
+        if column.dtype == object and holds(column) == "number":
+            kept[name] = table.numbers(name)
+    return pd.DataFrame(kept, index=table.frame.index, copy=False)

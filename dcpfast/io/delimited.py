@@ -13,6 +13,7 @@ from dcpfast.columns.spelling import NO_VALUE
 from dcpfast.io.layout import BARE, SPACE, find_layout, split
 
 _GAPS = ["NaN", "NaT", *(form(w) for w in NO_VALUE for form in (str, str.upper, str.title))]
+_FILLED = re.compile(rb"\S")
 _REMARK = re.compile(rb"(?m)(^[ \t]*(%|#(?!N/A|[A-Z][A-Z/0]+[!?]))|[ \t]#[ \t]).*|^[ \t,;|]+\r?$")
 
 
@@ -29,9 +30,9 @@ class Delimited:
     ) -> None:
         data = tidy(data)
         self.layout, self._source = find_layout(data, has_header, separator), source
-        self._data = data[self.layout.offset :]
-        if self.layout.separator in BARE and any(bytes([c]) in self._data for c in b"#%,;|"):
-            self._data = _REMARK.sub(b"", self._data)
+        self._data, self._start = data, self.layout.offset
+        if self.layout.separator in BARE and any(data.find(c, self._start) >= 0 for c in b"#%,;|"):
+            self._data, self._start = _REMARK.sub(b"", data[self._start :]), 0
 
     def read(self, as_text: Collection[int] = ()) -> pd.DataFrame:
         """Return the rows that are not empty. Columns go by their place."""
@@ -56,13 +57,14 @@ class Delimited:
 
     def _parse(self, **options: Any) -> pd.DataFrame:
         separator, width = self.layout.separator, self.layout.width
-        if not self._data or self._data.isspace():
+        if not _FILLED.search(self._data, self._start):
             return pd.DataFrame(columns=range(width))
+        (rows := io.BytesIO(self._data)).seek(self._start)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # of mixed types, which `read` sees to
                 return pd.read_csv(
-                    io.BytesIO(self._data),
+                    rows,
                     sep=r"\s+" if separator == SPACE else separator,
                     names=range(width),
                     index_col=False,
@@ -83,10 +85,13 @@ class Delimited:
         separator, width = self.layout.separator, self.layout.width
         is_plain = separator not in BARE and b'"' not in self._data
         if width < 2 or (
-            is_plain and self._data.count(separator.encode()) == (width - 1) * len(frame)
+            is_plain
+            and self._data.count(separator.encode(), self._start) == (width - 1) * len(frame)
         ):
             return frame
-        rows = split(io.StringIO(self._data.decode(), newline="").readlines(), separator)
+        rows = split(
+            io.StringIO(self._data[self._start :].decode(), newline="").readlines(), separator
+        )
         short = [row for row in rows if len(row.cells) < width]
         if not short:
             return frame
@@ -100,7 +105,7 @@ class Delimited:
         is_remark = frame.iloc[:, 1:].isna().all(axis=1) & frame[0].astype(str).str.strip().isin(
             remarks
         )
-        is_remark &= frame[0].astype(str).str.contains(r"^[#%]|\w\W*\s\w")
+        is_remark &= frame[0].astype(str).str.contains(r"^\W|\s")
         if is_remark.any():
             warnings.warn(
                 f"{self._source}: skipped {is_remark.sum():,} lines as remarks, such as "

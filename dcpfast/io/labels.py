@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dcpfast.columns.base import folded, is_id_name, listed
-from dcpfast.columns.spelling import holds, numbers
+from dcpfast.columns.spelling import distinct, holds, numbers
 from dcpfast.io.files import suffix_of
 from dcpfast.io.keys import best_key
 from dcpfast.io.layout import NO_SEPARATOR
@@ -43,7 +43,11 @@ def classes_of(labels: np.ndarray, source: str) -> Classes:
 
 def column_classes(table: Table, name: str) -> Classes:
     column = table.frame[name]
-    values = numbers(column) if column.dtype.kind in "iuf" else as_text(column)
+    if column.dtype.kind in "iuf":
+        values = numbers(column)
+    else:
+        codes, texts = distinct(column)
+        values = np.array([" ".join(text.split()) for text in texts], str)[codes]
     return classes_of(values, f"{table.source}, column {name!r}")
 
 
@@ -52,7 +56,7 @@ def class_column(table: Table) -> str | None:
     for name in table.names:
         column = table.frame[name]
         if bare(name) in table.class_names and 1 < 2 * column.nunique() <= column.count():
-            is_measure = column.dtype.kind == "f" and (column.dropna() % 1).any()
+            is_measure = column.dtype.kind == "f" and not column.equals(column.round())
             return None if is_measure else name
     return None
 
@@ -137,6 +141,8 @@ class LabelList(NamedTuple):
             heading, rest = np.split(table.text(self.column), [n_labels - n_nodes])
             if set(heading).isdisjoint(rest) and holds(pd.Series(heading)) == "text":
                 return classes_of(rest, table.source)
+        if len(classes.names) == n_labels > 2 and holds(table.frame[self.column]) == "text":
+            raise ValueError(f"{table.source}: no two rows agree, so these are no classes")
         if n_labels != n_nodes:
             raise ValueError(
                 f"{table.source} holds {n_labels} labels, but there are {n_nodes} nodes. Write -1 "

@@ -119,7 +119,8 @@ def _separator(lines: list[str]) -> str:
         if (width := _usual(widths)) < 2:
             continue
         if separator != SPACE:
-            scores[separator] = sum(1 if w == width else (w > 1) / 2 for w in widths)
+            uncut = (row.cells for row in rows if not any(c.count('"') % 2 for c in row.cells))
+            scores[separator] = sum(1 if len(c) == width else (len(c) > 1) / 2 for c in uncut)
         elif 10 * widths.count(width) >= 9 * (len(widths) - widths.index(width)):
             has_commas = all(map(is_number, rows[-1].cells)) and "," in "".join(rows[-1].cells)
             scores[SPACE] = len(widths) + 1 if has_commas and "\t" not in scores else 0.5
@@ -137,15 +138,21 @@ def _start(rows: list[Row], width: int, separator: str) -> int:
 
     start = next((at for at, row in enumerate(rows) if is_full(row)), 0)
     for at, row in enumerate(rows[start + 1 : start + 6], start + 1):
-        if any(map(is_number, row.cells)):
+        pairs = list(zip(row.cells, _columns(rows[at + 1 :], len(row.cells)), strict=True))
+        is_data = any(is_number(cell) or (cell and cell in column) for cell, column in pairs)
+        if is_data or _has_usual_names(rows[start]):
             break
-        columns = _columns(rows[at + 1 :], len(row.cells))
-        over_numbers = [cell for cell, c in zip(row.cells, columns, strict=True) if _is_numeric(c)]
-        is_named = end_columns(row.cells) or bare(row.cells[0]) == "id"
+        over_numbers = [cell for cell, column in pairs if _is_numeric(column)]
         is_whole = row.filled >= min(rows[start].filled, usual) and is_full(row)
-        if is_whole and (is_named or (over_numbers and all(map(_is_word, over_numbers)))):
+        if is_whole and (
+            _has_usual_names(row) or (over_numbers and all(map(_is_word, over_numbers)))
+        ):
             start = at
     return start
+
+
+def _has_usual_names(row: Row) -> bool:
+    return bool(end_columns(row.cells)) or "id" in map(bare, row.cells)
 
 
 def _columns(rows: list[Row], width: int) -> list[set[str]]:
@@ -166,7 +173,7 @@ def _is_header(first: Row, body: list[Row], separator: str) -> bool:
     name, below = pairs[0]
     if any(_is_word(cell) and _is_numeric(column) for cell, column in pairs):
         return True
-    if end_columns(first.cells) or bare(name) == "id" or (not name and below and "" not in below):
+    if _has_usual_names(first) or (not name and below and "" not in below):
         return True
     if numbers := [cell for cell in first.cells if is_number(cell)]:
         # Column numbers or years, unless the table could as well list links.

@@ -8,7 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from dcpfast.columns.base import is_id_name
-from dcpfast.columns.spelling import holds, is_number, numbers
+from dcpfast.columns.spelling import holds, is_number
 from dcpfast.io.names import WEIGHTS, bare, end_columns
 from dcpfast.io.nodes import UNKNOWN, Names, Nodes, whole_numbers
 from dcpfast.io.tables import Table
@@ -26,6 +26,8 @@ class LinkList(NamedTuple):
 
     @staticmethod
     def of(table: Table) -> "LinkList":
+        if not table.names and not table.has_header:
+            raise ValueError(f"{table.source} is empty")
         if table.frame.empty:
             return LinkList(Table(table.source, pd.DataFrame(columns=["1", "2"])), "1", "2", None)
         if not (ends := end_columns(table.names)) and (pairs := _from_matrix(table)):
@@ -78,10 +80,7 @@ class LinkList(NamedTuple):
     def _weights(self) -> np.ndarray:
         if self.weight is None:
             return np.ones(len(self.table.frame), np.float32)
-        try:
-            weights = numbers(self.table.frame[self.weight], self.table.mark)
-        except ValueError as error:
-            raise ValueError(f"{self.table.source}: {error}") from None
+        weights = self.table.numbers(self.weight)
         for at in np.flatnonzero(np.isinf(weights) | (weights < 0))[:1]:
             source, target = (self.table.text(name)[at] for name in (self.source, self.target))
             raise ValueError(
@@ -139,7 +138,7 @@ def _from_matrix(table: Table) -> Table | None:
         sources = sources if len(names) > n else targets
     if set(sources) != set(targets):
         return None
-    weights = np.column_stack([numbers(table.frame[name], table.mark) for name in names[-n:]])
+    weights = np.column_stack([table.numbers(name) for name in names[-n:]])
     weights[np.arange(n), pd.Index(targets).get_indexer_for(sources)[:n]] = 1  # lists every node
     rows, columns = np.nonzero(np.nan_to_num(weights))
     pairs = {"source": sources[rows], "target": targets[columns], "weight": weights[rows, columns]}

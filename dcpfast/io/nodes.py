@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -67,19 +68,23 @@ class Nodes:
     @cached_property
     def _numbers(self) -> np.ndarray | None:
         """The ids as numbers, if those tell them apart."""
-        try:
-            numbers = self.keys.astype(np.int64)
-        except (ValueError, OverflowError):
-            return None
-        ordered = np.sort(numbers)
-        return numbers if len(numbers) and (ordered[1:] != ordered[:-1]).all() else None
+        for dtype in (np.int64, np.float64):
+            with suppress(ValueError, OverflowError):
+                numbers = whole_numbers(pd.Series(self.keys.astype(dtype)))
+                if numbers is None or not len(numbers):
+                    return None
+                return numbers if np.diff(np.sort(numbers)).all() else None
+        return None
 
 
 def whole_numbers(column: pd.Series) -> np.ndarray | None:
     if column.dtype.kind not in "iuf" or column.hasnans:
         return None
     values = np.asarray(column)
-    if values.dtype.kind != "i" and not ((np.abs(values) < _EXACT) & (values % 1 == 0)).all():
+    if (
+        values.dtype.kind != "i"
+        and not ((np.abs(values) < _EXACT) & (values == values.round())).all()
+    ):
         return None
     return values.astype(np.int64, copy=False)
 
@@ -120,6 +125,8 @@ def listed_nodes(columns: Sequence[Names]) -> Nodes:
     values = np.asarray(pd.to_numeric(ids, errors="coerce"))
     if len(ids) and not pd.isna(values).any():
         ids = ids[np.argsort(values, kind="stable")]
-        if any("e+" in text for text in ids[:1]) and (values % 1 == 0).all():  # numpy's savetxt
+        if (
+            any("e+" in text for text in ids[:1]) and (values == values.round()).all()
+        ):  # numpy's savetxt
             ids = np.unique(values).astype(np.int64)
     return Nodes(ids)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from dcpfast.columns import spelling
 from dcpfast.columns.base import folded, is_id_name, listed
 from dcpfast.io.delimited import Delimited
 from dcpfast.io.files import extra, parsing, require_room, suffix_of, unpacked
@@ -19,6 +21,7 @@ from dcpfast.io.names import CLASSES, bare, end_columns
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 SPREADSHEETS = (".csv", ".tsv", ".tab", *WORKBOOKS, *PARQUET)
+_TOTALS = ("total", "totals", "grand total", "sum")
 _GROWTH = 4  # a parsed table and its text, over the size of the file
 
 
@@ -49,6 +52,10 @@ class Table:
             )
         return found
 
+    def numbers(self, name: str) -> np.ndarray:
+        with _blaming(self.source):
+            return spelling.numbers(self.frame[name], self.mark)
+
     def text(self, name: str) -> np.ndarray:
         """A column's cells as they are written, so that 007 stays 007. An empty one is ""."""
         if name not in self._texts:
@@ -60,7 +67,7 @@ class Table:
 
 
 def as_text(column: pd.Series) -> np.ndarray:
-    if column.dtype.kind == "f" and (column.dropna() % 1 == 0).all() and column.abs().max() < 2**63:
+    if column.dtype.kind == "f" and column.equals(column.round()) and column.abs().max() < 2**63:
         column = column.astype("Int64")  # whole numbers, which a gap has made floats
     cells = column.astype(object).to_numpy(na_value="").tolist()
     return np.fromiter(map(str.strip, map(str, cells)), object, len(cells))
@@ -87,7 +94,10 @@ def from_text(
         ends = end_columns(header) or ()
         ids = [at for at, name in enumerate(header) if name and is_id_name(name) and not ends]
         frame = text.read(as_text=ids if len(ids) == 1 else ())
-    frame = frame.drop(columns=[a for a in frame if not header[a] and frame[a].isna().all()])
+    if len(frame) > 2 and folded(frame.iat[-1, 0]).rstrip(":") in _TOTALS:
+        frame = _without_totals(frame, source)
+    for at in [at for at in frame if not header[at] and frame[at].isna().all()]:
+        del frame[at]
     header = [header[at] for at in frame.columns]
     if layout.names and header and not header[0]:
         header[0] = "index"  # as pandas and R write it
@@ -98,6 +108,15 @@ def from_text(
         return text.texts([places[name]]).iloc[:, 0]
 
     return Table(source, frame, layout.names is not None, layout.mark, reread)
+
+
+def _without_totals(frame: pd.DataFrame, source: str) -> pd.DataFrame:
+    """A node may be called Total, but its numbers are not the sums of the others'."""
+    numbers = frame.select_dtypes("number")
+    if not np.isclose(numbers.iloc[:-1].sum(), numbers.iloc[-1], 1e-3).any():
+        return frame
+    warnings.warn(f"{source}: skipped the last row, which holds totals.", stacklevel=1)
+    return frame.iloc[:-1]
 
 
 @contextmanager

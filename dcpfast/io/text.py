@@ -10,7 +10,7 @@ from dcpfast.columns.spelling import is_number
 from dcpfast.io.dataset import Found
 from dcpfast.io.delimited import tidy
 from dcpfast.io.files import unpacked
-from dcpfast.io.layout import find_layout
+from dcpfast.io.layout import NO_SEPARATOR, find_layout
 from dcpfast.io.links import counts_rows, lists_links
 from dcpfast.io.numbers import read_numbers
 from dcpfast.io.tables import from_text
@@ -24,6 +24,8 @@ def is_array(path: Path, may_list_links: bool) -> bool:
         head = file.read(_HEAD) + file.readline()
     try:
         layout = find_layout(tidy(head))
+        if layout.separator == NO_SEPARATOR:
+            return True
         if layout.has_words or (layout.names and not any(map(is_number, layout.names))):
             return False
         if not may_list_links or layout.width not in (2, 3):
