@@ -17,6 +17,7 @@ NO_VALUE = frozenset(
 _SAMPLE = 200  # distinct values that show what a column holds
 _MOST = 0.9  # the share of its cells that make a column one of numbers or dates
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_PLAIN = re.compile(r"-?[0-9.,]+")
 _DECORATION = re.compile(r"[$€£¥%]|(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
 _NUMBERS = {
     mark: re.compile(
@@ -39,6 +40,8 @@ _DATE = re.compile(
 
 def _bare(text: str) -> str:
     """Accountants write -5 as (5) or 5-."""
+    if _PLAIN.fullmatch(text):
+        return text
     text = _DECORATION.sub("", normalize("NFKC", text)).replace("\u2212", "-").strip()
     if text[:1] + text[-1:] == "()":
         return f"-{text[1:-1]}"
@@ -46,7 +49,7 @@ def _bare(text: str) -> str:
 
 
 def is_number(text: str) -> bool:
-    return any(pattern.fullmatch(_bare(text)) for pattern in _NUMBERS.values())
+    return bool(_NUMBERS["."].fullmatch(bare := _bare(text)) or _NUMBERS[","].fullmatch(bare))
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:

@@ -47,9 +47,9 @@ class Delimited:
         )
         if mixed := [at for at, dtype in enumerate(frame.dtypes) if at in numeric and dtype == "O"]:
             frame[mixed] = self.texts(mixed)
-        if len(frame) and frame.iloc[:, -1].hasnans:
-            frame = self._without_short_rows(frame).dropna(how="all")
-        return frame
+        if frame.empty or not frame.iloc[:, -1].hasnans:
+            return frame
+        return self._without_short_rows(frame).dropna(how="all")
 
     def texts(self, places: list[int]) -> pd.DataFrame:
         """Read some columns again, exactly as they are written. The index is that of `read`."""

@@ -13,7 +13,7 @@ from dcpfast.io.names import CLASSES, bare, end_columns
 
 SPACE, NO_SEPARATOR = " ", "\x1f"
 BARE = (SPACE, NO_SEPARATOR)  # these mark no empty cells, and lines may end in a remark
-_MOST_LINES, _FEWEST_LINES, _MOST_BYTES = 1000, 30, 2**17
+_MOST_LINES, _FEWEST_LINES, _MOST_BYTES = 1000, 30, 2**15
 _COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z][A-Z/0]+[!?]))")
 
 
@@ -161,7 +161,7 @@ def _columns(rows: list[Row], width: int) -> list[set[str]]:
 
 
 def _is_word(cell: str) -> bool:
-    return folded(cell) not in NO_VALUE and not is_number(cell)
+    return not is_number(cell) and folded(cell) not in NO_VALUE
 
 
 def _is_numeric(cells: set[str]) -> bool:

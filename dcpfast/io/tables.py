@@ -69,7 +69,7 @@ class Table:
 def as_text(column: pd.Series) -> np.ndarray:
     if column.dtype.kind == "f" and column.equals(column.round()) and column.abs().max() < 2**63:
         column = column.astype("Int64")  # whole numbers, which a gap has made floats
-    cells = column.astype(object).to_numpy(na_value="").tolist()
+    cells = column.to_numpy(object, na_value="").tolist()
     return np.fromiter(map(str.strip, map(str, cells)), object, len(cells))
 
 
