@@ -1,0 +1,23 @@
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT
+
+
+@pytest.mark.parametrize("name", ["csv", "h5ad"])
+def test_the_commands_print_what_the_page_shows(here, monkeypatch, name):
+    page = (ROOT / "docs" / f"tutorial-{name}.md").read_text("utf-8")
+    script, shown = (
+        "".join(re.findall(rf"```{kind}\n(.*?)```", page, re.DOTALL)) for kind in ("sh", "text")
+    )
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    run = subprocess.run(["bash", "-ec", script], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert "Warning" not in run.stderr
+    assert shown
+    assert [line for line in shown.splitlines() if line not in run.stdout] == []
