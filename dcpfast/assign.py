@@ -1,5 +1,6 @@
 """The job of `predict`: assign the nodes of a data set with a saved model."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -31,10 +32,13 @@ def run(
         raise FileExistsError(f"{out} holds a trained model and its results; choose another --out")
     fitted = Fitted(
         extra.get("id_column"),
-        extra.get("ids") if isinstance(model, GraphClustering) else None,
+        extra.get("ids"),
         getattr(model, "n_features_in_", None),
+        bool(model.columns_) or hasattr(model, "n_features_in_"),
     )
-    spatial = model.knn if extra.get("spatial") and not edges else None
+    spatial = (
+        model.knn if extra.get("spatial") and not edges and ".h5ad" in source.lower() else None
+    )
     name = f"{Path(source).resolve().stem}-predicted"
     with results.run_folder(out, name, overwrite) as folder, logged_warnings():
         data = read_named(source, Request(edges, id=id_column, spatial=spatial, fitted=fitted))
@@ -42,7 +46,7 @@ def run(
             clusters, confidence, embedding = _by_links(model, data, fitted.ids)
         else:
             clusters, confidence, embedding = _assigned(
-                model, _attributes(model, data), _links(data, len(model.labels_))
+                model, _attributes(model, data), _links(model, data)
             )
         results.write_files(folder, results.node_files(data, clusters, confidence, embedding))
     print(
@@ -67,15 +71,20 @@ def _attributes(model: Estimator, data: Dataset) -> Any:
     return x[names] if {*names} <= {*x.columns} else x
 
 
-def _links(data: Dataset, n_fitted: int) -> Any:
+def _links(model: Estimator, data: Dataset) -> Any:
     """Return the links among the new nodes; with the fitted nodes' columns if any leads there."""
-    n = data.attributes.shape[0]
+    n, n_fitted = data.attributes.shape[0], len(model.labels_)
     if data.links is None or data.links.shape[0] == n:
         return data.links
     joining = _joining(data.links, n_fitted + np.arange(n), n, n_fitted)
-    if (joining.col < n_fitted).any():
-        return joining
-    return sp.coo_array((joining.data, (joining.row, joining.col - n_fitted)), shape=(n, n))
+    is_inner = joining.col >= n_fitted
+    if not is_inner.all():
+        if isinstance(model, GraphClustering):
+            return joining
+        message = f"Dropped {(~is_inner).sum():,} links to fitted nodes, which only auto can use."
+        warnings.warn(message, stacklevel=1)
+    ends = joining.row[is_inner], joining.col[is_inner] - n_fitted
+    return sp.coo_array((joining.data[is_inner], ends), shape=(n, n))
 
 
 def _joining(links: Any, places: np.ndarray, n_new: int, n_fitted: int) -> sp.coo_array:

@@ -1,6 +1,7 @@
 """Takes attributes and links out of other libraries' objects, without importing those libraries."""
 
 import sys
+import warnings
 from collections.abc import Collection, Mapping
 from numbers import Integral
 from typing import Any
@@ -10,10 +11,11 @@ import scipy.sparse as sp
 import torch
 
 from dcpfast import memory
-from dcpfast.columns.base import Encoded, Expression
+from dcpfast.columns.base import Encoded, Expression, folded, is_id_name
 from dcpfast.preprocessing import drop_unknown
 from dcpfast.sparse import SparseMatrix
 
+_SAMPLE = 1000
 _CELL_LINKS = ("connectivities", "spatial_connectivities")  # in "distances", far means heavy
 
 
@@ -132,9 +134,15 @@ def _geometric_links(data: Any, n_nodes: int) -> Any:
 def _links(adjacency: Any, x: Any, n_fitted: int = 0) -> Any:
     n_nodes = None if x is None else len_of(x)
     labels = x.index if _is(x, "pandas", "DataFrame") else None
+    are_names = _is(adjacency, "pandas", "DataFrame") or isinstance(adjacency, list | tuple | set)
     if _is(adjacency, "networkx", "Graph"):
-        return _from_networkx(adjacency, len(adjacency) if n_nodes is None else n_nodes, labels)
+        if n_nodes is None:
+            return _from_networkx(adjacency, len(adjacency), None, is_alone=True)
+        return _from_networkx(adjacency, n_nodes, _labels_for([*adjacency], x), is_alone=False)
     if _is(adjacency, "pandas", "DataFrame"):
+        if adjacency.shape[1] == 3 and folded(adjacency.columns[2]) == "weight":
+            ends, weights = adjacency.iloc[:, :2].to_numpy().T, adjacency.iloc[:, 2].to_numpy()
+            return _from_ends(ends, x, n_nodes, weights, are_names=True)
         adjacency = _in_order(adjacency, labels)
     elif isinstance(adjacency, Collection) and not hasattr(adjacency, "shape"):
         adjacency = adjacency if isinstance(adjacency, str) else list(adjacency)
@@ -152,9 +160,33 @@ def _links(adjacency: Any, x: Any, n_fitted: int = 0) -> Any:
         if links.shape in ((rows, rows), (rows, n_fitted + rows)):
             return links
     ends = links.T if links.shape[1] == 2 and (len(links) != 2 or in_pairs) else links
-    if ends.dtype.kind in "OU" and labels is not None and labels.is_unique:
-        return _matrix(labels.get_indexer(ends.ravel()).reshape(2, -1), ends, len(labels), None)
-    return _from_index(ends, n_nodes, None)
+    return _from_ends(ends, x, n_nodes, None, are_names)
+
+
+def _from_ends(
+    ends: np.ndarray, x: Any, n_nodes: int | None, weights: np.ndarray | None, are_names: bool
+) -> sp.coo_array:
+    """Numbers count rows or are labels, whichever fits more. In a tie, `are_names` decides."""
+    labels = _labels_for(ends[:, :_SAMPLE].ravel().tolist(), x)
+    if labels is not None and labels.is_unique and ends.size:
+        rows = labels.get_indexer(ends.ravel()).reshape(2, -1)
+        as_rows = 0.0
+        if ends.dtype.kind not in "OU":
+            as_rows = ((ends >= 0) & (ends < len(labels))).mean()
+        if (rows >= 0).mean() > as_rows or ((rows >= 0).mean() == as_rows and are_names):
+            return _matrix(rows, ends, len(labels), weights)
+    return _from_index(ends, n_nodes, weights)
+
+
+def _labels_for(nodes: list[Any], x: Any) -> Any:
+    """What names the rows of a frame: its index or, if it has none, a column of ids."""
+    if not _is(x, "pandas", "DataFrame"):
+        return None
+    if x.index.equals(_counting(x.index)):
+        for name, column in x.items():
+            if is_id_name(name) and column.is_unique and column.isin(nodes).any():
+                return sys.modules["pandas"].Index(column)
+    return x.index
 
 
 def _in_order(frame: Any, labels: Any) -> Any:
@@ -173,8 +205,8 @@ def _from_index(ends: np.ndarray, n_nodes: int | None, weights: np.ndarray | Non
         kind == "f" and not (np.isfinite(ends) & (ends == ends.round())).all()
     ):
         raise ValueError(
-            "adjacency has the shape of an edge index, so it must hold row numbers, or labels from "
-            "the index of the data frame X"
+            "adjacency has the shape of an edge index, so it must hold row numbers; or labels "
+            "from the index of X, if that is a data frame. Other names need a networkx graph"
         )
     if n_nodes is None:
         n_nodes = int(ends.max(initial=0)) + 1
@@ -184,8 +216,8 @@ def _from_index(ends: np.ndarray, n_nodes: int | None, weights: np.ndarray | Non
     return _matrix(rows, ends, n_nodes, weights)
 
 
-def _from_networkx(graph: Any, n_nodes: int, labels: Any) -> sp.coo_array:
-    row_of = _rows_of_nodes(list(graph), n_nodes, labels)
+def _from_networkx(graph: Any, n_nodes: int, labels: Any, is_alone: bool) -> sp.coo_array:
+    row_of = _rows_of_nodes(list(graph), n_nodes, labels, is_alone)
     edges = list(graph.edges(data="weight", default=1))
     try:
         weights = np.fromiter((edge[2] for edge in edges), np.float64, len(edges))
@@ -196,7 +228,9 @@ def _from_networkx(graph: Any, n_nodes: int, labels: Any) -> sp.coo_array:
     return _matrix(rows, names, n_nodes, weights)
 
 
-def _rows_of_nodes(nodes: list[Any], n_nodes: int, labels: Any) -> Mapping[Any, int]:
+def _rows_of_nodes(
+    nodes: list[Any], n_nodes: int, labels: Any, is_alone: bool
+) -> Mapping[Any, int]:
     labeled: dict[Any, int] = {}
     if labels is not None and labels.is_unique and not labels.equals(_counting(labels)):
         # Also as text, since one file's 7 is another's "7".
@@ -210,6 +244,12 @@ def _rows_of_nodes(nodes: list[Any], n_nodes: int, labels: Any) -> Mapping[Any, 
     if labeled:
         return labeled
     if len(nodes) == n_nodes:
+        if not is_alone:
+            warnings.warn(
+                f"Nothing in X names the graph's nodes, so they are matched to its rows in the "
+                f"graph's own order, which begins with {nodes[0]!r}.",
+                stacklevel=1,
+            )
         return {node: row for row, node in enumerate(nodes)}
     raise ValueError(
         f"cannot match the graph's {len(nodes):,} nodes, such as {nodes[0]!r}, to the {n_nodes:,} "

@@ -1,22 +1,16 @@
 """The main job: read a data set, fit an estimator, score it and write the results."""
 
-import shlex
 import warnings
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-import numpy as np
 import scipy.sparse as sp
 
 from dcpfast import _native, columns, preprocessing
-from dcpfast.checkpoints import checkpointing
-from dcpfast.columns.base import Encoded, Readable, is_frame
+from dcpfast.columns.base import Encoded, Expression, Readable, is_frame
 from dcpfast.datasets import read_named
 from dcpfast.estimators import METHODS
 from dcpfast.estimators.base import Estimator
@@ -29,6 +23,7 @@ from dcpfast.io.dataset import Dataset, Request
 from dcpfast.io.printout import describe, describe_columns, logged_warnings
 from dcpfast.metrics import UNLABELLED, label_scores
 from dcpfast.report import Findings, write_report
+from dcpfast.resuming import identity_of, resumable
 
 
 @dataclass(frozen=True)
@@ -61,7 +56,7 @@ def run(job: Job) -> None:
         return
     name = f"{Path(job.data).resolve().stem}-{job.method}"
     with (
-        results.run_folder(job.out, name, job.overwrite or job.resume) as folder,
+        results.run_folder(job.out, name, job.overwrite, job.resume) as folder,
         logged_warnings() as warned,
     ):
         spatial = model.knn if job.spatial else None
@@ -72,7 +67,8 @@ def run(job: Job) -> None:
         if "n_clusters" not in job.settings:
             model.n_clusters = _count_classes(data) or "auto"
 
-        with _resumable(job, folder, _identity(job, model, encoded.matrix, links)):
+        identity = identity_of(job.method, model, encoded.matrix, links)
+        with resumable(folder, identity, job.resume, job.command, job.quiet):
             model.fit(encoded, adjacency=links)
             summary = _summary(job, model, data, encoded, links) | {
                 "seconds": {
@@ -138,7 +134,8 @@ def _summary(
     if not searched and job.settings.keys() & {"knn", "knn_metric"}:
         warnings.warn("--knn has no effect: only the data's links are used.", stacklevel=1)
     device = choose_device(model.device, model.backend)
-    n_nodes, n_attributes = encoded.matrix.shape
+    is_reduced = isinstance(data.attributes, Expression)  # its attributes are still its genes
+    n_nodes, n_attributes = (data.attributes if is_reduced else encoded.matrix).shape
     scores = {} if data.labels is None else label_scores(data.labels, model.labels_)
     has_links = links is not None and links.nnz
     return {
@@ -166,41 +163,6 @@ def _summary(
 
 def _source_of_count(job: Job, model: Estimator) -> str:
     return "auto" if model.candidates_ else "given" if "n_clusters" in job.settings else "labels"
-
-
-def _identity(job: Job, model: Estimator, x: Any, links: sp.csr_array | None) -> dict[str, Any]:
-    """All that a checkpoint's run must share with this one."""
-    settings = {k: v for k, v in model.get_params().items() if k not in ("verbose", "device")}
-    return {"method": job.method, "attributes": _checksum(x), "links": _checksum(links), **settings}
-
-
-def _checksum(matrix: Any) -> str:
-    if matrix is None:
-        return "none"
-    parts, checksum = [matrix], 0
-    if sp.issparse(matrix):
-        parts = [getattr(matrix.tocsr(), part) for part in ("indptr", "indices", "data")]
-    for part in parts:
-        checksum = zlib.crc32(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data, checksum)
-    return f"{matrix.shape[0]} x {matrix.shape[1]} with the checksum {checksum:08x}"
-
-
-@contextmanager
-def _resumable(job: Job, folder: Path, identity: dict[str, Any]) -> Iterator[None]:
-    path = folder / results.CHECKPOINT
-    if not job.resume:
-        path.unlink(missing_ok=True)
-    try:
-        with checkpointing(path, identity, job.resume, verbose=not job.quiet):
-            yield
-    except FloatingPointError:
-        path.unlink(missing_ok=True)  # it would only lead to the same end
-        raise
-    except KeyboardInterrupt:
-        if not path.exists():
-            raise
-        line = f"{job.command} --out {shlex.quote(str(folder))} --resume"
-        raise KeyboardInterrupt(f"To go on from the checkpoint:\n  {line}") from None
 
 
 def _write(

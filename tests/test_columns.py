@@ -106,11 +106,51 @@ def test_idle_columns_of_any_kind_do_not_take_over():
     assert accuracy(idle, classes, block_model(400)[1]) > 0.95
 
 
+def test_weak_answers_count_together_but_a_restated_column_does_not():
+    rng, classes = np.random.default_rng(0), np.arange(600) % 3
+    answers = (3 + 0.8 * rng.normal(size=(3, 15))[classes] + rng.normal(size=(600, 15))).round()
+    survey = pd.DataFrame(answers.clip(1, 5)).assign(age=rng.integers(18, 80, 600))
+    country = rng.integers(3, size=600)
+    survey = survey.assign(
+        country=np.array([*"abc"])[country], currency=np.array([*"xyy"])[country]
+    )
+    assert accuracy(survey, classes) > 0.85
+
+
+def test_a_few_new_rows_are_read_by_the_conventions_of_the_fitted_ones():
+    frame = pd.DataFrame(
+        {
+            "price": ["1.200", "3,5", "2.400", "7,25"],
+            "size": ["899.413", "1.250.000", "45.000", "7"],
+            "day": ["03/02/2020", "25/03/2020", "14/07/2020", "01/01/2020"],
+            "plan": pd.Categorical([10, 20, 10, 20]),
+        }
+    )
+    row = encode(frame, True).encoding.readable(frame[:1].astype({"plan": float})).values
+    np.testing.assert_allclose(row.toarray(), [[1200, 899413, 2020.09, 1, 0]], 1e-5)
+
+
+def test_vectors_are_numbers():
+    frame = pd.DataFrame({"e": list(np.arange(6.0).reshape(3, 2) ** 2)})
+    assert encode(frame, False).matrix.tolist() == [[0, 1], [4, 9], [16, 25]]
+
+
+def test_cells_of_very_different_depths_go_by_their_type():
+    rng, types = np.random.default_rng(0), np.arange(600) % 4
+    rates = rng.lognormal(0, 1.8, 1000) * np.exp(
+        (rng.random((4, 1000)) < 0.15) * rng.normal(0, 0.6, (4, 1000))
+    )
+    rates = (rates / rates.sum(axis=1, keepdims=True))[types] * rng.lognormal(8, 0.8, (600, 1))
+    counts = rng.poisson(rng.gamma(3, rates / 3))
+    assert accuracy(Expression(counts, np.arange(1000).astype(str)), types) > 0.9
+
+
 def test_new_rows_are_encoded_as_the_fitted_ones():
     encoding, matrix = encode(TABLE, True)
     some = TABLE.iloc[:2, :0:-1].rename(columns=str.upper).assign(other=1)
     np.testing.assert_allclose(encoding.apply(some), matrix[:2], atol=1e-6)
-    assert np.isfinite(encoding.apply(TABLE.assign(city="Rome", bio="unheard words"))).all()
+    with pytest.warns(UserWarning, match="90 cells hold values that the model has not seen"):
+        assert np.isfinite(encoding.apply(TABLE.assign(city="Rome", bio="unheard words"))).all()
     with pytest.raises(ValueError, match="lacks columns that the model needs: income"):
         encoding.apply(TABLE.drop(columns="income"))
 
@@ -123,6 +163,8 @@ def test_raw_counts_alone_are_normalized(container):
     np.testing.assert_array_equal(encode(Expression(matrix, genes), "auto").matrix, matrix)
     with pytest.raises(ValueError, match="fitted on raw counts"):
         encoding.apply(Expression(matrix, genes))
+    with pytest.raises(ValueError, match="fitted on normalized values"):
+        encode(Expression(matrix, genes), "auto").encoding.apply(counts)
 
 
 def test_a_saved_model_finds_genes_by_name(tmp_path):

@@ -356,3 +356,12 @@ def test_inputs_and_the_global_random_state_stay_as_they_are(kind):
         model = quick(kind, random_state=None).fit(x, adjacency=adjacency)
         model.predict(x, adjacency=adjacency)
         assert snapshot(x, adjacency) == before
+
+
+@pytest.mark.parametrize("ids", [[2, 0, 1], [1, 2, 3], [1001, 7, 5], ["c", "a", "b"]], ids=str)
+@pytest.mark.parametrize("has_index", [True, False])
+def test_a_table_of_links_names_ids_not_places(ids, has_index):
+    frame = pd.DataFrame({"id": ids, "x": 1.0})
+    links = pd.DataFrame({"source": ids[:2], "target": ids[1:], "weight": [2, 5]})
+    _, matrix = unpack(frame.set_index("id") if has_index else frame, links)
+    np.testing.assert_array_equal(matrix.toarray(), np.diag([2, 5], 1))

@@ -154,6 +154,11 @@ def test_a_cut_file_exits_2_with_its_name(name):
         assert not Path("out").exists()
 
 
+def test_a_matrix_market_file_cut_inside_a_number_does_not_crash():
+    Path("a.mtx").write_text("%%MatrixMarket matrix coordinate real general\n3 3 3\n1 2 5\n2 3 5E")
+    assert "a.mtx is damaged" in train("a.mtx", status=2).stderr
+
+
 @pytest.mark.parametrize("name", ["a.npz", "a.npy", "a.mat", "a.mtx", "a.graphml", "a.h5ad"])
 def test_a_file_beyond_memory_is_refused_unread(name, monkeypatch):
     WRITERS[name][0](name)

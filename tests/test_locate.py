@@ -27,6 +27,7 @@ def test_any_name_for_a_set_finds_all_of_it(find, files, given):
     [
         ["nodes.csv", "edges.csv", "labels.csv"],
         ["My data - Nodes.xlsx", "My data - Links.tsv.gz"],
+        ["g [Nodes].csv", "g [Edges].csv.zip"],
         ["a.content.gz", "a.cites"],
         ["a_feat.npy", "a_adj.npy", "a_label.npy"],
         ["features.npz", "adj.npz", "y.npy"],

@@ -68,6 +68,11 @@ def test_a_list_of_links_uses_ids_that_are_numbers(save, tmp_path):
         ]
 
 
+def test_an_archives_own_pairs_name_its_ids(save):
+    path = save(ids=np.arange(12)[::-1], edges=[[11, 9], [11, 9], [10, 8]], **NO_LINKS)
+    assert np.argwhere(read_dataset(path).links.toarray()).tolist() == [[0, 2], [1, 3]]
+
+
 def test_ids_may_be_bytes(save):
     assert read_dataset(save(node_names=[f"é{i}".encode() for i in range(12)])).ids[3] == "é3"
 

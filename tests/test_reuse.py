@@ -143,5 +143,12 @@ def test_a_killed_run_ends_as_one_left_alone():
     assert Path("out/embedding.npy").read_bytes() == Path("alone/embedding.npy").read_bytes()
 
 
+def test_resume_replaces_no_file_of_another_origin():
+    Path("out").mkdir()
+    Path("out/embedding.npy").write_text("mine")
+    assert "--overwrite" in train(*DATA, "--out", "out", "--resume", status=2).stderr
+    assert Path("out/embedding.npy").read_text() == "mine"
+
+
 def test_an_unwritable_folder_fails_before_the_data_is_read():
     assert "cannot write to" in train("missing.csv", "--out", "new.csv/out", status=2).stderr

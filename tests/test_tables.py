@@ -2,6 +2,7 @@
 
 import gzip
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -156,6 +157,10 @@ def test_ids_are_kept_exactly(tmp_path_factory, ids, separator):
         ("id,x\na,1\nb,2\n", "~id,~from,~to\n7,a,b\n", {("a", "b"): 1}),
         ("id,x,code\n1,5,k\n2,5,m\n", "u,v\nk,m\n", {("k", "m"): 1}),
         ("id,new_id\n1,0\n2,2\n3,1\n", "u,v\n0,1\n1,2\n", {("0", "1"): 1, ("2", "1"): 1}),
+        (",paper\n0,2\n1,0\n2,1\n", "u,v\n2,0\n", {("2", "0"): 1}),
+        ("id,x\nnode1,1\nnode2,2\n", "node1 node2\nnode2 node2\n", {("node1", "node2"): 1}),
+        ("id,x\na,1\n#b,2\nc,4\n", "a c\n# x\n#b c\n", {("a", "c"): 1, ("#b", "c"): 1}),
+        ("id,x\n1,1\n2,2\n", "% asym\n1 2 3 1700000000\n", {("1", "2"): 3}),
         ("x,y\n.5,1\n.2,1\n.1,2\n", "u,v\n1,3\n", {(1, 3): 1}),
         ("a,.5\nb,.7\n", "a b 3\n", {("a", "b"): 3}),
         ("id,x\na,1\nb,2\n", "a b {'weight': 4}\n", {("a", "b"): 4}),
@@ -164,6 +169,38 @@ def test_ids_are_kept_exactly(tmp_path_factory, ids, separator):
 )
 def test_links_find_their_nodes(nodes, links, want):
     assert pairs(read(nodes, links)) == want
+
+
+@pytest.mark.parametrize("header", ["", "user_id,friend_id\n", "Person 1,Person 2\n"])
+def test_a_bare_list_of_links_keeps_its_first_line(header):
+    ids = "1234" if "id" in header else "abcd"
+    want = dict.fromkeys(pairwise(ids), 1)
+    with pytest.warns(UserWarning, match="read as a list of links"):
+        assert pairs(read(header + "".join(f"{a},{b}\n" for a, b in want))) == want
+
+
+def test_a_table_with_an_origin_and_a_destination_lists_nodes():
+    data = read("flight_id,origin,dest,delay\n1,A,B,5\n2,B,C,6\n3,C,D,7\n4,D,E,9\n")
+    assert (data.links, data.attributes.shape) == (None, (4, 3))
+
+
+@pytest.mark.parametrize("name", ["customerid", "CUSTOMERID", "CustomerID", "customer id"])
+def test_an_id_is_known_by_its_name_in_any_case(name):
+    assert read(f"{name},x,y,z\n50,1,1,.5\n20,2,2,.5\n").ids.tolist() == ["50", "20"]
+
+
+def test_codes_keep_their_zeros_and_column_numbers_are_no_node():
+    assert read("id,zip\na,02134\nb,94110\n").attributes["zip"].tolist() == ["02134", "94110"]
+    with pytest.warns(UserWarning, match="took the first row as column numbers"):
+        assert len(read(csv(pd.DataFrame(np.arange(30).reshape(10, 3) ** 2))).nodes) == 10
+
+
+def test_parquet_keeps_an_index_and_spreads_vectors():
+    frame = pd.DataFrame({"v": list(np.eye(3)), "tags": [["a", "b"], [], None]}, [2, 0, 1])
+    frame.to_parquet("a.parquet")
+    data = read_dataset(Path("a.parquet"))
+    assert data.ids.tolist() == ["2", "0", "1"]
+    assert data.attributes.to_numpy()[0].tolist() == [1, 0, 0, "a; b"]
 
 
 def test_links_may_be_a_matrix_with_names():
@@ -220,6 +257,29 @@ def test_labels_never_become_attributes():
     named = csv(NODES.rename(columns={"group": "Label"}))
     assert_clean(read(named, csv(LINKS)))
     assert "Label" not in read(named, labels="city").attributes
+
+
+def test_labels_join_by_their_ids_and_not_by_a_row_number():
+    nodes = csv(NODES.assign(id=np.arange(90)[::-1]))
+    NODES.assign(sample=np.arange(90)[::-1])[["sample", "group"]].sample(
+        frac=1, random_state=0, ignore_index=True
+    ).to_csv("truth.csv")
+    np.testing.assert_array_equal(read(nodes, labels="truth.csv:group").labels, np.arange(90) % 3)
+    NODES.assign(sample=NODES["id"].str.upper())[["sample", "group"]].to_csv(
+        "truth.csv", index=False
+    )
+    with pytest.raises(ValueError, match=r"90 of the 90 labels .* unknown nodes, such as 'P0-"):
+        read(csv(NODES), labels="truth.csv")
+
+
+def test_every_column_of_classes_is_left_out_and_may_be_ignored():
+    nodes = csv(NODES[["id", "age"]].assign(label=NODES["group"], CLASS=NODES["city"]))
+    assert read(nodes, labels="label").attributes.columns.tolist() == ["age"]
+    assert read(nodes, ignore=("label", "class")).labels is None
+    assert read("id:ID,x,:LABEL\n1,5,Person\n2,6,Person\n").labels is None
+    np.savetxt("a.txt", np.c_[np.eye(4) / 2, [0, 0, 1, 1]], header="a b c d label")
+    data = read_dataset(Path("a.txt"))
+    assert (data.attributes.shape, data.labels.tolist()) == ((4, 4), [0, 0, 1, 1])
 
 
 def test_gephis_label_is_a_name():

@@ -10,8 +10,11 @@ from unicodedata import normalize
 
 import numpy as np
 
+TOO_MANY_FOR_CHANCE = 10  # rows whose values count up by one, from 0 or 1
 _LISTED = 5
-_ID = re.compile(r"(.*[\W_])?(id|key|uuid|index|idx)|(node|vertex|name|barcode|cell)(id)?|")
+_ID = re.compile(
+    r"(.*[\W_])?(id|key|uuid|idx)|(node|vertex|name|barcode|cell)(id)?|index|unnamed: 0|"
+)
 
 
 class Expression(NamedTuple):
@@ -38,6 +41,10 @@ class Encoding(Protocol):
     @property
     def notes(self) -> dict[str, str]:
         """What is done with each column."""
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether the columns only cut the rows into groups that nothing else bears out."""
 
     def apply(self, x: Any) -> Any: ...
 

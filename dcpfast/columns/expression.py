@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import warnings
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,29 +13,50 @@ from sklearn.preprocessing import normalize
 
 from dcpfast import preprocessing
 from dcpfast.columns.base import Encoded, Expression, Readable, is_frame, listed
+from dcpfast.columns.topics import principal
+
+_COMPONENTS, _FITTED_CELLS = 30, 20_000
 
 
 @dataclass(frozen=True)
 class Genes:
     genes: list[str]
-    total: float | None  # what a cell's counts are scaled to; None if they came normalized
+    total: float | None  # what a cell's counts are scaled to, if they came raw
+    takes_counts: bool
+    axes: np.ndarray | None  # the principal ones, if the values are reduced
+    origin: np.ndarray | None
+    is_idle: ClassVar[bool] = False
 
     @staticmethod
     def fit(cells: Expression, scale: bool) -> Encoded:
         x, total = preprocessing.attributes(cells.matrix), None
-        if scale and _holds_counts(x):
+        are_counts = _holds_counts(x)
+        if scale and are_counts:
             totals = x.sum(axis=1, dtype=np.float64)
             total = float(np.median(totals[totals > 0]))
-        genes = Genes([str(gene) for gene in cells.genes], total)
-        return Encoded(genes, genes._normalized(x))
+        genes = Genes([str(gene) for gene in cells.genes], total, are_counts, None, None)
+        # Left as they are, sparse values would be taken for words, and group the cells by depth.
+        is_reduced = scale and min(x.shape) > _COMPONENTS and x.min() == 0 and x.max() > 1
+        x = genes._normalized(x)
+        if is_reduced:
+            some = x[:: 1 + x.shape[0] // _FITTED_CELLS]
+            axes = principal(some, _COMPONENTS)[0].astype(np.float32, order="C")
+            genes = replace(genes, axes=axes, origin=(some @ axes).mean(axis=0))
+        return Encoded(genes, genes._reduced(x))
 
     @property
     def notes(self) -> dict[str, str]:
-        if self.total is None:
-            return {"X": "used as it is"}
-        return {"X": f"raw counts: scaled to {self.total:,.0f} for each cell, then log(1 + x)"}
+        steps = []
+        if self.total is not None:
+            steps.append(f"raw counts: scaled to {self.total:,.0f} for each cell, then log(1 + x)")
+        if self.axes is not None:
+            steps.append(f"reduced to {_COMPONENTS} principal components")
+        return {"X": "; ".join(steps) or "used as it is"}
 
     def apply(self, x: Any) -> Any:
+        return self._reduced(self.readable(x).values)
+
+    def readable(self, x: Any) -> Readable:
         if is_frame(x):
             x = Expression(x.to_numpy(), x.columns.to_numpy())
         if isinstance(x, Expression):
@@ -43,19 +64,21 @@ class Genes:
         x = preprocessing.attributes(x)
         if x.shape[1] != len(self.genes):
             raise ValueError(f"X has {x.shape[1]} genes, but the model has {len(self.genes)}")
-        if self.total is not None and x.max() > 1 and not _holds_counts(x):
-            raise ValueError("the model was fitted on raw counts, but X holds other values")
-        return self._normalized(x)
-
-    def readable(self, x: Any) -> Readable:
-        return Readable(self.apply(x), self.genes)
+        if x.max() > 1 and _holds_counts(x) != self.takes_counts:
+            kinds = sorted(["raw counts", "normalized values"], reverse=self.takes_counts)
+            raise ValueError(f"the model was fitted on {kinds[0]}, but X holds {kinds[1]}")
+        return Readable(self._normalized(x), self.genes)
 
     def state(self) -> dict[str, Any]:
-        return {"kind": "genes", "genes": self.genes, "total": self.total}
+        """The fields are keys in model files, so their names stay."""
+        return {"kind": "genes", "fields": asdict(self)}
 
     @staticmethod
     def restore(state: dict[str, Any]) -> Genes:
-        return Genes(list(state["genes"]), state["total"])
+        return Genes(**state["fields"])
+
+    def _reduced(self, x: Any) -> Any:
+        return x if self.axes is None else x @ self.axes - self.origin
 
     def _normalized(self, x: Any) -> Any:
         if self.total is None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,12 +19,25 @@ _FEW_VALUES = 10
 _FARTHEST = 8  # standard deviations
 
 
+class Parsed(NamedTuple):
+    name: str
+    is_date: bool
+    convention: str | None
+    values: np.ndarray
+
+    @staticmethod
+    def of(column: pd.Series, is_date: bool) -> Parsed:
+        convention = spelling.convention(column, is_date)
+        return Parsed(column.name, is_date, convention, _values(column, is_date, convention))
+
+
 @dataclass(frozen=True)
 class Measures:
     """Each array has a value for each column."""
 
     columns: list[str]
     is_date: np.ndarray
+    conventions: list[str | None]  # see `spelling.convention`
     medians: np.ndarray
     knees: np.ndarray  # where the log scale sets in; 0 for a linear one
     centers: np.ndarray
@@ -33,17 +47,22 @@ class Measures:
     is_bag: bool  # many columns that are mostly zero, such as counts of words, stay sparse
 
     @staticmethod
-    def fit(
-        columns: list[str], is_date: np.ndarray, values: np.ndarray, scale: bool, is_bag: bool
-    ) -> tuple[Measures, np.ndarray]:
-        """`values` has a row for each column. Also return what `raw` would."""
+    def fit(parsed: list[Parsed], scale: bool, is_bag: bool) -> tuple[Measures, np.ndarray]:
+        """Also return what `raw` would."""
+        columns, conventions = [p.name for p in parsed], [p.convention for p in parsed]
+        is_date, values = (
+            np.array([p.is_date for p in parsed]),
+            np.stack([p.values for p in parsed]),
+        )
         step = 1 + values.shape[1] // max(_FITTED_CELLS // len(values), _FEWEST_ROWS)
         gaps = np.isnan(values)
         medians = np.median(values[:, ::step], axis=1)
         for at in np.flatnonzero(gaps.any(axis=1)):
             medians[at] = np.median(values[at, ~gaps[at]])
         zeros = np.zeros(len(columns))
-        plain = Measures(columns, is_date, medians, zeros, zeros, zeros + 1, None, [], is_bag)
+        plain = Measures(
+            columns, is_date, conventions, medians, zeros, zeros, zeros + 1, None, [], is_bag
+        )
         raw = plain._filled(values)
         if not scale:
             return plain, raw
@@ -54,7 +73,7 @@ class Measures:
         few = min(_FEW_VALUES, some.shape[1] // 2)
         discrete = [name for name, v in zip(columns, some, strict=True) if len(np.unique(v)) <= few]
         scaling = knees, centers, scales, _FARTHEST
-        return Measures(columns, is_date, medians, *scaling, discrete, False), raw
+        return Measures(columns, is_date, conventions, medians, *scaling, discrete, False), raw
 
     @property
     def names(self) -> list[str]:
@@ -73,8 +92,8 @@ class Measures:
         }
 
     def raw(self, frame: pd.DataFrame) -> np.ndarray:
-        pairs = zip(self.columns, self.is_date, strict=True)
-        return self._filled(np.stack([values_of(frame[name], is_date) for name, is_date in pairs]))
+        ways = zip(self.columns, self.is_date, self.conventions, strict=True)
+        return self._filled(np.stack([_values(frame[name], d, c) for name, d, c in ways]))
 
     def scaled(self, raw: np.ndarray) -> np.ndarray | sp.csr_array:
         out = np.empty(raw.shape, np.float32, order="F")
@@ -99,8 +118,8 @@ class Measures:
         return values.T
 
 
-def values_of(column: pd.Series, is_date: bool) -> np.ndarray:
-    values = spelling.years(column) if is_date else spelling.numbers(column)
+def _values(column: pd.Series, is_date: bool, convention: str | None) -> np.ndarray:
+    values = (spelling.years if is_date else spelling.numbers)(column, convention)
     for row in np.flatnonzero(np.isinf(values))[:1]:
         raise ValueError(f"the table holds infinity at row {row}, column {column.name!r}")
     return values

@@ -4,11 +4,14 @@ Any such column cuts the rows into groups with clean gaps between them, which is
 looks for. So it counts only as far as the other columns or the links bear it out.
 """
 
+from itertools import combinations
+
 import numpy as np
 import scipy.sparse as sp
 
 _SAMPLE, _MOST_COLUMNS = 10_000, 2000
-_LEAST, _TELLING = 0.1, 0.3
+_LEAST, TELLING = 0.1, 0.3  # weights
+_RESTATED, _MOST_PAIRED = 0.95, 50
 
 
 def column_weights(
@@ -24,32 +27,54 @@ def column_weights(
     rows = x[:: 1 + len(x) // _SAMPLE].astype(np.float64)
     origin = rows.mean(axis=0)
     covariance = (rows - origin).T @ (rows - origin) / len(rows)
-    by_all = _explained(covariance, owners, owners[is_tested], len(rows))
-    among = covariance[np.ix_(is_tested, is_tested)]
-    by_tested = _explained(among, owners[is_tested], owners[is_tested], len(rows))
+    sources = _sources(covariance, owners, is_tested, len(rows))
+    is_own = np.isin(owners, [*sources], invert=True)
+    by_all = _explained(covariance, owners, is_own, is_own & is_tested, len(rows))
+    by_tested = _explained(covariance, owners, is_own & is_tested, is_own & is_tested, len(rows))
     along_links = _link_covariances(x, origin, links)
-    for owner in by_all:
-        own = owners == owner
+    for owner in np.unique(owners[is_tested]):
+        own, source = owners == owner, owner
+        while source in sources:
+            source = sources[source]
         by_links = 2 * along_links[own].sum() / (covariance.diagonal()[own].sum() + 1e-9)
         # What measurements explain, they also carry themselves, so that share counts for less.
-        weights[own] = np.clip(max(by_all[owner] ** 2, by_tested[owner], by_links), _LEAST, 1)
-    if links is not None and links.nnz and weights.max() < _TELLING:
-        weights[:] = 0  # or, as the only columns, they would overrule the links
+        support = max(by_all[source] ** 2, 2 * np.sqrt(by_tested[source]), by_links)
+        weights[own] = np.clip(support, _LEAST, 1)
     return weights
 
 
+def _sources(
+    covariance: np.ndarray, owners: np.ndarray, is_tested: np.ndarray, n_rows: int
+) -> dict[str, str]:
+    """Find columns that only restate another, as a currency does a country. They prove nothing."""
+    sources: dict[str, str] = {}
+    tested = np.unique(owners[is_tested])
+    for one, other in combinations(tested if len(tested) <= _MOST_PAIRED else [], 2):
+        if one not in sources and other not in sources:
+            pair = np.isin(owners, [one, other])
+            shares = _explained(covariance, owners, pair, pair, n_rows)
+            if max(shares.values()) > _RESTATED:
+                source, copy = sorted(shares, key=shares.__getitem__)
+                sources[copy] = source
+    return sources
+
+
 def _explained(
-    covariance: np.ndarray, owners: np.ndarray, wanted: np.ndarray, n_rows: int
+    covariance: np.ndarray, owners: np.ndarray, among: np.ndarray, wanted: np.ndarray, n_rows: int
 ) -> dict[str, float]:
-    """The share of each wanted owner's variance that the others explain: an adjusted R squared."""
+    """The share of each wanted owner's variance that the others explain, beyond chance."""
+    names, owners = np.unique(owners[wanted]), owners[among]
+    covariance = covariance[np.ix_(among, among)]
     variances = covariance.diagonal() + 1e-9
     precision = np.linalg.inv(covariance + np.diag(1e-4 * variances))  # one-hot rows sum to 1
     shares = {}
-    for owner in np.unique(wanted):
+    for owner in names:
         own = np.flatnonzero(owners == owner)
-        spare = n_rows - 1 - (len(owners) - len(own))  # the regression's degrees of freedom
+        spare = n_rows - 1 - (n_others := len(owners) - len(own))  # degrees of freedom
         left = np.linalg.inv(precision[np.ix_(own, own)]).trace() / variances[own].sum()
-        shares[owner] = max(1 - left * n_rows / spare, 0) if 2 * spare > n_rows else 0
+        # The adjusted R squared, less three of its standard errors.
+        share = 1 - left * (n_rows + 3 * np.sqrt(2 * n_others)) / max(spare, 1)
+        shares[owner] = max(share, 0) if 2 * spare > n_rows else 0
     return shares
 
 

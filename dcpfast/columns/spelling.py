@@ -14,6 +14,7 @@ NO_VALUE = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "?", "-", "--", ".", "\\n"}
     | {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "\u2013", "\u2014"}
 )
+DAY, MONTH = "day", "month"
 _SAMPLE = 200  # distinct values that show what a column holds
 _MOST = 0.9  # the share of its cells that make a column one of numbers or dates
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
@@ -52,6 +53,11 @@ def is_number(text: str) -> bool:
     return bool(_NUMBERS["."].fullmatch(bare := _bare(text)) or _NUMBERS[","].fullmatch(bare))
 
 
+def is_code(text: str) -> bool:
+    """Digits with a leading zero, such as a postal code."""
+    return text.startswith("0") and len(text) > 1 and text.isdecimal()
+
+
 def decimal_mark(texts: Iterable[str]) -> str | None:
     """The one mark that some of these numbers prove to be the decimal one. 1,234 proves none."""
     fits = [[mark for mark, form in _NUMBERS.items() if form.fullmatch(_bare(t))] for t in texts]
@@ -63,10 +69,16 @@ def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Return each cell's place among the column's texts. An empty cell has the text ""."""
     try:
         codes, values = pd.factorize(column, use_na_sentinel=False)
-    except TypeError:  # cells that hold lists
-        codes, values = pd.factorize(column.map(str, na_action="ignore"), use_na_sentinel=False)
+    except (TypeError, NotImplementedError):  # cells that hold dicts, say
+        texts = column.astype(object).map(str, na_action="ignore")
+        codes, values = pd.factorize(texts, use_na_sentinel=False)
     pairs = zip(values.tolist(), pd.isna(values).tolist(), strict=True)
-    return codes, ["" if is_empty else str(value).strip() for value, is_empty in pairs]
+    return codes, ["" if is_empty else _written(value) for value, is_empty in pairs]
+
+
+def _written(value: object) -> str:
+    """One gap makes floats of a column of codes, which must stay the same codes."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
 def holds(column: pd.Series) -> str:
@@ -80,8 +92,8 @@ def holds(column: pd.Series) -> str:
     cells = [(text, n) for text, n in counts if folded(text) not in NO_VALUE][:_SAMPLE]
     if all(folded(text) in _TRUTH for text, _ in cells):
         return "number"
-    if column.dtype == "category" or any(re.fullmatch(r"0\d+", text) for text, _ in cells):
-        return "text"  # such as postal codes
+    if column.dtype == "category" or any(is_code(text) for text, _ in cells):
+        return "text"
     for kind, fits in (("number", is_number), ("date", _DATE.fullmatch)):
         if sum(n for text, n in cells if fits(text)) >= _MOST * sum(n for _, n in cells):
             return kind
@@ -97,7 +109,7 @@ def numbers(column: pd.Series, mark: str | None = None) -> np.ndarray:
     codes, texts = distinct(column)
     values = np.array(pd.to_numeric(texts, errors="coerce"), np.float64)
     others = [text for text, is_odd in zip(texts, np.isnan(values), strict=True) if is_odd]
-    if any("," in text for text in others) or mark == ",":
+    if mark == "," or any(map(is_number, others)):
         mark = decimal_mark(texts) or mark
         for text in [t for t in others if mark is None and "," in t and is_number(t)][:1]:
             raise ValueError(
@@ -117,8 +129,16 @@ def _number(text: str, mark: str) -> float:
     return _TRUTH.get(folded(text), np.nan)
 
 
-def years(column: pd.Series) -> np.ndarray:
-    """Return dates as years with a fraction, and NaN for gaps."""
+def convention(column: pd.Series, is_date: bool) -> str | None:
+    """What a column proves that a few new rows may not: its decimal mark, or DAY or MONTH first."""
+    if column.dtype.kind in "biufmM":
+        return None
+    texts = distinct(column)[1]
+    return _proven_order(pd.Series(texts, dtype=object)) if is_date else decimal_mark(texts)
+
+
+def years(column: pd.Series, order: str | None = None) -> np.ndarray:
+    """Return dates as years with a fraction, and NaN for gaps. `order` is as for `convention`."""
     if column.dtype.kind == "M":
         return _as_years(pd.to_datetime(column, utc=True))
     codes, texts = distinct(column)
@@ -127,7 +147,8 @@ def years(column: pd.Series) -> np.ndarray:
     rest = dates[np.isnan(values)]
     rest = rest[rest.str.fullmatch(_DATE).astype(bool)]
     if len(rest):
-        ordered = r"\3/\1/\4" if _is_day_first(rest, column.name) else r"\1/\3/\4"
+        order = _proven_order(rest) or order or _evident_order(rest, column.name)
+        ordered = r"\3/\1/\4" if order == DAY else r"\1/\3/\4"
         rest = rest.str.replace(f"^{_YEAR_LAST}", ordered, regex=True)
         parsed = pd.to_datetime(rest, errors="coerce", format="mixed", utc=True)
         values[rest.index] = _as_years(parsed)
@@ -135,18 +156,22 @@ def years(column: pd.Series) -> np.ndarray:
     return values[codes]
 
 
-def _is_day_first(dates: pd.Series, name: object) -> bool:
+def _proven_order(dates: pd.Series) -> str | None:
+    parts = dates.str.extract(f"^{_YEAR_LAST}").dropna()
+    by_day, by_month = ((parts[place].astype(int) > 12).any() for place in (0, 2))
+    return None if by_day == by_month else DAY if by_day else MONTH
+
+
+def _evident_order(dates: pd.Series, name: object) -> str:
     parts = dates.str.extract(f"^{_YEAR_LAST}").dropna()
     first, second = parts[0].astype(int), parts[2].astype(int)
-    if (first > 12).any() != (second > 12).any():
-        return bool((first > 12).any())
     unclear = dates[parts.index[(first != second) & ((parts[1] != ".") | (second > 12))]]
     for text in unclear.iloc[:1]:
         raise ValueError(
             f"column {name!r}: in dates such as {text!r}, the day could come before or after the "
-            "month. Write dates as 2024-12-31, or leave the column out"
+            "month. Write dates as 2024-12-31"
         )
-    return True  # as in every country that writes dates with points
+    return DAY  # as in every country that writes dates with points
 
 
 def _as_years(dates: pd.Series) -> np.ndarray:

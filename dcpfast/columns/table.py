@@ -14,9 +14,18 @@ import scipy.sparse as sp
 
 from dcpfast import memory
 from dcpfast.arrays import check_finite
-from dcpfast.columns.base import Encoded, Expression, Readable, folded, is_id_name, listed
-from dcpfast.columns.measures import Measures, values_of
-from dcpfast.columns.relevance import column_weights
+from dcpfast.columns.base import (
+    TOO_MANY_FOR_CHANCE,
+    Encoded,
+    Expression,
+    Readable,
+    folded,
+    is_id_name,
+    listed,
+)
+from dcpfast.columns.measures import Measures, Parsed
+from dcpfast.columns.nested import unnested
+from dcpfast.columns.relevance import TELLING, column_weights
 from dcpfast.columns.spelling import distinct, holds
 from dcpfast.columns.topics import Topics
 from dcpfast.columns.words import MOST_LEVELS, Category, Words
@@ -25,7 +34,6 @@ from dcpfast.preprocessing import SPARSE_BELOW
 Block: TypeAlias = Measures | Category | Words
 _KINDS: dict[str, type[Block]] = {"measures": Measures, "category": Category, "words": Words}
 _FEWEST_COUNTS = 32  # columns that make a bag
-_TOO_MANY_FOR_CHANCE = 10  # rows with a number each, from 0 or 1 on
 _SAMPLE = 5000
 _BETWEEN_WORDS = re.compile(r"\w[\s,;|]+\w")
 _SMALLER = "Leave columns out, or store a wide table of numbers as a sparse .npz archive."
@@ -66,6 +74,11 @@ class Table:
                 notes[name] += f"; weight {weight:.2f}" * (name in tested)
         return Encoded(Table(blocks, topics, weights, notes), matrix)
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether nothing bears any column out."""
+        return self.weights is not None and bool(self.weights.max() < TELLING)
+
     def apply(self, x: Any) -> Any:
         frame = self._own_columns(x)
         return self._joined([block.scaled(block.raw(frame)) for block in self.blocks], len(frame))
@@ -98,7 +111,7 @@ class Table:
     def _own_columns(self, x: Any) -> pd.DataFrame:
         """Find the fitted columns by name, in any order and letter case; in an array, by place."""
         frame = _as_frame(x)
-        if not isinstance(x, pd.DataFrame):
+        if not isinstance(x, pd.DataFrame | Expression):
             if frame.shape[1] != len(self.notes):
                 raise ValueError(
                     f"X has {frame.shape[1]} features, but the model is expecting "
@@ -126,8 +139,9 @@ class Table:
 
 
 def _as_frame(x: Any) -> pd.DataFrame:
+    genes = None
     if isinstance(x, Expression):
-        x = x.matrix
+        x, genes = x
     if not isinstance(x, pd.DataFrame):
         if sp.issparse(x):
             memory.require(8 * x.shape[0] * x.shape[1], "Scaling this sparse matrix", _SMALLER)
@@ -136,25 +150,25 @@ def _as_frame(x: Any) -> pd.DataFrame:
             raise ValueError(f"X must be 2-D, got the shape {x.shape}. Reshape your data")
         if x.dtype.kind == "f":
             check_finite(x, "X")
-        x = pd.DataFrame(x)
+        x = pd.DataFrame(x, columns=genes)
     names = [str(name) for name in x.columns]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"several columns have the same name: {listed(repeated)}")
     x = x.copy(deep=False)
     x.columns = names
-    return x
+    return unnested(x)
 
 
 def _fit_blocks(frame: pd.DataFrame, scale: bool) -> tuple[list[tuple[Block, Any]], dict[str, str]]:
     """Return each block with its raw values, and why the other columns are left out."""
-    fitted, numeric, idle = [], {}, {}
+    fitted, numeric, idle = [], [], {}
     for name, column in frame.items():
         if (kind := holds(column)) != "text":
-            values = values_of(column, kind == "date")
-            if reason := _why_idle(name, values):
+            parsed = Parsed.of(column, kind == "date")
+            if reason := _why_idle(name, parsed.values):
                 idle[name] = reason
             else:
-                numeric[name] = values, kind == "date"
+                numeric.append(parsed)
         elif isinstance(found := _fit_text(name, column), str):
             idle[name] = found
         else:
@@ -166,7 +180,7 @@ def _why_idle(name: str, values: np.ndarray) -> str | None:
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     if not low < high:
         return "empty" if np.isnan(low) else "constant"
-    counts_rows = low in (0, 1) and high - low == len(values) - 1 >= _TOO_MANY_FOR_CHANCE - 1
+    counts_rows = low in (0, 1) and high - low == len(values) - 1 >= TOO_MANY_FOR_CHANCE - 1
     if (counts_rows or is_id_name(name)) and not (values % 1).any():
         return "an identifier" if pd.Index(values).is_unique else None
     return None
@@ -187,16 +201,12 @@ def _fit_text(name: str, column: pd.Series) -> tuple[Block, Any] | str:
     return (category, raw) if len(category.levels) > 1 else "constant, or nearly"
 
 
-def _fit_numbers(
-    numeric: dict[str, tuple[np.ndarray, bool]], scale: bool
-) -> list[tuple[Block, Any]]:
-    counts = _counts({name: values for name, (values, is_date) in numeric.items() if not is_date})
-    fitted: list[tuple[Block, Any]] = []
-    for is_bag in (False, True):
-        if names := [name for name in numeric if (name in counts) == is_bag]:
-            values, is_date = map(np.array, zip(*(numeric[name] for name in names), strict=True))
-            fitted.append(Measures.fit(names, is_date, values, scale, is_bag))
-    return fitted
+def _fit_numbers(parsed: list[Parsed], scale: bool) -> list[tuple[Block, Any]]:
+    counts = _counts({column.name: column.values for column in parsed if not column.is_date})
+    groups = {
+        is_bag: [c for c in parsed if (c.name in counts) == is_bag] for is_bag in (False, True)
+    }
+    return [Measures.fit(group, scale, is_bag) for is_bag, group in groups.items() if group]
 
 
 def _counts(columns: dict[str, np.ndarray]) -> set[str]:

@@ -28,8 +28,8 @@ class Topics(NamedTuple):
         rows = normalize(bag[:: 1 + bag.shape[0] // _FITTED_ROWS])
         shuffled = rows.tocoo()
         shuffled.coords = np.random.default_rng(0).permutation(shuffled.row), shuffled.col
-        axes, variances = _principal(rows)
-        _, by_chance = _principal(normalize(shuffled.tocsr()))
+        axes, variances = principal(rows, _MOST_TOPICS)
+        _, by_chance = principal(normalize(shuffled.tocsr()), _MOST_TOPICS)
         variances = variances.clip(min=1e-9)
         stands_out = bool(variances[0] > _CLEAR * by_chance[0])
         spreads = ((1 - by_chance / variances) * (_GAIN if stands_out else 0)).clip(min=_LEAST)
@@ -40,9 +40,9 @@ class Topics(NamedTuple):
         return normalize(bag) @ self.axes - self.origin
 
 
-def _principal(rows: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
+def principal(rows: sp.csr_array | np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the leading axes of the centered rows, and the variances along them."""
-    _, _, span = randomized_svd(rows, min(_MOST_TOPICS, *rows.shape), n_iter=4, random_state=0)
+    _, _, span = randomized_svd(rows, min(most, *rows.shape), n_iter=6, random_state=0)
     covariance = np.atleast_2d(np.cov(rows @ span.T, rowvar=False, bias=True))
     variances, turn = np.linalg.eigh(covariance)
     return span.T @ turn[:, ::-1], variances[::-1]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from dataclasses import dataclass
 from typing import ClassVar
@@ -55,7 +56,16 @@ class Category:
         return {self.columns[0]: f"category, one-hot: the {len(self.levels)}{of} values"}
 
     def raw(self, frame: pd.DataFrame) -> sp.csr_array:
-        return self._indicators(*distinct(frame[self.columns[0]]))
+        codes, texts = distinct(frame[self.columns[0]])
+        indicators = self._indicators(codes, texts)
+        is_new = (np.diff(indicators.indptr) == 0) & np.array([*map(bool, texts)], bool)[codes]
+        if is_new.any() and self.n_found == len(self.levels):
+            warnings.warn(
+                f"Column {self.columns[0]!r}: {is_new.sum():,} cells hold values that the model "
+                f"has not seen, such as {texts[codes[is_new.argmax()]][:40]!r}.",
+                stacklevel=1,
+            )
+        return indicators
 
     def scaled(self, raw: sp.csr_array) -> np.ndarray:
         centered = raw.toarray()

@@ -57,6 +57,7 @@ class GraphClustering(Estimator):
     ) -> Fitted:
         checkpoints.pin(rng)
         began, hidden = perf_counter(), tuple(layer_widths(self.hidden))
+        is_idle = self._encoding is not None and self._encoding.is_idle
         pipeline = Pipeline(
             x,
             links,
@@ -65,7 +66,7 @@ class GraphClustering(Estimator):
             n_clusters=self._count,
             knn=self.knn,
             knn_metric=self.knn_metric,
-            use=self.use,
+            use="links" if self.use == "auto" and links is not None and is_idle else self.use,
         )
         count, candidates, doubts = self._counted(pipeline)
         self._recipe, record = pipeline.fit(count)

@@ -185,7 +185,7 @@ class Estimator(
         if adjacency is not None:
             adjacency = undirected(adjacency, None if X is None else len_of(X))
         X = self._fit_columns(X, self.scale, adjacency)
-        x, links = attributes_of(X), given_links(X, adjacency)
+        x, links = attributes_of(X), given_links(X, adjacency, self.columns_)
         check(Sizes.of(x, links))
         return x, links
 

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
 from dcpfast import columns, preprocessing
-from dcpfast.columns.base import Encoded, Encoding, Expression
+from dcpfast.columns.base import Encoded, Encoding, Expression, listed
 from dcpfast.graph import Attributes
 
 _DESCRIPTIONS = ("n_features_in_", "feature_names_in_")
@@ -44,13 +44,18 @@ class Inputs:
         return matrix
 
     def _new_columns(self, X: Any) -> Any:
+        if getattr(X, "shape", ())[:1] == (0,):
+            raise ValueError("X has no rows")
         if self._encoding is None or X is None or has_no_columns(X):
             return self._as_fitted(X, reset=False)
         return self._encoding.apply(_sound(X))
 
     def _as_fitted(self, X: Any, reset: bool) -> Any:
         """Check a matrix that is used as it is, the way scikit-learn does."""
-        X = X.matrix if isinstance(X, Expression) else X
+        if isinstance(X, Expression):
+            if not np.array_equal(X.genes, getattr(self, "feature_names_in_", X.genes)):
+                raise ValueError("X must have the fitted columns as its genes, in their order")
+            X = X.matrix
         if X is None or has_no_columns(X):
             return X
         return validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
@@ -69,11 +74,14 @@ def attributes_of(matrix: Any) -> Attributes | None:
     return None if matrix is None or has_no_columns(matrix) else preprocessing.attributes(matrix)
 
 
-def given_links(matrix: Any, links: sp.csr_array | None) -> Any:
+def given_links(matrix: Any, links: sp.csr_array | None, notes: dict[str, str]) -> Any:
     """Return None if there are attributes and no links."""
     if links is not None and links.nnz:
         return links
     if matrix is None or has_no_columns(matrix):
+        if notes:
+            reasons = listed([f"{name} ({note})" for name, note in notes.items()])
+            raise ValueError(f"there are no links, and no column to cluster by: {reasons}")
         shape = "" if matrix is None else f" (shape={matrix.shape})"
         raise ValueError(
             f"there are neither attributes nor links to cluster by: X has 0 feature(s){shape} "

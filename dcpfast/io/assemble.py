@@ -10,10 +10,10 @@ import pandas as pd
 from dcpfast.columns.spelling import holds
 from dcpfast.io.dataset import Dataset, Found, Request
 from dcpfast.io.keys import checked, id_column
-from dcpfast.io.labels import Classes, LabelList, class_column, classes_of, column_classes
+from dcpfast.io.labels import Classes, LabelList, class_columns, classes_of, column_classes
 from dcpfast.io.links import LinkList
 from dcpfast.io.names import TITLES, bare
-from dcpfast.io.nodes import Names, Nodes, listed_nodes, row_numbers
+from dcpfast.io.nodes import Names, Nodes, row_numbers
 from dcpfast.io.tables import Table
 
 LabelFile = LabelList | Callable[[int], np.ndarray | None] | None  # the second: N -> an array
@@ -24,7 +24,7 @@ def assemble(name: str, found: Found, request: Request, label_file: LabelFile) -
     links = LinkList.of(found.links) if isinstance(found.links, Table) else found.links
     ends = links.ends if isinstance(links, LinkList) else []
     if found.matrix is None and found.table is None:
-        found.ids = listed_nodes(ends).ids if ends else None
+        found.ids = links.nodes().ids if isinstance(links, LinkList) else None
         found.matrix = np.zeros((found.links.shape[0] if found.ids is None else len(found.ids), 0))
     n_nodes = len(found.table.frame) if found.table else found.matrix.shape[0]
     if not n_nodes:
@@ -32,9 +32,10 @@ def assemble(name: str, found: Found, request: Request, label_file: LabelFile) -
     key, nodes, is_own = _nodes(name, found, request, ends, label_file, n_nodes)
 
     notes = {key: "the nodes' ids"} if key else {}
+    asked = _ignored(name, found.table, request.ignore)
+    notes |= {column: "left out: as asked" for column in asked if column != key}
     classes = _classes(name, found, request, label_file, nodes, notes)
     titles = _titles(found.table, notes) if found.table else None
-    notes |= dict.fromkeys(_ignored(name, found.table, request.ignore), "left out: as asked")
     if isinstance(links, LinkList):
         notes |= {"(links)": links.note} if len(links.table.names) > 2 else {}
         links = links.matrix(_with_fitted(nodes, request) if is_own else nodes)
@@ -69,7 +70,7 @@ def _nodes(
     label_list = labels if isinstance(labels, LabelList) else None
     named = ends + (label_list.named if label_list else [])
     is_elsewhere = label_list and wanted and label_list.table.find(wanted)
-    if wanted and (is_elsewhere or (found.ids is not None and bare(wanted) in ("id", "label"))):
+    if wanted and (is_elsewhere or (found.ids is not None and bare(wanted) == "id")):
         wanted = wanted if table and table.find(wanted) else None
     elif not wanted and table and request.fitted and request.fitted.id_column:
         wanted = table.find(request.fitted.id_column)
@@ -82,7 +83,7 @@ def _nodes(
             nodes = Nodes(nodes.ids, found.ids)  # a graph file's links name its own ids
         return key, nodes, True
     if found.ids is not None:
-        return None, _given_ids(name, found.ids, named), True
+        return found.id_column, _given_ids(name, found.ids, named), True
     if table:
         hints = ends or ([] if request.fitted else named)
         key_found, own = id_column(table, hints)
@@ -131,13 +132,14 @@ def _classes(
             raise FileNotFoundError(f"{request.labels}: No such file, and {name} has no columns")
         column = table.column(request.labels, "--labels is not a file")
     if table:
-        usual = class_column(table)
+        usual = [name for name in class_columns(table) if name not in notes]
         twin_name = None
         if isinstance(label_file, LabelList) and label_file.table.has_header:
             twin_name = table.find(label_file.column)
-        for other in filter(None, (usual, twin_name)):
+        for other in filter(None, (*usual, twin_name)):
             notes.setdefault(other, "left out: it holds classes")
-        column = column or (None if label_file or found.labels is not None else usual)
+        if not (column or label_file) and found.labels is None and usual:
+            column = usual[0]
     if isinstance(label_file, LabelList):
         return label_file.classes(nodes, request.id)
     if table and column:

@@ -46,6 +46,8 @@ class Bundle:
         ids = np.array(self._texts("ids"), object) if self._key("ids") else None
         names, class_names = self._texts("attribute names"), self._texts("class names")
         links_key = self._key("links", request.edges, "--edges")
+        if links_key and not request.edges and len(links_key) == 1:  # A and W may be anything
+            links_key = links_key if _is_square(self._arrays[links_key]) else None
         links = None if links_key is None else self._matrix(links_key)
         n_nodes = links.shape[0] if links is not None and _is_square(links) else None
         matrix = self._attributes(n_nodes, links is not None)
@@ -57,7 +59,8 @@ class Bundle:
         if links is None and not has_other_links:
             self._point_out_links(n_nodes)
         elif links is not None and links.shape != (n_nodes, n_nodes):
-            links = self._listed(links, links_key, n_nodes)
+            by_ids = ids is not None and bare(links_key or "") != "edgeindex"
+            links = self._listed(links, links_key, None if by_ids else n_nodes)
         if n_nodes is None:
             return Found(links=links)
         if ids is not None and len(ids) != n_nodes:
@@ -81,7 +84,8 @@ class Bundle:
 
     def labels(self, name: str | None, n_nodes: int) -> np.ndarray | None:
         """For a file that is given as the labels."""
-        key = self._key("labels", name, "--labels") if name else self._only("labels")
+        is_named = name and len(self._arrays) > 1
+        key = self._key("labels", name, "--labels") if is_named else self._only("labels")
         assert key is not None
         return self._per_node(self._take(key), key, n_nodes)
 
@@ -198,7 +202,7 @@ class Bundle:
 
 
 def _is_square(matrix: Any) -> bool:
-    return bool(matrix.shape[0] == matrix.shape[1])
+    return getattr(matrix, "ndim", 0) == 2 and bool(matrix.shape[0] == matrix.shape[1])
 
 
 def _could_link(matrix: Any) -> bool:

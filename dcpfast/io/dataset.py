@@ -20,6 +20,10 @@ class Request:
     fitted: Fitted | None = None
 
     @property
+    def names_columns(self) -> bool:
+        return bool(self.id or self.labels or self.ignore)
+
+    @property
     def width(self) -> int | None:
         return self.fitted.width if self.fitted else None
 
@@ -31,6 +35,7 @@ class Fitted:
     id_column: str | None
     ids: np.ndarray | None  # the nodes that links may name beside the new ones
     width: int | None
+    has_attributes: bool
 
 
 @dataclass
@@ -41,6 +46,7 @@ class Found:
     table: Table | None = None  # a row for each node. Without a matrix, it holds the attributes
     ids: np.ndarray | None = None
     links: Any = None  # an (N, N) matrix, or a Table that lists them
+    id_column: str | None = None  # the column of `table` that they come from
     labels: np.ndarray | None = None
     attribute_names: list[str] = field(default_factory=list)
     class_names: list[str] = field(default_factory=list)

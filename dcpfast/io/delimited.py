@@ -10,11 +10,14 @@ from typing import Any
 import pandas as pd
 
 from dcpfast.columns.spelling import NO_VALUE
-from dcpfast.io.layout import BARE, SPACE, find_layout, split
+from dcpfast.io.layout import BARE, HASH, SPACE, find_layout, split
 
 _GAPS = ["NaN", "NaT", *(form(w) for w in NO_VALUE for form in (str, str.upper, str.title))]
 _FILLED = re.compile(rb"\S")
-_REMARK = re.compile(rb"(?m)(^[ \t]*(%|#(?!N/A|[A-Z][A-Z/0]+[!?]))|[ \t]#[ \t]).*|^[ \t,;|]+\r?$")
+_REMARKS = {  # by whether the first column holds numbers; among words, #tag is one
+    is_numeric: re.compile(rf"(?m)(^[ \t]*(%|{start})|[ \t]#[ \t]).*|^[ \t,;|]+\r?$".encode())
+    for is_numeric, start in [(True, HASH), (False, r"#(?!\w)")]
+}
 
 
 def tidy(data: bytes) -> bytes:
@@ -32,7 +35,8 @@ class Delimited:
         self.layout, self._source = find_layout(data, has_header, separator), source
         self._data, self._start = data, self.layout.offset
         if self.layout.separator in BARE and any(data.find(c, self._start) >= 0 for c in b"#%,;|"):
-            self._data, self._start = _REMARK.sub(b"", data[self._start :]), 0
+            remarks = _REMARKS[any(self.layout.is_numeric[:1])]
+            self._data, self._start = remarks.sub(b"", data[self._start :]), 0
 
     def read(self, as_text: Collection[int] = ()) -> pd.DataFrame:
         """Return the rows that are not empty. Columns go by their place."""

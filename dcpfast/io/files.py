@@ -16,12 +16,30 @@ from typing import Any
 
 from dcpfast import memory
 
-_PACKED: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+@contextmanager
+def _only_member(path: Path) -> Iterator[Any]:
+    with zipfile.ZipFile(path) as archive, archive.open(path.stem) as member:
+        yield member
+
+
+_PACKED: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _only_member,
+}
+
+
+def _is_packed(path: Path) -> bool:
+    """`edges.csv.zip` is one packed file, and `cora.zip` a folder."""
+    suffixes = [suffix.lower() for suffix in ("", "", *path.suffixes)]
+    return suffixes[-1] in _PACKED and (suffixes[-1] != ".zip" or suffixes[-2] in (".csv", ".tsv"))
 
 
 def plain_name(path: Path) -> Path:
     """The file's name as it is when unpacked."""
-    return Path(path.stem if path.suffix.lower() in _PACKED else path.name)
+    return Path(path.stem if _is_packed(path) else path.name)
 
 
 def suffix_of(path: Path) -> str:
@@ -45,7 +63,7 @@ def parsing(path: Path, what: str) -> Iterator[None]:
 @contextmanager
 def unpacked(path: Path) -> Iterator[Path]:
     """Yield the file itself, or for a compressed one a plain copy."""
-    if path.suffix.lower() not in _PACKED:
+    if not _is_packed(path):
         path.stat()
         yield path
         return

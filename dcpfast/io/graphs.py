@@ -32,15 +32,18 @@ def read_graph(path: Path) -> Found:
     defaults = graph.graph.get("node_default", {})
     nodes = pd.DataFrame([defaults | _plain(fields) for _, fields in graph.nodes(data=True)])
     ids = as_text(pd.Series(list(graph), dtype=object))
-    classes = CLASSES
+    classes, key = CLASSES, None
     if suffix_of(path) == ".gml":
         if "label" in nodes and nodes["label"].is_unique and not nodes["label"].hasnans:
-            ids = as_text(nodes.pop("label"))  # GML's own ids only number the nodes
-        if nodes.columns.tolist() == ["value"]:  # Newman's files keep the class there
+            key, ids = "label", as_text(nodes["label"])  # GML's own ids only number the nodes
+        if {*nodes.columns} - {key} == {"value"}:  # Newman's files keep the class there
             classes = CLASSES | {"value"}
     table = Table(str(path), nodes, class_names=classes)
     return Found(
-        table=table, ids=ids, links=_links(graph, dict(zip(graph, ids, strict=True)), path)
+        table=table,
+        ids=ids,
+        id_column=key,
+        links=_links(graph, dict(zip(graph, ids, strict=True)), path),
     )
 
 

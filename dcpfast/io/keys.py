@@ -12,18 +12,22 @@ from dcpfast.io.nodes import Names, Nodes, row_numbers, whole_numbers
 from dcpfast.io.tables import Table
 
 _SUREST = ("id", "nodeid", "node", "vertex", "vertexid")
-_ID, _LIKE_AN_ID, _NAME, _INDEX, _FIRST, _ANY = range(6)
+_ID, _LIKE_AN_ID, _NAME, _INDEX, _FIRST, _ANY, _COUNTER = range(7)
 
 
 def _rank(table: Table, name: str) -> int:
     """How much a column's name and place say that it holds ids. The lowest rank says most."""
+    is_first = name == table.names[0]
     if bare(name) in _SUREST:
         return _ID
-    if bare(name) in ("name", "index"):
-        return _NAME if bare(name) == "name" else _INDEX
-    if is_id_name(name):
+    if bare(name) == "name":
+        return _NAME
+    if bare(name) in ("index", "unnamed0"):
+        numbers = whole_numbers(table.frame[name])
+        return _COUNTER if numbers is not None and (np.diff(numbers) == 1).all() else _INDEX
+    if is_id_name(name) or (is_first and bare(name).endswith("id")):
         return _LIKE_AN_ID
-    return _FIRST if name == table.names[0] else _ANY
+    return _FIRST if is_first else _ANY
 
 
 def _is_key(table: Table, name: str) -> bool:
@@ -31,15 +35,15 @@ def _is_key(table: Table, name: str) -> bool:
     column = table.frame[name]
     if not column.iloc[:100].is_unique or column.hasnans:
         return False
-    if column.dtype.kind == "f" and _rank(table, name) > _INDEX:
+    if column.dtype.kind == "f" and _rank(table, name) > _ID and not is_id_name(name):
         return whole_numbers(column) is not None and column.is_unique
     return column.is_unique or (column.dtype != object and len({*table.text(name)}) == len(column))
 
 
 def best_key(table: Table, share: Callable[[str], float], least: float = 0) -> str | None:
     """The key for which `share` finds most. One that is not named like an id must reach `least`."""
-    for ranks in ((_ID, _LIKE_AN_ID, _NAME), (_INDEX, _FIRST, _ANY)):
-        names = sorted((_rank(table, name), at, name) for at, name in enumerate(table.names))
+    names = sorted((_rank(table, name), at, name) for at, name in enumerate(table.names))
+    for ranks in ((_ID, _LIKE_AN_ID, _NAME), (_INDEX, _FIRST, _ANY, _COUNTER)):
         keys = [name for rank, _, name in names if rank in ranks and _is_key(table, name)]
         shares = {name: share(name) for name in keys}
         best = max(shares, key=shares.__getitem__, default=None)
@@ -68,10 +72,11 @@ def id_column(table: Table, named: Sequence[Names]) -> tuple[str | None, Nodes |
         found = found or likeliest
         return (found, nodes[found]) if found else (None, None)
 
+    first = next((name for name in table.names if _rank(table, name) != _COUNTER), None)
     for name in by_name:
         rank = _rank(table, name)
-        is_wordy = rank == _FIRST and _is_short_text(table, name)
-        if (rank < _FIRST or is_wordy) and _is_key(table, name):
+        is_wordy = name == first and _is_short_text(table, name)
+        if (rank < _FIRST or rank == _COUNTER or is_wordy) and _is_key(table, name):
             return name, Nodes(table.text(name))
     if likeliest:
         warnings.warn(

@@ -51,14 +51,15 @@ def column_classes(table: Table, name: str) -> Classes:
     return classes_of(values, f"{table.source}, column {name!r}")
 
 
-def class_column(table: Table) -> str | None:
-    """A column named like a class. Gephi's `Label`, whose values do not repeat, is none."""
-    for name in table.names:
-        column = table.frame[name]
-        if bare(name) in table.class_names and 1 < 2 * column.nunique() <= column.count():
-            is_measure = column.dtype.kind == "f" and not column.equals(column.round())
-            return None if is_measure else name
-    return None
+def class_columns(table: Table) -> list[str]:
+    """Those named like a class. Gephi's `Label`, whose values do not repeat, is none."""
+
+    def holds_classes(column: pd.Series) -> bool:
+        is_measure = column.dtype.kind == "f" and not column.equals(column.round())
+        return 2 < 2 * column.nunique() <= column.count() and not is_measure
+
+    named = (name for name in table.names if bare(name) in table.class_names)
+    return [name for name in named if holds_classes(table.frame[name])]
 
 
 class LabelList(NamedTuple):
@@ -92,7 +93,7 @@ class LabelList(NamedTuple):
         else:
             column = _label_column(table, key)
         others = [name for name in table.names if name != column]
-        likeliest = sorted(others, key=lambda name: not is_id_name(name))
+        likeliest = sorted(others, key=lambda name: (name == "index", not is_id_name(name)))
         return LabelList(table, column, key or next(iter(likeliest), None))
 
     @property
@@ -106,8 +107,8 @@ class LabelList(NamedTuple):
         others = Table(table.source, table.frame.drop(columns=self.column), reread=table.reread)
         key = id_name and others.find(id_name)
         key = key or best_key(others, lambda name: self._share(nodes, name))
-        if key is None and self.named and (not table.has_header or is_id_name(self.key)):
-            key = self.key
+        if key is None and self.key and self._names_nodes(self.key):
+            key = self.key  # which fails below, with a node that is unknown
         if key is None:
             return self._in_order(Classes(listed_classes, names), n_nodes)
 
@@ -126,6 +127,13 @@ class LabelList(NamedTuple):
         classes[rows[known]] -= UNLABELLED in used
         return Classes(classes, [names[at] for at in used if at != UNLABELLED])
 
+    def _names_nodes(self, name: str) -> bool:
+        column = self.table.frame[name]
+        is_named = is_id_name(name) and name != "index"
+        return (
+            is_named or not self.table.has_header or (column.is_unique and holds(column) == "text")
+        )
+
     def _share(self, nodes: Nodes, name: str) -> float:
         """The file may list more nodes than the data has, or fewer."""
         surplus = max(1, len(self.table.frame) / len(nodes.ids))
@@ -139,7 +147,8 @@ class LabelList(NamedTuple):
             return classes_of(np.append(self.column, table.text(self.column)), table.source)
         if n_labels > n_nodes and len(table.names) == 1:
             heading, rest = np.split(table.text(self.column), [n_labels - n_nodes])
-            if set(heading).isdisjoint(rest) and holds(pd.Series(heading)) == "text":
+            is_title = holds(pd.Series(heading)) == "text"
+            if set(heading).isdisjoint(rest) and (is_title or [*heading] == ["0"]):  # from pandas
                 return classes_of(rest, table.source)
         if len(classes.names) == n_labels > 2 and holds(table.frame[self.column]) == "text":
             raise ValueError(f"{table.source}: no two rows agree, so these are no classes")

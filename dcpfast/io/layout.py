@@ -8,13 +8,14 @@ from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from dcpfast.columns.base import folded, is_id_name
-from dcpfast.columns.spelling import NO_VALUE, decimal_mark, is_number
+from dcpfast.columns.spelling import NO_VALUE, decimal_mark, is_code, is_number
 from dcpfast.io.names import CLASSES, bare, end_columns
 
 SPACE, NO_SEPARATOR = " ", "\x1f"
 BARE = (SPACE, NO_SEPARATOR)  # these mark no empty cells, and lines may end in a remark
 _MOST_LINES, _FEWEST_LINES, _MOST_BYTES = 1000, 30, 2**15
-_COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z][A-Z/0]+[!?]))")
+HASH = r"#(?!N/A|[A-Z][A-Z/0]+[!?])"  # a spreadsheet's errors, such as #DIV/0!, start no comment
+_COMMENT, _HASHTAG = re.compile(rf"\s*(%|{HASH})"), re.compile(r"#\w")
 
 
 class Row(NamedTuple):
@@ -57,6 +58,10 @@ def find_layout(
         body = [first, *body]
         if has_header is None and above:
             names = _short_header(above[-1], body, width, separator)
+        elif has_header is None and first.line:  # numpy's savetxt makes a comment of the header
+            words = lines[first.line - 1].lstrip("#% ").split()
+            is_named = any(bare(word) in {*CLASSES, "id"} for word in words)
+            names = words if is_named and len(words) == width else None
     for row in (row for row in body if any(row.cells[width:])):
         raise ValueError(
             f"line {row.line + 1} has {len(row.cells)} cells, where the table has {width} columns. "
@@ -69,6 +74,7 @@ def find_layout(
     offset = sum(len(text.encode()) for text in lines[:line])
     has_words = any(cells and all(map(_is_word, cells)) for cells in columns)
     mark = decimal_mark(numbers)
+    is_numeric = [n and not any(map(is_code, c)) for n, c in zip(is_numeric, columns, strict=True)]
     return Layout(separator, names, width, line, offset, is_numeric, has_words, mark)
 
 
@@ -100,10 +106,15 @@ def _rows(lines: list[str], separator: str) -> list[Row]:
         lines = [re.sub(r"\s#\s.*|^[\s,;|]+$", "", line) for line in lines]
     rows = split(lines, separator)
     plain = [row for row in rows if not _COMMENT.match(lines[row.line])]
-    if separator in BARE:
-        return plain
     width = _usual([len(row.cells) for row in plain or rows])
-    return [row for row in rows if len(row.cells) == width or not _COMMENT.match(lines[row.line])]
+    has_tags = not plain or _is_word(plain[-1].cells[0])
+
+    def is_kept(row: Row) -> bool:
+        is_tag = has_tags and _HASHTAG.match(row.cells[0])
+        is_row = len(row.cells) == width and (separator not in BARE or bool(is_tag))
+        return is_row or not _COMMENT.match(lines[row.line])
+
+    return [*filter(is_kept, rows)]
 
 
 def _usual(counts: list[int]) -> int:
@@ -134,7 +145,8 @@ def _start(rows: list[Row], width: int, separator: str) -> int:
     def is_full(row: Row) -> bool:
         fits = len(row.cells) == width if separator == SPACE else len(row.cells) >= width
         is_header = row.filled == len(row.cells) == usual == width - 1 > 1
-        return (fits or is_header) and row.filled >= min(usual, max(2, (usual + 1) // 2))
+        filled = row.filled + (not row.cells[0] and row.filled == width - 1)  # an unnamed index
+        return (fits or is_header) and filled >= min(usual, max(2, (usual + 1) // 2))
 
     start = next((at for at, row in enumerate(rows) if is_full(row)), 0)
     for at, row in enumerate(rows[start + 1 : start + 6], start + 1):
@@ -186,6 +198,7 @@ def _is_header(first: Row, body: list[Row], separator: str) -> bool:
     if any(bare(cell) in CLASSES for cell in first.cells):
         return True
     recurs = any(cell in column for cell, column in pairs if cell)
+    recurs = recurs or (len(pairs) in (2, 3) and (name in pairs[1][1] or pairs[1][0] in below))
     return not recurs and not (separator == SPACE and len(pairs) == 2)
 
 

@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from dcpfast.columns.base import is_id_name
+from dcpfast.columns.base import TOO_MANY_FOR_CHANCE, is_id_name
 from dcpfast.columns.spelling import holds, is_number
-from dcpfast.io.names import WEIGHTS, bare, end_columns
-from dcpfast.io.nodes import UNKNOWN, Names, Nodes, whole_numbers
+from dcpfast.io.names import WEIGHTS, bare, end_columns, surely_ends
+from dcpfast.io.nodes import UNKNOWN, Names, Nodes, listed_nodes, whole_numbers
 from dcpfast.io.tables import Table
 from dcpfast.preprocessing import drop_unknown
 
-TOO_MANY_FOR_CHANCE = 10  # values in a column that count up by one
 _SAMPLE = 100_000
 
 
@@ -36,14 +35,14 @@ class LinkList(NamedTuple):
         weights = (name for usual in WEIGHTS for name in names if bare(name) == usual)
         weight = next((name for name in weights if name not in (ends or ())), None)
         names = [name for name in names if name != weight]
-        if len(names) < 2 or (len(names) > 3 and not table.has_header):
+        if len(names) < 2 or (len(names) > 4 and not table.has_header):
             raise ValueError(
                 f"{table.source} must list a link on each line, as two nodes and optionally a "
                 f"weight; its lines hold {len(table.names)} values"
             )
         if not ends and len(names) > 2 and table.has_header:
             names = [name for name in names if bare(name) not in ("id", "edgeid")]
-        if not table.has_header and len(names) == 3 and holds(table.frame[names[2]]) == "number":
+        if not table.has_header and len(names) > 2 and holds(table.frame[names[2]]) == "number":
             weight = names[2]
         return LinkList(table, *(ends or (names[0], names[1])), weight)
 
@@ -69,10 +68,20 @@ class LinkList(NamedTuple):
             ends, weights = ends[:, kept], weights[kept]
         return sp.coo_array((weights, tuple(ends)), shape=(len(nodes.ids),) * 2)
 
+    def nodes(self) -> Nodes:
+        """For a list that comes without a table of nodes."""
+        nodes, names = listed_nodes(self.ends), [self.source, self.target]
+        new = [name for name in names if name not in nodes.ids] if self._may_lack_header else names
+        return Nodes(np.append(np.array(new, object), nodes.ids)) if len(new) == 1 else nodes
+
+    @property
+    def _may_lack_header(self) -> bool:
+        return self.table.has_header and not surely_ends([self.source, self.target])
+
     def _mistaken_header(self, nodes: Nodes) -> np.ndarray | None:
         """Where all cells are words, only the nodes show that the first line is a link as well."""
         names = [self.source, self.target]
-        if not self.table.has_header or end_columns(names):
+        if not self._may_lack_header:
             return None
         rows = nodes.rows(Table("", pd.DataFrame({"1": names}, dtype=object)), "1")
         return None if UNKNOWN in rows else rows[:, None]
@@ -146,21 +155,40 @@ def _from_matrix(table: Table) -> Table | None:
 
 
 def lists_links(table: Table) -> bool:
-    """Tell a list of links from a table of nodes: its two columns name the same things."""
+    """Tell a list of links from a table of nodes: its two columns name the same things.
+
+    Warn unless the names of the columns settle it.
+    """
     names, ends = table.names, end_columns(table.names)
-    if not ends and len(names) not in (2, 3):
+    others = [name for name in names if name not in (ends or names[:2]) and name != "index"]
+    has_ids = any(map(is_id_name, others))
+    if surely_ends(names) and len(others) < 2 and not has_ids:
+        return True
+    if len(names) < 2 or (len(others) > 1 and not ends) or (has_ids and not surely_ends(names)):
         return False
-    if ends and len(names) <= 3 and not any(is_id_name(n) for n in names if n not in ends):
-        return all(_may_name_nodes(table.frame[name]) for name in ends)
-    pairs = table.frame[list(ends or names[:2])].iloc[:_SAMPLE]
+    pair = ends or [name for name in names if name not in others][-2:]
+    pairs = table.frame[[*pair]].iloc[:_SAMPLE]
     if not all(_may_name_nodes(column) for _, column in pairs.items()):
         return False
     sources, targets = (set(column.tolist()) for _, column in pairs.items())
     overlap = len(sources & targets) / max(min(len(sources), len(targets)), 1)
-    if ends or len(pairs) < 3:
-        return overlap > 0.1 and len(sources | targets) > 4
-    is_named_number = table.has_header and all(is_number(str(cell)) for cell in pairs.iloc[0])
-    return overlap > 0.3 and pairs.duplicated().mean() < 0.2 and not is_named_number
+    if ends:
+        is_list = len(others) < 2 or (overlap > 0.1 and len(sources | targets) > 4)
+    else:
+        is_list = overlap > 0.3 and pairs.duplicated().mean() < 0.2 and len(pairs) > 2
+    if not is_list:
+        return False
+    is_measured = table.has_header and all(is_number(str(cell)) for cell in pairs.iloc[0])
+    is_list = bool(ends) or not is_measured or all("id" in bare(name) for name in pair)
+    read_as, remedy = "a list of links", "add a column named id, and pass --id id"
+    if not is_list:
+        read_as, remedy = "a table of nodes", "name them source and target"
+    warnings.warn(
+        f"{table.source} is read as {read_as}. Its columns {pair[0]!r} and {pair[1]!r} could be "
+        f"the ends of links, or attributes; for the other reading, {remedy}.",
+        stacklevel=1,
+    )
+    return is_list
 
 
 def _may_name_nodes(column: pd.Series) -> bool:

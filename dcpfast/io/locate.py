@@ -19,6 +19,7 @@ _FORMATS = (
     "a table (.csv, .tsv, .txt, .xlsx, .parquet), a list of links, or .npz, .npy, .mat, .mtx, "
     ".graphml, .gml, .h5ad, .h5, .content or .json"
 )
+_RESULTS = ("assignments", "embedding", "clustered")
 _ROLES = {
     "nodes": r"node_feature_label|node[-_]?(list|features?)|nodes?|vertices|feat(ures?|s)?"
     r"|attr(ibutes)?|att\d*|x",
@@ -27,9 +28,9 @@ _ROLES = {
     "part": r"barcodes|genes",  # of Cell Ranger's output, which its reader finds
 }
 _NAMED = re.compile(
-    r"(?:(?P<prefix>.*?)[-_. ])??(?:"
+    r"(?:(?P<prefix>.*?)[-_. ]\[?)??(?:"
     + "|".join(f"(?P<{role}>{names})" for role, names in _ROLES.items())
-    + ")"
+    + r")\]?"
 )
 
 
@@ -54,6 +55,8 @@ def locate(path: Path, has_links: bool = False) -> Files:
                 f"{path} is not a file, a folder or a built-in data set (digits)"
             )
         return _files(path.name, group, None)
+    if path.name.startswith("out.") and suffix_of(path) not in _SUFFIXES:  # from KONECT
+        return Files(path.name[4:], None, path)
     if suffix_of(path) not in _SUFFIXES:
         raise ValueError(f"cannot read {path}: the data must be {_FORMATS}")
     prefix, role = _role(path)
@@ -65,6 +68,8 @@ def locate(path: Path, has_links: bool = False) -> Files:
         if not has_links and (beside := [f for f in group.get("links", []) if f.name != path.name]):
             warnings.warn(f"To use the links in {beside[0]}, pass --edges.", stacklevel=1)
         return Files(name, path)
+    if has_links and role != "links":
+        group = {part: files for part, files in group.items() if part != "links"}
     if not any(file.name == path.name for files in group.values() for file in files):
         return Files(name, path)
     return _files(name[: len(prefix)] or name, group, path)
@@ -110,6 +115,8 @@ def _groups(folder: Path) -> dict[str, Group]:
 
 def _only_data_set(folder: Path) -> Files:
     groups = _groups(folder)
+    if (folder / "run.json").exists():  # a run has written its results beside its data
+        groups = {prefix: group for prefix, group in groups.items() if prefix not in _RESULTS}
     # Beside a certain data set, a lone text or JSON file is more likely to be a read-me.
     certain = {
         prefix: group

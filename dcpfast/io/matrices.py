@@ -1,5 +1,6 @@
 """Loads the named arrays of NumPy, MATLAB and Matrix Market files. Nothing is ever unpickled."""
 
+import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -75,8 +76,9 @@ def _from_parts(arrays: dict[str, Any], prefix: str) -> sp.coo_array:
 
 def _mtx(plain: Path, path: Path) -> dict[str, Any]:
     with parsing(path, "a Matrix Market file"):
-        require_room(path, 32 * scipy.io.mminfo(plain)[2])
-        return {"": scipy.io.mmread(plain)}
+        require_room(path, 32 * scipy.io.mminfo(plain)[2] + 2 * plain.stat().st_size)
+        # Without a last line break, scipy's parser can read past the end, and crash.
+        return {"": scipy.io.mmread(io.BytesIO(plain.read_bytes() + b"\n"))}
 
 
 def _mat(plain: Path, path: Path) -> dict[str, Any]:

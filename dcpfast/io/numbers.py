@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dcpfast.io.layout import HASH
+
 _PADDING = " \t\r\n\xa0,;|"
-# A spreadsheet's error values, such as #N/A and #DIV/0!, start no comment.
-_COMMENT = re.compile(r"^%.*|#(?!N/A|[A-Z][A-Z/0]+[!?]).*")
+_COMMENT = re.compile(rf"^%.*|{HASH}.*")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
@@ -27,11 +28,6 @@ class Line(NamedTuple):
 class Numbers(NamedTuple):
     values: np.ndarray  # 2-D float64
     heading: list[Line]  # the lines above the first row of numbers
-
-    @property
-    def names(self) -> list[str]:
-        """The words of the last line of the heading, in lower case."""
-        return _split(self.heading[-1].text.lower()) if self.heading else []
 
 
 def content_lines(path: Path) -> Iterator[Line]:

@@ -11,10 +11,10 @@ from dcpfast.io.assemble import assemble
 from dcpfast.io.bundle import Bundle
 from dcpfast.io.dataset import Dataset, Found, Request
 from dcpfast.io.files import extracted, suffix_of
-from dcpfast.io.labels import LabelList, class_column
+from dcpfast.io.labels import LabelList, class_columns
 from dcpfast.io.links import lists_links
 from dcpfast.io.locate import PLAIN_TEXT, Files, locate
-from dcpfast.io.names import bare, end_columns
+from dcpfast.io.names import bare
 from dcpfast.io.tables import WORKBOOKS, Table, read_sheets, read_table
 from dcpfast.io.text import is_array, read_attributes
 
@@ -24,19 +24,20 @@ _LINK_SHEETS = ("edges", "links", "relationships", "edgelist", "connections")
 def read_dataset(path: Path, request: Request | None = None) -> Dataset:
     """The links and labels that are asked for replace the data set's own."""
     request = request or Request()
-    if path.suffix.lower() == ".zip":
+    if suffix_of(path) == ".zip":
         with extracted(path) as folder:
             return read_dataset(folder, request)
     files = locate(path, request.edges is not None)
-    if files.nodes and files.nodes.suffix.lower() == ".zip":
+    if files.nodes and suffix_of(files.nodes) == ".zip":
         return read_dataset(files.nodes, request)
-    if (main := files.nodes) is None:
-        return completed(Found(), files, request)
     is_file = request.edges is not None and Path(request.edges).is_file()
+    if (main := files.nodes) is None or (is_file and main.samefile(str(request.edges))):
+        return completed(Found(), files, request)
+    is_beside = files.labels and suffix_of(main) == ".npy"  # one array has no labels in it
     inner = replace(
         request,
         edges=None if is_file else request.edges,
-        labels=None if _label_file(request.labels) else request.labels,
+        labels=None if _label_file(request.labels) or is_beside else request.labels,
     )
     found = _read_main(main, inner, is_file or files.links is not None)
     if inner.edges and not request.spatial and found.links is not None and _holds_parts(main):
@@ -84,7 +85,7 @@ def _lists_classes(path: Path) -> bool:
     if "target" not in path.name.lower() or suffix_of(path) in matrices.SUFFIXES:
         return True
     table = read_table(path)
-    return not table.has_header or bool(class_column(table))
+    return not table.has_header or bool(class_columns(table))
 
 
 def _read_main(path: Path, request: Request, has_links: bool) -> Found:
@@ -105,9 +106,18 @@ def _read_main(path: Path, request: Request, has_links: bool) -> Found:
         return bags.read_json(path, request.width)
     if suffix in WORKBOOKS:
         return _read_workbook(path, request, has_links)
-    if suffix in PLAIN_TEXT and is_array(path, may_list_links=not has_links):
+    holds_links = _holds_links(request, has_links)
+    may_be_array = suffix in PLAIN_TEXT and not holds_links and not request.names_columns
+    if may_be_array and is_array(path, may_list_links=holds_links is None):
         return read_attributes(path)
     return _from_table(graphs.read_link_table(path), request, has_links)
+
+
+def _holds_links(request: Request, has_links: bool) -> bool | None:
+    """Whether the data is a bare list of links, if that is known without a look at it."""
+    if has_links or request.names_columns:
+        return False
+    return None if request.fitted is None else not request.fitted.has_attributes
 
 
 def _from_table(table: Table, request: Request, has_links: bool) -> Found:
@@ -117,15 +127,13 @@ def _from_table(table: Table, request: Request, has_links: bool) -> Found:
         is_link = table.frame["_start"].notna()
         nodes, links = (table.frame[rows].dropna(axis=1, how="all") for rows in (~is_link, is_link))
         return Found(table=replace(table, frame=nodes), links=replace(table, frame=links))
-    is_about_nodes = has_links or request.id or request.labels or request.ignore
-    if not is_about_nodes and lists_links(table):
-        if not end_columns(table.names):
-            warnings.warn(
-                f"{table.source} is read as a list of links, since its first two columns name the "
-                "same things. If its rows are nodes, put a line of column names above them.",
-                stacklevel=1,
-            )
+    holds_links = _holds_links(request, has_links)
+    if lists_links(table) if holds_links is None else holds_links:
         return Found(links=table)
+    first = table.frame.iloc[0].tolist()
+    if not table.has_header and 1 < len(first) < len(table.frame) and first == [*range(len(first))]:
+        warnings.warn(f"{table.source}: took the first row as column numbers.", stacklevel=1)
+        table = replace(table, frame=table.frame.iloc[1:])
     return Found(matrix=bags.listed_attributes(table, request.width), table=table)
 
 

@@ -33,10 +33,13 @@ def is_finished(folder: Path) -> bool:
 
 
 @contextmanager
-def run_folder(out: Path | None, name: str, overwrite: bool) -> Iterator[Path]:
+def run_folder(
+    out: Path | None, name: str, overwrite: bool, resume: bool = False
+) -> Iterator[Path]:
     """Yield a folder that is known to be writable. If the run fails, no new folder stays."""
     folder = out or Path("runs", name)
-    if out and not overwrite:
+    was_stopped = out and ((out / CHECKPOINT).exists() or any(out.glob(f"{_STAGING}*")))
+    if out and not overwrite and not (resume and was_stopped):
         if (out / CHECKPOINT).exists():
             raise FileExistsError(
                 f"{out} holds an unfinished run; pass --resume to go on with it, or --overwrite"

@@ -14,6 +14,7 @@ import pandas as pd
 
 from dcpfast.columns import spelling
 from dcpfast.columns.base import folded, is_id_name, listed
+from dcpfast.columns.nested import unnested
 from dcpfast.io.delimited import Delimited
 from dcpfast.io.files import extra, parsing, require_room, suffix_of, unpacked
 from dcpfast.io.names import CLASSES, bare, end_columns
@@ -162,16 +163,7 @@ def _read_parquet(plain: Path, path: Path) -> Table:
     with parsing(path, "a Parquet file"):
         # Nullable types, since a gap would turn a column of long ids into floats.
         frame = pd.read_parquet(plain, engine="pyarrow", dtype_backend="numpy_nullable")
-    has_ids = any(frame.index.names) or frame.index.dtype.kind not in "iu"
+    has_ids = any(frame.index.names) or not frame.index.equals(pd.RangeIndex(len(frame)))
     frame = frame.reset_index(drop=not has_ids, allow_duplicates=True)
     frame.columns = _unique([str(name) for name in frame.columns])
-    return Table(str(path), pd.concat([_spread(c) for _, c in frame.items()] or [frame], axis=1))
-
-
-def _spread(column: pd.Series) -> pd.Series | pd.DataFrame:
-    """Give each place in a column of vectors a column of its own."""
-    first = column.iloc[0] if len(column) else None
-    is_numeric = isinstance(first, np.ndarray) and first.dtype.kind == "f"
-    if not is_numeric or len({np.shape(cell) for cell in column}) > 1:
-        return column
-    return pd.DataFrame(np.stack(column.tolist())).add_prefix(f"{column.name} ")
+    return Table(str(path), unnested(frame))

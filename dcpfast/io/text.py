@@ -30,8 +30,9 @@ def is_array(path: Path, may_list_links: bool) -> bool:
             return False
         if not may_list_links or layout.width not in (2, 3):
             return True
-        with warnings.catch_warnings(record=True) as doubts:
-            return not lists_links(from_text(head, str(path))) or bool(doubts)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the reader that is chosen gives its own
+            return not lists_links(from_text(head, str(path)))
     except ValueError:
         return b"{" not in head  # `read_attributes` has the more exact words for a fault
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar
+from dcpfast.columns.base import Expression
 
 FOLDER = Path(__file__).parent
 N, N_NEW = 36, 6
@@ -28,6 +29,10 @@ _table = pd.DataFrame(
         ],
     }
 )
+_counts = (3 * (_x[:, np.arange(33) % 6] + 1) + np.cos(np.outer(_nodes, range(33)))).astype(
+    int
+) // 2
+_cells = [Expression(part, np.arange(33).astype(str)) for part in (_counts[:N], _counts[N:])]
 X, A = _x[:N], _links[:N, :N]
 
 
@@ -45,6 +50,7 @@ _auto = partial(GraphClustering, **_SMALL | {"hidden": 2})
 CASES = {
     "auto": Case(_auto, new_links=_links[N:]),
     "auto-links": Case(_auto, x=None, new_x=None, new_links=_links[N:]),
+    "scgc-genes": Case(partial(SCGC, **_PAPER), _cells[0], A, _cells[1], None),
     "dcp-dec": Case(partial(DCPDEC, **_PAPER, graph_hidden=8)),
     "scgc": Case(partial(SCGC, **_PAPER), new_links=None),
     "scgc-star-table": Case(partial(SCGCStar, **_PAPER), _table[:N], A, _table[N:], None),
