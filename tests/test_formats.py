@@ -3,6 +3,7 @@
 import gzip
 import json
 import pickle
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -251,7 +252,14 @@ SAMPLES = [
 ]
 
 
-@pytest.mark.parametrize(("line", "n_nodes", "n_edges", "n_clusters"), SAMPLES)
+# Each of these is in a format that a smaller sample covers.
+LARGE = re.compile("citeseer|BlogCatalog|minesweeper|film|chameleon")
+
+
+@pytest.mark.parametrize(
+    ("line", "n_nodes", "n_edges", "n_clusters"),
+    [pytest.param(*s, marks=[pytest.mark.large] * bool(LARGE.search(s[0]))) for s in SAMPLES],
+)
 def test_a_public_sample_trains(line, n_nodes, n_edges, n_clusters):
     name, *options = line.split()
     train(public_file(f"samples/{name}"), *options, "--out", "out", *QUICK)
