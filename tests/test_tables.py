@@ -234,6 +234,7 @@ def test_a_row_of_totals_is_no_node_but_a_node_may_be_called_so():
         ("id,x\na,1\nb,2,3\nc,4\n", None, {}, "line 3 has 3 cells"),
         pytest.param("id,x\n" + "a,1\n" * 2000 + "b,2,3\n", None, {}, "line 2002 has 3", id="far"),
         ("id,x,y\na,1,2\nb,2,3\nc,4", None, {}, "cut off: its last row, on line 4"),
+        ("id,x\na,1\nb,2\n", "u,v\n" + "a,b\n" * 11 + "a,", {}, "cut off: its very last cell"),
         ("id,x\na,1\nb,inf\n", None, {}, "infinity at row 1, column 'x'"),
         ("id,x\n", None, {}, "no rows"),
         ("id,x\na,1\na,2\nb,3\n", "u,v\na,b\n", {}, "the id 'a' stands for more than one node"),

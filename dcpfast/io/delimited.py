@@ -13,6 +13,7 @@ from dcpfast.columns.spelling import NO_VALUE
 from dcpfast.io.layout import BARE, HASH, SPACE, find_layout, split
 
 _GAPS = ["NaN", "NaT", *(form(w) for w in NO_VALUE for form in (str, str.upper, str.title))]
+_FEW_ROWS = 10  # among which one gap may well be the last by chance
 _FILLED = re.compile(rb"\S")
 _REMARKS = {  # by whether the first column holds numbers; among words, #tag is one
     is_numeric: re.compile(rf"(?m)(^[ \t]*(%|{start})|[ \t]#[ \t]).*|^[ \t,;|]+\r?$".encode())
@@ -87,6 +88,12 @@ class Delimited:
     def _without_short_rows(self, frame: pd.DataFrame) -> pd.DataFrame:
         """pandas fills short rows up in silence. A lone last one is what a cut file ends with."""
         separator, width = self.layout.separator, self.layout.width
+        is_only_gap = len(frame) > _FEW_ROWS and not frame.iloc[:-1, -1].hasnans
+        if is_only_gap and self._data.endswith(separator.encode()):
+            raise ValueError(
+                "it seems cut off: its very last cell is missing. If that is meant to be empty, "
+                "end the file with a line break"
+            )
         is_plain = separator not in BARE and b'"' not in self._data
         if width < 2 or (
             is_plain
