@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 import torch
 from hypothesis import settings
@@ -28,6 +30,14 @@ def _a_gpu_for_cuda_tests_alone(request, monkeypatch):
         stand_in.install(monkeypatch, folder)
     elif not torch.cuda.is_available():
         pytest.skip("torch finds no GPU; `make test-host-cuda` runs these on the host")
+
+
+@pytest.fixture(autouse=True)
+def _usual_signals():
+    """Tests that run in the background inherit an ignored SIGINT."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture

@@ -24,14 +24,6 @@ PAPER = SMALL | {"embedding_dim": 4, "pretrain_epochs": 3}
 pytestmark = pytest.mark.filterwarnings("ignore:Found .* clusters|The clusters have|The best count")
 
 
-@pytest.fixture(autouse=True)
-def _usual_signals():
-    """Tests that run in the background inherit an ignored SIGINT."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
 @pytest.fixture
 def steps(monkeypatch):
     return Steps(monkeypatch)

@@ -89,7 +89,8 @@ class Delimited:
         """pandas fills short rows up in silence. A lone last one is what a cut file ends with."""
         separator, width = self.layout.separator, self.layout.width
         is_only_gap = len(frame) > _FEW_ROWS and not frame.iloc[:-1, -1].hasnans
-        if is_only_gap and self._data.endswith(separator.encode()):
+        last_line = self._data[self._data.rfind(b"\n") + 1 :].decode()
+        if is_only_gap and last_line.endswith(separator) and last_line.strip(separator):
             raise ValueError(
                 "it seems cut off: its very last cell is missing. If that is meant to be empty, "
                 "end the file with a line break"
