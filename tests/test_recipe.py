@@ -45,7 +45,7 @@ def test_without_its_ridge_the_mixture_is_scikit_learns(monkeypatch):
     z = torch.from_numpy(X[:, :8])
     ours = mixture.fit_mixture(z, consensus._indicators(CLASSES, 4), 300)
     theirs = GaussianMixture(
-        4, covariance_type="tied", means_init=ours.means, tol=1e-9, max_iter=999
+        4, covariance_type="tied", means_init=ours.means, tol=1e-9, max_iter=999, random_state=0
     )
     posterior = theirs.fit(X[:, :8].astype(np.float64)).predict_proba(X[:, :8])
     np.testing.assert_allclose(ours.logits(z).softmax(dim=0).T, posterior, atol=0.01)
