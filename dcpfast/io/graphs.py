@@ -9,7 +9,7 @@ import pandas as pd
 from dcpfast.io.dataset import Found
 from dcpfast.io.files import parsing, require_room, suffix_of, unpacked
 from dcpfast.io.names import CLASSES, WEIGHTS, bare
-from dcpfast.io.tables import Table, as_text, read_table
+from dcpfast.io.tables import Table, as_text, from_unpacked
 
 SUFFIXES = (".graphml", ".gml")
 _GROWTH = 20  # networkx's dicts, over the size of the file
@@ -63,12 +63,12 @@ def _links(graph: Any, names: dict[Any, str], path: Path) -> Table:
 
 
 def read_link_table(path: Path) -> Table:
-    """Read any table, or the lines that `networkx.write_edgelist` writes: `a b {'weight': 2}`."""
+    """Read text, Parquet, or the lines of `networkx.write_edgelist`: `a b {'weight': 2}`."""
     with unpacked(path) as plain:
         with plain.open("rb") as file:
             first = file.readline(1000)
         if not re.fullmatch(rb"\S+ \S+ \{.*\}\s*", first):
-            return read_table(path)
+            return from_unpacked(plain, path)
         import networkx as nx
 
         with parsing(path, "a list of links"):

@@ -79,10 +79,17 @@ def read_table(path: Path, has_header: bool | None = None, separator: str | None
     if suffix_of(path) in WORKBOOKS:
         return next(iter(read_sheets(path).values()))()
     with unpacked(path) as plain:
-        require_room(path, _GROWTH * plain.stat().st_size)
-        if suffix_of(path) in PARQUET:
-            return _read_parquet(plain, path)
-        return from_text(plain.read_bytes(), str(path), has_header, separator)
+        return from_unpacked(plain, path, has_header, separator)
+
+
+def from_unpacked(
+    plain: Path, path: Path, has_header: bool | None = None, separator: str | None = None
+) -> Table:
+    """Read text or Parquet from `plain`. Messages name `path`."""
+    require_room(path, _GROWTH * plain.stat().st_size)
+    if suffix_of(path) in PARQUET:
+        return _read_parquet(plain, path)
+    return from_text(plain.read_bytes(), str(path), has_header, separator)
 
 
 def from_text(
