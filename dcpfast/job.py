@@ -133,7 +133,7 @@ def _summary(
     searched = links is None or job.spatial or signals.get("link_share", 1) < 1
     if not searched and job.settings.keys() & {"knn", "knn_metric"}:
         warnings.warn("--knn has no effect: only the data's links are used.", stacklevel=1)
-    device = choose_device(model.device, model.backend)
+    device = model._device
     is_reduced = isinstance(data.attributes, Expression)  # its attributes are still its genes
     n_nodes, n_attributes = (data.attributes if is_reduced else encoded.matrix).shape
     scores = {} if data.labels is None else label_scores(data.labels, model.labels_)

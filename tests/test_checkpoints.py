@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, trainer
-from dcpfast.checkpoints import checkpointing, pace, stored_identity
+from dcpfast.checkpoints import checkpointing, pace
 from dcpfast.checkpoints.file import CHECKPOINT
 from dcpfast.estimators import base, published
 from dcpfast.recipe import pipeline
@@ -206,7 +206,7 @@ def test_another_run_is_refused_with_what_differs(steps, path):
     identity = {"data": "a1", "settings": {"hidden": (8,), "epochs": 4, "tau": None}}
     steps.signal_at(1)
     stop(SCGC(**PAPER), path, identity=identity)
-    assert stored_identity(path) == json.loads(json.dumps(identity))
+    assert CHECKPOINT.read(path)["identity"] == json.loads(json.dumps(identity))
 
     other = {"data": "b2", "settings": {"hidden": (8,), "epochs": 5}}
     message = (

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from dcpfast.checkpoints.file import CHECKPOINT, Checkpoint, active
+from dcpfast.checkpoints.file import Checkpoint, active
 from dcpfast.checkpoints.interrupts import Interrupts
 from dcpfast.storage import Location
 
@@ -50,10 +50,6 @@ def checkpointing(
                 raise
     finally:
         active.reset(token)
-
-
-def stored_identity(path: Location) -> dict[str, Any]:
-    return CHECKPOINT.read(path)["identity"]
 
 
 def pin(rng: np.random.Generator) -> None:

@@ -72,8 +72,10 @@ class Measures:
         some = values[:, :: 1 + values.shape[1] // 1000]
         few = min(_FEW_VALUES, some.shape[1] // 2)
         discrete = [name for name, v in zip(columns, some, strict=True) if len(np.unique(v)) <= few]
-        scaling = knees, centers, scales, _FARTHEST
-        return Measures(columns, is_date, conventions, medians, *scaling, discrete, False), raw
+        scaled = replace(
+            plain, knees=knees, centers=centers, scales=scales, limit=_FARTHEST, discrete=discrete
+        )
+        return scaled, raw
 
     @property
     def names(self) -> list[str]:

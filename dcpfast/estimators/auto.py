@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from dcpfast import checkpoints, preprocessing
+from dcpfast import preprocessing
 from dcpfast.estimators.base import Assignment, Estimator, Fitted
 from dcpfast.estimators.settings import layer_widths
 from dcpfast.graph import Attributes
@@ -55,7 +55,6 @@ class GraphClustering(Estimator):
         device: torch.device,
         rng: np.random.Generator,
     ) -> Fitted:
-        checkpoints.pin(rng)
         began, hidden = perf_counter(), tuple(layer_widths(self.hidden))
         is_idle = self._encoding is not None and self._encoding.is_idle
         pipeline = Pipeline(

@@ -18,6 +18,7 @@ from sklearn.base import (
 )
 from sklearn.utils.validation import check_is_fitted
 
+from dcpfast import checkpoints
 from dcpfast.containers import len_of, unpack
 from dcpfast.estimators.footprint import Sizes
 from dcpfast.estimators.inputs import Inputs, attributes_of, given_links
@@ -123,6 +124,7 @@ class Estimator(
         x, links = self._accepted(X, adjacency, device)
 
         rng = _generator(self.random_state)
+        checkpoints.pin(rng)
         # Training needs gradients, whatever the caller's mode is.
         with torch.inference_mode(False), torch.enable_grad(), _float32(device), memory_errors():
             fitted = self._fit(x, links, device, rng)

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from dcpfast import checkpoints, preprocessing
+from dcpfast import preprocessing
 from dcpfast.estimators.base import Assignment, Estimator, Fitted
 from dcpfast.estimators.fingerprints import fingerprints, twins_among
 from dcpfast.estimators.parameters import restored_parameters, stored_parameters
@@ -63,7 +63,6 @@ class Published(Estimator):
         device: torch.device,
         rng: np.random.Generator,
     ) -> Fitted:
-        checkpoints.pin(rng)
         x, schedule, began = self._required(x), self._schedule(), perf_counter()
         warm_up = replace(schedule, epochs=EPOCHS, learning_rate=LEARNING_RATE)
         pipeline = Pipeline(
