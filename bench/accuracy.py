@@ -161,7 +161,7 @@ TABLES = {
                 changed,
                 patches=[(smoothing.Smoothing, "suited_to", lambda *_: smoothing.Smoothing(0, 1))],
             ),
-            "Even links": partial(changed, patches=[(smoothing, "_weighted", lambda a, _: a)]),
+            "Even links": partial(changed, patches=[(smoothing, "_weighted", lambda a, *_: a)]),
             "No merging": partial(changed, patches=[(consensus, "_SPLITS", (1,))]),
             "No vote": partial(changed, patches=[(consensus, "_VOTING", 1e-6)]),
             "k-means read-out": lambda name, seed: score(

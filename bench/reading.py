@@ -12,9 +12,9 @@ import torch
 
 from bench.measure import hardware
 from dcpfast import GraphClustering
+from dcpfast.intake import prepared
 from dcpfast.io.dataset import Request
 from dcpfast.io.read import read_dataset
-from dcpfast.job import prepared
 
 SIZES, LINKS_PER_NODE, ROUNDS = (100_000, 1_000_000), 10, 3
 CASES = {  # a prefix for the ids, the columns of numbers, and whether there are weights

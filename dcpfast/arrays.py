@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from dcpfast.mapped import row_blocks, row_run
+
 MAX_SIDE = 2**31 - 1  # kernels hold a column number in 32 bits
 
 
-def checked_coo(matrix: Any, name: str, copy: bool = True) -> sp.coo_array:
+def checked_coo(matrix: Any, name: str, copy: bool = True, first_row: int = 0) -> sp.coo_array:
     """Convert a sparse or dense matrix of finite real numbers, keeping any repeated entries."""
     if not sp.issparse(matrix):
         matrix = np.asarray(matrix)
@@ -23,8 +25,18 @@ def checked_coo(matrix: Any, name: str, copy: bool = True) -> sp.coo_array:
         coo = sp.coo_array(matrix, dtype=dtype, copy=copy)  # this constructor checks the indices
     except ValueError as error:
         raise ValueError(f"{name} has an index out of range: {error}") from None
-    check_finite(coo, name)
+    check_finite(coo, name, first_row)
     return coo
+
+
+def checked_in_place(matrix: sp.csr_array, name: str) -> sp.csr_array:
+    """The same checks for a CSR matrix that is mapped from disk, and is to stay there."""
+    if max(matrix.shape) > MAX_SIDE or matrix.dtype.kind not in "biuf":
+        return checked_coo(matrix, name)  # which refuses it
+    _check_offsets(matrix, name)
+    for rows in row_blocks(matrix):
+        checked_coo(row_run(matrix, rows), name, copy=False, first_row=rows.start)
+    return matrix
 
 
 def _check_offsets(matrix: Any, name: str) -> None:
@@ -42,11 +54,14 @@ def _check_offsets(matrix: Any, name: str) -> None:
         )
 
 
-def check_finite(matrix: Any, name: str) -> None:
+def check_finite(matrix: Any, name: str, first_row: int = 0) -> None:
     """Raise an error that gives the place of the first NaN or infinity."""
-    if np.isfinite(matrix.data if sp.issparse(matrix) else matrix).all():
-        return
-    coo = sp.coo_array(matrix)
-    at = np.flatnonzero(~np.isfinite(coo.data))[0]
-    what = "NaN" if np.isnan(coo.data[at]) else f"infinity (or a value beyond {coo.dtype})"
-    raise ValueError(f"{name} holds {what} at row {coo.row[at]}, column {coo.col[at]}")
+    values = matrix.data if sp.issparse(matrix) else matrix
+    for rows in row_blocks(values):
+        if np.isfinite(values[rows]).all():
+            continue
+        coo = sp.coo_array(matrix if sp.issparse(matrix) else matrix[rows])
+        at = np.flatnonzero(~np.isfinite(coo.data))[0]
+        row = first_row + int(coo.row[at]) + (0 if sp.issparse(matrix) else rows.start)
+        what = "NaN" if np.isnan(coo.data[at]) else f"infinity (or a value beyond {coo.dtype})"
+        raise ValueError(f"{name} holds {what} at row {row}, column {coo.col[at]}")

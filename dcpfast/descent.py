@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from dcpfast.adam import Adam
 from dcpfast.capture import Captured
 from dcpfast.methods.base import Terms
+from dcpfast.team import ALONE, Team
 from dcpfast.workspace import Workspace
 
 
@@ -17,7 +19,7 @@ class Descent:
 
     It returns the losses before the step, in the order of `names`: the unweighted terms, then
     "total". They stay on the device, so a GPU is never waited for. Without a workspace, the
-    layers run as plain torch.
+    layers run as plain torch. The ranks of a team add up their losses and their gradients.
     """
 
     def __init__(
@@ -28,13 +30,15 @@ class Descent:
         capture: bool = False,
         workspace: Workspace | None = None,
         weight_decay: float = 0,
+        team: Team = ALONE,
     ) -> None:
         self.names: list[str] = []
+        self._team = team
         self._terms, self._parameters, self._workspace = terms, parameters, workspace
         self.adam = Adam(parameters, learning_rate, weight_decay)
         self._captured = Captured(parameters[0].device) if capture else None
 
-    def step(self, *inputs: Tensor) -> Tensor:
+    def step(self, *inputs: Any) -> Tensor:
         return self._captured.call(self._step, *inputs) if self._captured else self._step(*inputs)
 
     def close(self) -> None:
@@ -43,11 +47,21 @@ class Descent:
         if self._workspace:
             self._workspace.close()
 
-    def _step(self, *inputs: Tensor) -> Tensor:
+    def _step(self, *inputs: Any) -> Tensor:
         with self._workspace.activated() if self._workspace else nullcontext():
             terms = self._terms(*inputs)
             total = torch.stack([term.weight * term.value for term in terms.values()]).sum()
-            self.adam.step(torch.autograd.grad(total, self._parameters))
+            losses = torch.stack([*(term.value for term in terms.values()), total]).detach()
+            losses, *grads = self._summed(losses, *torch.autograd.grad(total, self._parameters))
+            self.adam.step(grads)
         self.names = [*terms, "total"]
-        with torch.no_grad():
-            return torch.stack([*(term.value for term in terms.values()), total])
+        return losses
+
+    def _summed(self, *tensors: Tensor) -> Sequence[Tensor]:
+        """In one message."""
+        if self._team.size == 1:
+            return tensors
+        flat = self._team.sum(torch.cat([tensor.flatten() for tensor in tensors]))
+        losses, *parts = flat.split([tensor.numel() for tensor in tensors])
+        grads = (part.view_as(like) for part, like in zip(parts, tensors[1:], strict=True))
+        return losses.clone(), *grads

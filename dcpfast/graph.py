@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
@@ -11,10 +12,22 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from dcpfast.sparse import SparseMatrix, dense_rows, from_checked, to_dense
+from dcpfast.links import reweighted
+from dcpfast.mapped import release, row_blocks, slices
+from dcpfast.sparse import (
+    SparseMatrix,
+    dense_rows,
+    from_checked,
+    normalized_links,
+    symmetric,
+    to_dense,
+)
+from dcpfast.team import ALONE, Team
+from dcpfast.workspace import ALIGNMENT
 
 Attributes: TypeAlias = np.ndarray | sp.csr_array
 _Form = TypeVar("_Form")
+_BLOCK = 2**23  # values of a layer that a streamed pass holds
 
 
 class Graph:
@@ -23,6 +36,8 @@ class Graph:
     Args:
         attributes: (N, F). Their dtype is the one that training runs in.
         links: (N, N) symmetric weights with an empty diagonal, or None for no links.
+        team: With several ranks, the attributes and the links are this one's rows.
+        loops: The weights of the self-loops that normalizing adds, if they are not 1.
     """
 
     def __init__(
@@ -30,11 +45,19 @@ class Graph:
         attributes: Attributes | Tensor,
         links: sp.csr_array | None = None,
         device: torch.device | str = "cpu",
+        team: Team = ALONE,
+        loops: np.ndarray | None = None,
     ) -> None:
         self.attributes, self._links, self.device = attributes, links, torch.device(device)
         self.n_nodes: int = attributes.shape[0]
         self.n_attributes: int = attributes.shape[1]
-        self.rows: Tensor | None = None  # in a batch, each node's place in the whole graph
+        self.team = team = team.holding(self.n_nodes)
+        self._loops, self.is_streaming = loops, False
+        self.rows: Tensor | None = None  # each node's place in the whole graph, if this is a part
+        self.weight = self.n_nodes / team.total(self.n_nodes)  # of its terms, among the ranks' own
+        if team.size > 1:
+            own = team.span(self.n_nodes)
+            self.rows = torch.arange(own.start, own.stop, device=self.device)
         self.first_inputs: dict[tuple[SparseMatrix | None, torch.dtype], Tensor] = {}  # nn/inputs
         self._forms: dict[Callable[[Graph], Any], Any] = {}
 
@@ -44,15 +67,54 @@ class Graph:
             self._forms[make] = make(self)
         return self._forms[make]
 
-    def with_attributes(self, attributes: Attributes) -> Graph:
-        """The same nodes and links, whose normalized form is shared."""
-        graph = Graph(attributes, self._links, self.device)
-        graph.row_normalized = self.row_normalized
+    @contextmanager
+    def streaming(self) -> Iterator[None]:
+        """In this block, encoders take some rows at a time, and return the codes of all ranks."""
+        self.is_streaming = True
+        try:
+            with torch.no_grad():
+                yield
+        finally:
+            self.is_streaming = False
+
+    def is_one_block(self, width: int) -> bool:
+        return self.team.size == 1 and self.n_nodes <= self._block_rows(width)
+
+    def by_blocks(
+        self, encode: Callable[[Graph], Tensor], width: int, device: torch.device | None = None
+    ) -> Tensor:
+        """Encode this rank's nodes without their links, through layers up to `width` wide."""
+        out = None
+        for rows in slices(self.n_nodes, self._block_rows(width)):
+            codes = encode(Graph(self.attributes[rows], None, device or self.device))
+            if out is None:
+                out = codes.new_empty(self.n_nodes, codes.shape[1], device=self.device)
+            out[rows] = codes
+            release(self.attributes)
+        assert out is not None
+        return out
+
+    def _block_rows(self, width: int) -> int:
+        is_sparse = sp.issparse(self.attributes)
+        return 1 + _BLOCK // (width if is_sparse else max(width, self.n_attributes))
+
+    def with_attributes(self, attributes: Attributes, device: torch.device | None = None) -> Graph:
+        """The same nodes and links. On the same device, their normalized form is shared."""
+        graph = Graph(attributes, self._links, device or self.device, self.team)
+        if graph.device == self.device:
+            graph.row_normalized = self.row_normalized
         return graph
 
     def batch(self, rows: Tensor) -> Graph:
-        """These nodes, without their links, picked on the host."""
-        return self._batch_of(self.attributes[rows.numpy()], rows)
+        """This rank's part of these nodes, without their links, picked on the host."""
+        if self.team.size == 1:
+            return self._batch_of(self.attributes[rows.numpy()], rows.to(self.device))
+        assert self.rows is not None
+        own = self.team.held(rows.numpy(), self.n_nodes)
+        taken = own if len(own) else np.zeros(1, np.int64)  # kernels need a row; it has no weight
+        batch = self._batch_of(self.attributes[taken], self.rows[taken])
+        batch.weight = len(own) / len(rows)
+        return batch
 
     def gathered(self, rows: Tensor) -> Graph:
         """The same, picked on the device. They are made dense, so that all sizes are known."""
@@ -71,8 +133,13 @@ class Graph:
             return self.attributes
         if sp.issparse(self.attributes):
             return from_checked(self.attributes).to(self.device)
-        # A copy, because how a matrix product rounds can depend on the alignment of its buffers.
-        return torch.tensor(self.attributes, device=self.device)
+        # How a matrix product rounds can depend on the alignment of its buffers.
+        if self.attributes.flags.carray and not self.attributes.ctypes.data % ALIGNMENT:
+            return torch.as_tensor(self.attributes, device=self.device)
+        x = torch.empty(self.attributes.shape, dtype=self.dtype, device=self.device)
+        for rows in row_blocks(self.attributes):
+            x[rows] = torch.tensor(self.attributes[rows])
+        return x
 
     @cached_property
     def dense_x(self) -> Tensor:
@@ -94,29 +161,39 @@ class Graph:
 
     @cached_property
     def row_normalized(self) -> SparseMatrix:
-        return from_checked(self._weights).normalized("row").to(self.device)
+        return self.normalized("row").to(self.device)
 
     @cached_property
     def symmetric_normalized(self) -> SparseMatrix:
-        return from_checked(self._weights).normalized("symmetric").to(self.device)
+        return self.normalized("symmetric").to(self.device)
+
+    def normalized(self, kind: str) -> SparseMatrix:
+        """Made anew, on the host."""
+        loops = np.ones(self.n_nodes) if self._loops is None else self._loops
+        return normalized_links(self.links, loops, kind, self._link_dtype, self.team)
 
     @cached_property
     def binary(self) -> SparseMatrix:
-        return from_checked(self._weights.sign()).to(self.device)
+        signs = reweighted(self.links, np.sign(self.links.data))
+        return symmetric(signs, self._link_dtype).to(self.device)
 
     @cached_property
     def looped(self) -> SparseMatrix:
         """1 on the links and on the diagonal."""
-        return from_checked(self._weights.sign() + sp.eye_array(self.n_nodes)).to(self.device)
+        return from_checked(self.links.sign() + sp.eye_array(self.n_nodes)).to(self.device)
 
     @property
     def dtype(self) -> torch.dtype:
-        return getattr(torch, str(self.attributes.dtype))
+        return getattr(torch, str(self.attributes.dtype).removeprefix("torch."))
+
+    @property
+    def links(self) -> sp.csr_array:
+        return sp.csr_array((self.n_nodes, self.n_nodes)) if self._links is None else self._links
+
+    @property
+    def _link_dtype(self) -> type:
+        return np.float64 if self.dtype == torch.float64 else np.float32
 
     @cached_property
     def _longest_row(self) -> int:
         return int(np.diff(sp.csr_array(self.attributes).indptr).max())
-
-    @property
-    def _weights(self) -> sp.csr_array:
-        return sp.csr_array((self.n_nodes, self.n_nodes)) if self._links is None else self._links

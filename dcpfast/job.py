@@ -1,29 +1,32 @@
 """The main job: read a data set, fit an estimator, score it and write the results."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-import scipy.sparse as sp
-
-from dcpfast import _native, columns, preprocessing
+from dcpfast import _native, preprocessing
 from dcpfast.catalog import METHODS
-from dcpfast.columns.base import Encoded, Expression, Readable, is_frame
+from dcpfast.checkpoints import checkpointing
+from dcpfast.columns.base import Encoded, Expression, Readable
 from dcpfast.datasets import read_named
+from dcpfast.distributed import joined_team
 from dcpfast.estimators.base import Estimator
+from dcpfast.estimators.inputs import Prepared
 from dcpfast.estimators.published import OnAttributes
 from dcpfast.estimators.resources import choose_device
 from dcpfast.estimators.settings import check_settings
 from dcpfast.estimators.stored import MODEL_FILE, save_model
+from dcpfast.intake import shared_out, without_values
 from dcpfast.io import results
 from dcpfast.io.dataset import Dataset, Request
 from dcpfast.io.printout import describe, describe_columns, logged_warnings
 from dcpfast.metrics import UNLABELLED, label_scores
 from dcpfast.report import Findings, write_report
 from dcpfast.resuming import identity_of, resumable
+from dcpfast.team import Team
 
 
 @dataclass(frozen=True)
@@ -48,29 +51,38 @@ class Job:
 def run(job: Job) -> None:
     began = perf_counter()
     model = _estimator(job)
-    choose_device(model.device, model.backend)  # so that a wrong one is refused before reading
+    device = choose_device(model.device, model.backend)  # a wrong one is refused before reading
     if job.resume and job.out is None:
         raise ValueError("--resume needs --out, with the folder of the run to continue")
-    if job.resume and job.out and not job.overwrite and results.is_finished(job.out):
-        print(f"The run in {job.out} is finished, so there is nothing to resume.")
-        return
+    with joined_team(device) as team:
+        if team.size > 1 and not (model._SCALES and model.backend == "native"):
+            able = ", ".join(name for name, kind in METHODS.items() if kind._SCALES)
+            raise ValueError(f"several ranks can train {able} on the native backend, and no other")
+        may_be_done = job.resume and not job.overwrite and team.rank == 0
+        if team.agreed(bool(may_be_done and job.out and results.is_finished(job.out))):
+            if team.rank == 0:
+                print(f"The run in {job.out} is finished, so there is nothing to resume.")
+        elif team.rank == 0:
+            _lead(job, model, team, began)
+        else:
+            _follow(job, model, team)
+
+
+def _lead(job: Job, model: Estimator, team: Team, began: float) -> None:
     name = f"{Path(job.data).resolve().stem}-{job.method}"
     with (
         results.run_folder(job.out, name, job.overwrite, job.resume) as folder,
         logged_warnings() as warned,
     ):
-        spatial = model.knn if job.spatial else None
-        data = read_named(job.data, Request(job.edges, job.labels, job.id, job.ignore, spatial))
-        encoded, links = prepared(data, model)
+        data, encoded, part = _read(job, model, team)
         read_seconds = perf_counter() - began
         print(describe_columns(_notes(data, encoded)), end="", flush=True)
-        if "n_clusters" not in job.settings:
-            model.n_clusters = _count_classes(data) or "auto"
-
-        identity = identity_of(job.method, model, encoded.matrix, links)
-        with resumable(folder, identity, job.resume, job.command, job.quiet):
-            model.fit(encoded, adjacency=links)
-            summary = _summary(job, model, data, encoded, links) | {
+        identity = team.agreed(identity_of(job.method, model, part))
+        with resumable(folder, identity, job.resume, job.command, job.quiet, team):
+            entries = _fit(model, part)
+            del part
+            summary = _summary(job, model, data, encoded, entries) | {
+                "ranks": team.size,
                 "seconds": {
                     "read": read_seconds,
                     **model.seconds_,
@@ -83,13 +95,40 @@ def run(job: Job) -> None:
     print(describe(data, summary, folder))
 
 
-def prepared(data: Dataset, model: Estimator) -> tuple[Encoded, sp.csr_array | None]:
-    """Bring the attributes and the links into the form that training takes."""
-    n_nodes = data.attributes.shape[0]
-    links = None if data.links is None else preprocessing.undirected(data.links, n_nodes)
-    if is_frame(data.attributes) and model.scale == "auto":
-        model.scale = True  # a file's columns come in any unit
-    return columns.encode(data.attributes, model.scale, links), links
+def _follow(job: Job, model: Estimator, team: Team) -> None:
+    """The other ranks write nothing, and print only an error."""
+    model.verbose = False
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        part = _read(job, model, team)[2]
+        identity = identity_of(job.method, model, part)
+        if team.agreed(identity) != identity:
+            raise ValueError(f"rank {team.rank} has other settings than the first")
+        with checkpointing("", identity, job.resume, verbose=False, team=team):
+            _fit(model, part)
+
+
+def _read(job: Job, model: Estimator, team: Team) -> tuple[Dataset, Encoded, Prepared]:
+    """Return what the results need of the whole, and this rank's part."""
+    request = Request(
+        *(job.edges, job.labels, job.id, job.ignore),
+        spatial=model.knn if job.spatial else None,
+        mapped=team.size > 1 or bool(model._SCALES and model.get_params()["batch_size"]),
+    )
+    data = read_named(job.data, request)
+    encoded, part = shared_out(data, model, team)
+    if "n_clusters" not in job.settings:
+        model.n_clusters = _count_classes(data) or "auto"
+    if team.rank or not job.report:
+        data, encoded = without_values(data, encoded)
+    return replace(data, links=None), encoded, part
+
+
+def _fit(model: Estimator, part: Prepared) -> int | None:
+    """Return the entries of the given links. No rank leaves before the first has the model."""
+    model.fit(part)
+    entries = part.team.sum(0 if part.links is None else part.links.nnz)
+    return None if part.links is None else entries
 
 
 def _estimator(job: Job) -> Estimator:
@@ -127,17 +166,16 @@ def _notes(data: Dataset, encoded: Encoded) -> dict[str, str]:
 
 
 def _summary(
-    job: Job, model: Estimator, data: Dataset, encoded: Encoded, links: sp.csr_array | None
+    job: Job, model: Estimator, data: Dataset, encoded: Encoded, entries: int | None
 ) -> dict[str, Any]:
     signals = getattr(model, "signals_", {})
-    searched = links is None or job.spatial or signals.get("link_share", 1) < 1
+    searched = entries is None or job.spatial or signals.get("link_share", 1) < 1
     if not searched and job.settings.keys() & {"knn", "knn_metric"}:
         warnings.warn("--knn has no effect: only the data's links are used.", stacklevel=1)
     device = model._device
     is_reduced = isinstance(data.attributes, Expression)  # its attributes are still its genes
     n_nodes, n_attributes = (data.attributes if is_reduced else encoded.matrix).shape
     scores = {} if data.labels is None else label_scores(data.labels, model.labels_)
-    has_links = links is not None and links.nnz
     return {
         "command": job.command,
         "data": job.data,
@@ -147,7 +185,7 @@ def _summary(
         "columns": _notes(data, encoded),
         "n_nodes": n_nodes,
         "n_edges": model.adjacency_.nnz // 2,
-        "links_from": "spatial" if job.spatial else "given" if has_links else "neighbors",
+        "links_from": "spatial" if job.spatial else "given" if entries else "neighbors",
         "n_attributes": n_attributes,
         "n_clusters": model.n_clusters_,
         "n_clusters_from": _source_of_count(job, model),
@@ -157,6 +195,7 @@ def _summary(
         "backend": model.backend,
         "kernels": _native.kernels_for(device) if model.backend == "native" else "torch",
         "epochs": len(model.history_["total"]) if isinstance(model, OnAttributes) else model.epochs,
+        "batch_size": model.batch_size_,
         "metrics": model.quality_ | scores,
     }
 

@@ -6,6 +6,9 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
+from dcpfast.links import cluster_weights
+from dcpfast.team import ALONE, Team
+
 UNLABELLED = -1
 
 
@@ -47,24 +50,17 @@ def _f1(counts: np.ndarray) -> np.ndarray:
     return 2 * counts / (counts.sum(axis=1, keepdims=True) + counts.sum(axis=0))
 
 
-def modularity(links: sp.csr_array, clusters: np.ndarray) -> float:
+def modularity(links: sp.csr_array, clusters: np.ndarray, team: Team = ALONE) -> float:
     """Newman's modularity on symmetric link weights; 0 without links."""
-    if links.nnz == 0:
-        return 0.0
-    entries = links.tocoo()
-    shares = entries.data / entries.data.sum(dtype=np.float64)
-    sources, targets = clusters[entries.row], clusters[entries.col]
-    return float(shares[sources == targets].sum() - (np.bincount(sources, shares) ** 2).sum())
+    volumes, inside = cluster_weights(links, clusters, team)
+    return float(inside.sum() - np.square(volumes).sum())
 
 
-def conductance(links: sp.csr_array, clusters: np.ndarray) -> float:
+def conductance(links: sp.csr_array, clusters: np.ndarray, team: Team = ALONE) -> float:
     """The mean over clusters of the weight that leaves one, over the lighter side's whole weight.
 
     Clusters that have all of the weight, or none, are left out. Without others, it is 0.
     """
-    entries, k = links.tocoo(), clusters.max() + 1
-    shares = entries.data / entries.data.max(initial=0)
-    sources, leaves = clusters[entries.row], clusters[entries.row] != clusters[entries.col]
-    volumes, cuts = np.bincount(sources, shares, k), np.bincount(sources, shares * leaves, k)
-    lighter = np.minimum(volumes, volumes.sum() - volumes)
+    volumes, inside = cluster_weights(links, clusters, team)
+    cuts, lighter = volumes - inside, np.minimum(volumes, volumes.sum() - volumes)
     return float((cuts[lighter > 0] / lighter[lighter > 0]).mean()) if lighter.any() else 0.0

@@ -8,19 +8,44 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse as sp
 
+from dcpfast.links import reweighted
+from dcpfast.team import ALONE, Team
+
 _BLOCK_ENTRIES = 2**21
 _SAMPLES = 64
 
 
-def _blocks(a: sp.csr_array, hops: int, rows: np.ndarray) -> Iterator[np.ndarray]:
-    """Cut `rows` into runs whose powers are small. A row has no more entries than walks."""
-    n = a.shape[0]
-    pattern = sp.csr_array((np.ones(a.nnz, np.float32), a.indices, a.indptr), shape=a.shape)
-    walks = np.ones(n, np.float32)
-    for _ in range(hops):
-        walks = np.minimum(1 + pattern @ walks, n)
-    block_of_row = np.cumsum(walks[rows], dtype=np.int64) // max(_BLOCK_ENTRIES, 2 * n)
-    yield from np.split(rows, np.flatnonzero(np.diff(block_of_row)) + 1)
+class Walks:
+    """Makes rows of G, from a rank's rows of A."""
+
+    def __init__(
+        self, a: sp.csr_array, hops: int, cumulative: bool = False, team: Team = ALONE
+    ) -> None:
+        self._a, self._hops, self._cumulative, self._team = a, hops, cumulative, team
+        pattern = reweighted(a, np.ones(a.nnz, np.float32))
+        self._counts = np.ones(a.shape[0], np.float32)
+        for _ in range(hops):
+            self._counts = np.minimum(1 + pattern @ team.gathered(self._counts), a.shape[1])
+
+    def blocks(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Cut `rows` into runs whose powers are small. A row has no more entries than walks."""
+        size = max(_BLOCK_ENTRIES, 2 * self._a.shape[1])
+        block_of_row = np.cumsum(self._counts[rows], dtype=np.int64) // size
+        return np.split(rows, np.flatnonzero(np.diff(block_of_row)) + 1)
+
+    def rows(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, sp.csr_array]]:
+        """Yield runs of them with their part of G, and empty ones until all ranks are done."""
+        blocks = self.blocks(rows)
+        for block in blocks + [rows[:0]] * (self._team.max(len(blocks)) - len(blocks)):
+            g = power = self._a[block]
+            for _ in range(self._hops - 1):
+                power = power @ self._team.fetched(self._a, power.indices)
+                g = g + power if self._cumulative else power
+            yield block, g
+
+
+def _blocks(a: sp.csr_array, hops: int, rows: np.ndarray) -> list[np.ndarray]:
+    return Walks(a, hops).blocks(rows)
 
 
 def _powers(a: sp.csr_array, rows: np.ndarray, hops: int) -> Iterator[sp.csr_array]:
@@ -44,12 +69,7 @@ def influence(a: sp.csr_array, hops: int, cumulative: bool, most: int) -> sp.csr
     n = a.shape[0]
     offsets = np.zeros(n + 1, np.int32)
     columns, values = np.empty(most, np.int32), np.empty(most, a.dtype)  # untouched pages are free
-    wide = a.astype(np.float64)
-    for rows in _blocks(a, hops, np.arange(n)):
-        g = None
-        for power in _powers(wide, rows, hops):
-            g = g + power if cumulative and g is not None else power
-        assert g is not None
+    for rows, g in Walks(a.astype(np.float64), hops, cumulative).rows(np.arange(n)):
         start = int(offsets[rows[0]])
         if (end := start + g.nnz) > most:
             return None

@@ -1,7 +1,7 @@
 """Brings attributes and links into the one form that training takes, whatever form they came in."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ import scipy.sparse as sp
 from dcpfast import memory
 from dcpfast.arrays import check_finite, checked_coo
 from dcpfast.graph import Attributes
+from dcpfast.mapped import converted_on_disk, is_mapped, release, row_blocks, row_run
 from dcpfast.sparse import SparseMatrix
+from dcpfast.team import ALONE, Team
 
 SPARSE_BELOW = 0.25  # the share of non-zeros under which attributes are kept sparse
 _ENTRY_BYTES, _ROW_BYTES = 32, 24  # what a conversion holds at its peak
@@ -18,31 +20,39 @@ _BLOCK = 2**16  # links at a time, so that no temporary array leaves the cache
 _LOW_HALF = 2**32 - 1
 
 
-def attributes(x: Any) -> Attributes:
-    """Convert a matrix to float32. Its values, not its container, decide if it is sparse."""
+def attributes(x: Any, team: Team = ALONE) -> Attributes:
+    """Convert a matrix to float32. Its values, not its container, decide if it is sparse.
+
+    A dense one that is mapped from disk stays there.
+    """
+    first_row = team.span(np.shape(x)[0]).start
     with np.errstate(over="ignore"):  # check_finite reports it
         if sp.issparse(x):
-            x = entries(x, "X").tocsr().astype(np.float32, copy=False)
+            x = entries(x, "X", first_row).tocsr().astype(np.float32, copy=False)
             x.eliminate_zeros()
-        else:
-            x = np.asarray(x)
-            is_ready = x.dtype == np.float32 and x.flags.c_contiguous
-            _require((1 if is_ready else 5) * x.size, x, "X")
-            x = np.ascontiguousarray(x, dtype=np.float32)
-    check_finite(x, "X")
-    nonzeros = x.nnz if sp.issparse(x) else np.count_nonzero(x)
-    if nonzeros < SPARSE_BELOW * x.shape[0] * x.shape[1]:
-        return x if sp.issparse(x) else entries(x, "X").tocsr()
-    return x.toarray() if sp.issparse(x) else x
+        elif not ((x := np.asarray(x)).dtype == np.float32 and x.flags.c_contiguous):
+            if is_mapped(x):
+                x = converted_on_disk(x, np.float32)
+            else:
+                _require(4 * x.size, x, "X")
+                x = np.ascontiguousarray(x, dtype=np.float32)
+    check_finite(x, "X", first_row)
+    nonzeros = x.nnz if sp.issparse(x) else sum(np.count_nonzero(x[run]) for run in row_blocks(x))
+    if team.sum(nonzeros) >= SPARSE_BELOW * team.sum(x.shape[0]) * x.shape[1]:
+        return x.toarray() if sp.issparse(x) else x
+    if sp.issparse(x):
+        return x
+    _require(_ENTRY_BYTES * int(nonzeros) + _ROW_BYTES * len(x), x, "X")
+    return sp.vstack([sp.csr_array(x[run]) for run in row_blocks(x)], format="csr")
 
 
-def entries(matrix: Any, name: str) -> sp.coo_array:
+def entries(matrix: Any, name: str, first_row: int = 0) -> sp.coo_array:
     """Check a matrix and list its entries. They may share its memory, so never write to them."""
     matrix = matrix if sp.issparse(matrix) else np.asarray(matrix)
     if matrix.ndim == 2 and matrix.dtype.kind in "biuf":  # or else checked_coo says what is wrong
         count = matrix.nnz if sp.issparse(matrix) else np.count_nonzero(matrix)
         _require(_ENTRY_BYTES * int(count) + _ROW_BYTES * matrix.shape[0], matrix, name)
-    return checked_coo(matrix, name, copy=False)
+    return checked_coo(matrix, name, copy=False, first_row=first_row)
 
 
 def _require(n_bytes: int, matrix: Any, name: str) -> None:
@@ -104,13 +114,54 @@ def undirected(adjacency: Any, n_nodes: int | None) -> sp.csr_array:
         return copy
     if weights.size and 0 < weights.min() == weights.max():
         return _evenly_weighted(listed, float(weights[0]))
-    pairs = _pairs(listed.row[kept], listed.col[kept])
-    order = pairs.argsort()
-    pairs, weights = pairs[order], weights[kept][order]
-    if not (is_first := _firsts(pairs)).all():
-        pairs, weights = pairs[is_first], np.maximum.reduceat(weights, np.flatnonzero(is_first))
-    upper = _from_places(pairs, weights.astype(np.float64, copy=False), n_nodes)
+    upper = _heaviest(_pairs(listed.row[kept], listed.col[kept]), weights[kept], listed.shape)
     return upper + upper.T
+
+
+def undirected_rows(adjacency: Any, own: slice) -> sp.csr_array:
+    """Some rows of `undirected`, for a square matrix that may be too large to hold."""
+    places, weights = [np.zeros(0, np.int64)], [np.zeros(0, np.float32)]
+    for block in map(_listed, _in_blocks(adjacency)):
+        kept = (block.row != block.col) & (block.data > 0)
+        for rows, columns in (block.coords, block.coords[::-1]):
+            at = np.flatnonzero(kept & (own.start <= rows) & (rows < own.stop))
+            places.append((rows[at].astype(np.int64) - own.start) << 32 | columns[at])
+            weights.append(block.data[at])
+    shape = own.stop - own.start, adjacency.shape[1]
+    return _heaviest(_joined(places), _joined(weights), shape)
+
+
+def _joined(parts: list[np.ndarray]) -> np.ndarray:
+    whole = np.concatenate(parts)
+    parts.clear()
+    return whole
+
+
+def _in_blocks(matrix: Any) -> Iterator[sp.coo_array]:
+    """Yield matrices of the same shape, each with some of the entries."""
+    if getattr(matrix, "format", None) == "csr" and is_mapped(matrix.indices):
+        for rows in row_blocks(matrix):
+            block = row_run(matrix, rows).tocoo()
+            yield sp.coo_array((block.data, (block.row + rows.start, block.col)), matrix.shape)
+        return
+    matrix = matrix if getattr(matrix, "format", None) == "coo" else _listed(matrix)
+    for run in row_blocks(matrix.data):
+        yield sp.coo_array((matrix.data[run], (matrix.row[run], matrix.col[run])), matrix.shape)
+        release(*matrix.coords)
+
+
+def _heaviest(places: np.ndarray, weights: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
+    """Keep the largest weight for each place. It may overwrite the places."""
+    if len(weights) and weights.min() < weights.max():
+        order = places.argsort()
+        places, weights = places[order], weights[order]
+        del order
+    else:
+        places.sort()
+    if not (is_first := _firsts(places)).all():
+        weights = np.maximum.reduceat(weights, np.flatnonzero(is_first))
+        places = places[is_first]
+    return _from_places(places, weights.astype(np.float64, copy=False), shape)
 
 
 def _copy_if_symmetric(matrix: Any) -> sp.csr_array | None:
@@ -145,7 +196,7 @@ def _evenly_weighted(listed: sp.coo_array, weight: float) -> sp.csr_array:
         places[count + at : count + at + len(pairs)] = (pairs & _LOW_HALF) << 32 | pairs >> 32
     places = places[: 2 * count]
     places.sort()
-    return _from_places(places, np.full(len(places), weight), listed.shape[0])
+    return _from_places(places, np.full(len(places), weight), listed.shape)
 
 
 def _pairs(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -162,11 +213,11 @@ def _firsts(ordered: np.ndarray) -> np.ndarray:
     return is_first
 
 
-def _from_places(places: np.ndarray, weights: np.ndarray, n_nodes: int) -> sp.csr_array:
+def _from_places(places: np.ndarray, weights: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
     """The places are distinct and in order. Their array becomes that of the columns."""
-    offsets = places.searchsorted(np.arange(n_nodes + 1, dtype=np.int64) << 32)
+    offsets = places.searchsorted(np.arange(shape[0] + 1, dtype=np.int64) << 32)
     places &= _LOW_HALF
-    return sp.csr_array((weights, places, offsets), shape=(n_nodes, n_nodes))
+    return sp.csr_array((weights, places, offsets), shape=shape)
 
 
 def new_links(adjacency: Any, n_new: int | None, fitted: sp.csr_array) -> tuple[sp.csr_array, bool]:

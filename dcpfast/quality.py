@@ -4,10 +4,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn import config_context
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from dcpfast.metrics import conductance, modularity
+from dcpfast.team import ALONE, Team
 
+_DISTANCE_MB = 16  # that the silhouette holds at a time
 _ROWS, _REPEATS = 5000, 3
 _COLLAPSED = 0.1  # the other clusters hold less than this share of what equal sizes would give them
 _NEARLY_EMPTY = 0.01  # of the mean size
@@ -22,18 +25,21 @@ def quality(
     n_clusters: int,
     recluster: Recluster,
     rng: np.random.Generator,
+    team: Team = ALONE,
 ) -> dict[str, float]:
-    """docs/methods.md defines these scores."""
+    """docs/methods.md defines these scores. `clusters` are those of all ranks' nodes."""
     n = len(clusters)
     half = max(n_clusters, min(n // 2, _ROWS))
     halves = (np.sort(rng.choice(n, half, replace=False)) for _ in range(_REPEATS))
     matches = [adjusted_rand_score(clusters[nodes], recluster(nodes)) for nodes in halves]
     some = np.sort(rng.choice(n, min(n, _ROWS), replace=False))
     is_defined = 1 < len(np.unique(clusters[some])) < len(some)
-    silhouette = silhouette_score(embedding[some], clusters[some]) if is_defined else 0
+    points = team.picked(embedding, some)
+    with config_context(working_memory=_DISTANCE_MB):
+        silhouette = silhouette_score(points, clusters[some]) if is_defined else 0
     return {
-        "modularity": modularity(links, clusters),
-        "conductance": conductance(links, clusters),
+        "modularity": modularity(links, clusters, team),
+        "conductance": conductance(links, clusters, team),
         "silhouette": float(silhouette),
         "stability": float(np.mean(matches)),
     }

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from copy import copy
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +13,11 @@ import torch
 from torch import Tensor
 
 from dcpfast.arrays import checked_coo
+from dcpfast.links import by_entry
+from dcpfast.mapped import row_blocks
+from dcpfast.team import Team
+
+_BLOCK = 2**20  # entries
 
 
 class Csr(NamedTuple):
@@ -50,6 +58,8 @@ class SparseMatrix:
     _rows: _Rows
     _columns: _Rows
     _derived: dict[tuple[Any, ...], Tensor]  # the forms that dcpfast.reference has asked for
+    _width: int
+    _balance: np.ndarray | None  # see `balanced`
 
     def __init__(self, *_: object) -> None:
         raise TypeError("make a SparseMatrix with SparseMatrix.from_scipy(matrix)")
@@ -65,7 +75,7 @@ class SparseMatrix:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self._rows.offsets) - 1, len(self._columns.offsets) - 1
+        return len(self._rows.offsets) - 1, self._width
 
     @property
     def nnz(self) -> int:
@@ -78,7 +88,12 @@ class SparseMatrix:
     def to(self, device: torch.device | str) -> SparseMatrix:
         if torch.empty(0, device=device).device == self.device:  # "cuda" names no index
             return self
-        return _assemble(self._rows.to(device), self._columns.to(device))
+        moved = copy(self)
+        moved._rows, moved._derived = self._rows.to(device), {}
+        shared = self._columns.columns is self._rows.columns
+        columns = self._columns._replace(columns=moved._rows.columns) if shared else self._columns
+        moved._columns = columns.to(device)
+        return moved
 
     def normalized(self, kind: str = "row") -> SparseMatrix:
         """Return D^-1 (M + I) for "row", or D^-1/2 (M + I) D^-1/2 for "symmetric".
@@ -107,6 +122,7 @@ class SparseMatrix:
 def _assemble(rows: _Rows, columns: _Rows) -> SparseMatrix:
     matrix = object.__new__(SparseMatrix)
     matrix._rows, matrix._columns, matrix._derived = rows, columns, {}
+    matrix._width, matrix._balance = len(columns.offsets) - 1, None
     return matrix
 
 
@@ -115,8 +131,82 @@ def from_checked(matrix: sp.csr_array) -> SparseMatrix:
     return _assemble(_Rows.of(matrix), _Rows.of(matrix.T.tocsr()))
 
 
+def balanced(
+    rows: sp.csr_array, nodes: np.ndarray, balance: np.ndarray | None, dtype: Any
+) -> SparseMatrix:
+    """Take the rows `nodes` of a square M for which balance[i] M[i, j] = balance[j] M[j, i].
+
+    Without `balance`, M is symmetric. Either way the same rows of its transpose have the same
+    places, so they need neither a sort nor the other rows. With only some of the rows, those are
+    what `transposed` gives.
+    """
+    values = mirrored = rows.data.astype(dtype, copy=False)
+    if balance is not None:
+        mirrored = np.empty_like(values)
+        for run in row_blocks(rows):
+            block, at = rows[run], slice(rows.indptr[run.start], rows.indptr[run.stop])
+            mirrored[at] = (
+                block.data * by_entry(block, balance[nodes[run]]) / balance[block.indices]
+            )
+    offsets, columns = (torch.from_numpy(part) for part in (rows.indptr, rows.indices))
+    columns = columns.int()
+    sides = (
+        _Rows(offsets.to(torch.int64, copy=True), columns, side, side.float())
+        for side in map(torch.from_numpy, (values, mirrored))
+    )
+    matrix = _assemble(*sides)
+    matrix._width, matrix._balance = rows.shape[1], balance
+    return matrix
+
+
+def symmetric(rows: sp.csr_array, dtype: Any = np.float32) -> SparseMatrix:
+    """Take a symmetric matrix, or a rank's rows of one."""
+    return balanced(rows, np.empty(0, np.int64), None, dtype)
+
+
+def normalized_links(
+    links: sp.csr_array, loops: np.ndarray, kind: str, dtype: Any, team: Team
+) -> SparseMatrix:
+    """`SparseMatrix.normalized` for a rank's rows of symmetric links, with these self-loops."""
+    own = team.span(links.shape[0])
+    nodes, degrees = np.arange(own.start, own.stop), team.gathered(links.sum(axis=1) + loops)
+    for row in np.flatnonzero(~np.isfinite(degrees))[:1]:
+        raise ValueError(f"the weights of the links of node {row} add up to {degrees[row]}")
+    size, end = links.nnz + len(nodes), 0
+    offsets = np.zeros(len(nodes) + 1, np.int32 if size < 2**31 else np.int64)
+    values, columns = np.empty(size, dtype), np.empty(size, offsets.dtype)
+    for rows in row_blocks(links):
+        block = links[rows]
+        diagonal = loops[rows], nodes[rows], np.arange(block.shape[0] + 1)
+        block = block + sp.csr_array(diagonal, block.shape)
+        divisors = by_entry(block, degrees[nodes[rows]])
+        if kind == "symmetric":
+            divisors = np.sqrt(divisors) * np.sqrt(degrees[block.indices])
+        offsets[1:][rows] = end + block.indptr[1:]
+        at = slice(end, end := end + block.nnz)
+        values[at], columns[at] = block.data / divisors, block.indices
+    looped = sp.csr_array((values[:end], columns[:end], offsets), links.shape)
+    return balanced(looped, nodes, degrees if kind == "row" else None, dtype)
+
+
 def transposed(matrix: SparseMatrix) -> SparseMatrix:
-    return _assemble(matrix._columns, matrix._rows)
+    flipped = _assemble(matrix._columns, matrix._rows)
+    if matrix._columns.columns is matrix._rows.columns:  # it is `balanced`
+        flipped._width = matrix._width
+    return flipped
+
+
+def link_blocks(matrix: SparseMatrix, dtype: torch.dtype) -> Iterator[tuple[Csr, Tensor]]:
+    """Yield runs of the rows of a `balanced` matrix, each with the values of the transpose."""
+    offsets, columns, values = csr(matrix, dtype)
+    mirrored, bounds = csr(matrix, dtype, transpose=True).values, offsets.cpu().numpy()
+    size = _BLOCK * (1 if values.is_cpu else 64)
+    cuts = np.unique(
+        np.r_[0, bounds.searchsorted(np.arange(size, bounds[-1], size)), len(bounds) - 1]
+    )
+    for first, end in pairwise(cuts.tolist()):
+        at = slice(int(bounds[first]), int(bounds[end]))
+        yield Csr(offsets[first : end + 1] - at.start, columns[at], values[at]), mirrored[at]
 
 
 def with_values(matrix: SparseMatrix, by_row: Tensor, by_column: Tensor) -> SparseMatrix:

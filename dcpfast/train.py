@@ -73,6 +73,10 @@ def train(
         Option(help="How a paper's method starts: pretrain (the default), or warm: from auto."),
     ] = None,
     epochs: Annotated[int | None, Option(help="Epochs of training, after pretraining.")] = None,
+    batch_size: Annotated[
+        int | None,
+        Option(help="The nodes in a step. Default: the whole graph, if that fits in memory."),
+    ] = None,
     seed: Annotated[int | None, Option(help="The same seed repeats a run. Default: 0.")] = None,
     device: Device = None,
     backend: Annotated[
@@ -97,6 +101,7 @@ def train(
         else setting_value(n_clusters.lstrip("0") or n_clusters),
         "init": init and init.lower(),
         "epochs": epochs,
+        "batch_size": batch_size,
         "random_state": seed,
         "device": device,
         "backend": backend and backend.lower(),

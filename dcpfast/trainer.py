@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import islice, takewhile
@@ -14,11 +14,13 @@ import torch
 from torch import Tensor, nn
 
 from dcpfast import _native
+from dcpfast.batches import SAMPLINGS
 from dcpfast.checkpoints.course import Course, History
 from dcpfast.descent import Descent
+from dcpfast.distributed import ops_for
 from dcpfast.graph import Graph
 from dcpfast.kmeans import kmeans
-from dcpfast.methods.base import Method, Terms, Views
+from dcpfast.methods.base import Method, Term, Terms, Views
 from dcpfast.progress import epoch_bar
 from dcpfast.workspace import Workspace
 
@@ -42,6 +44,7 @@ class Schedule:
     cuda_graph: bool
     verbose: bool
     batch_size: int | None = None  # None for the whole graph
+    sampling: str | None = None  # how batches get their links; None if they need none
     weight_decay: float = 0
     pretrain_epochs: int = 0
     pretrain_learning_rate: float = 1e-3
@@ -64,7 +67,8 @@ def train(
 
     def checked_kmeans(z: Tensor, n_clusters: int) -> Tensor:
         check_embedding(z, stage)
-        return kmeans(z, n_clusters, schedule.n_init, int(rng.integers(2**31)))
+        centers = kmeans(z, n_clusters, schedule.n_init, int(rng.integers(2**31)))
+        return graph.team.agreed(centers.cpu()).to(z.device)
 
     def run(
         number: int,
@@ -81,7 +85,7 @@ def train(
         ):
             first = len(history["total"]) + 1
             numbers = takewhile(lambda _: not has_converged(), range(first, epochs + 1))
-            for losses in _stretches(map(epoch, numbers)):
+            for losses in _stretches(map(epoch, numbers), graph.team.size == 1):
                 for values in losses:
                     _record(history, dict(zip(descent.names, values, strict=True)), title)
                     advance(history["total"][-1])
@@ -94,18 +98,19 @@ def train(
     for number, part in enumerate(parts):
         epochs = round(schedule.pretrain_epochs * part.length)
         if not course.had_reached(number + 1):
-            size = schedule.pretrain_batch_size if part.in_batches else None
             rate = schedule.pretrain_learning_rate
+            size = schedule.pretrain_batch_size if part.in_batches else None
             steps = _steps(method, part.terms, part.parameters, graph, schedule, rate, size, rng)
             run(number, f"pretraining the {part.name}", epochs, *steps)
         if epochs:
             stage = f"after epoch {epochs} of pretraining"
-    with torch.no_grad():
+    with whole_pass(method, graph):
         # Even where a checkpoint has the centers, since `start` may also drop a network.
         method.start(graph, _any_centers if course.had_reached(len(parts)) else checked_kmeans)
     parameters = [parameter for parameter in method.parameters() if parameter.requires_grad]
     rate, size = schedule.learning_rate, schedule.batch_size
-    step, descent = _steps(method, method.terms, parameters, graph, schedule, rate, size, rng)
+    unlinked = None if schedule.sampling else size
+    step, descent = _steps(method, method.terms, parameters, graph, schedule, rate, unlinked, rng)
     watch = watcher.get()
     method.views, watched = {} if watch else None, 0.0
 
@@ -133,9 +138,19 @@ def train(
     method.views = None
 
     stage = f"after epoch {len(history['total'])} of training"
-    with torch.no_grad():
+    with whole_pass(method, graph):
         method.finish(graph, checked_kmeans)
     return Record(history, seconds)
+
+
+@contextmanager
+def whole_pass(method: Method, graph: Graph) -> Iterator[None]:
+    """In this block the method sees the codes of all nodes, and holds no wider layer whole."""
+    with graph.streaming(), method.using(ops_for(graph.team, method.ops)):
+        yield
+    if graph.team.size > 1:  # the ranks' weights must not drift apart by any rounding
+        state = {name: value.cpu() for name, value in method.state_dict().items()}
+        method.load_state_dict(graph.team.agreed(state))
 
 
 def _any_centers(z: Tensor, n_clusters: int) -> Tensor:
@@ -152,35 +167,62 @@ def _steps(
     size: int | None,
     rng: np.random.Generator,
 ) -> tuple[_Epoch, Descent]:
-    """An epoch is a step for each batch of `size` nodes, or one step on the whole graph."""
-    n, on_gpu = graph.n_nodes, _native.is_gpu(graph.device)
-    batch = graph.gathered if on_gpu else graph.batch
+    """An epoch is a step for each batch, or one step on the whole graph.
+
+    With a `size`, batches have that many nodes and no links. Else the schedule decides.
+    """
+    team, on_gpu = graph.team, _native.is_gpu(graph.device)
+    n, batches = team.total(graph.n_nodes), None
+    is_batched = bool(schedule.sampling) and (schedule.batch_size or n) < n
+    if is_batched and size is None:
+        batches = SAMPLINGS[str(schedule.sampling)](graph, int(schedule.batch_size or n))
+    size = size if is_batched or (size or n) < n else None
+    # Only then are the attributes on the device, and all steps of one shape.
+    is_resident = on_gpu and team.size == 1 and not is_batched
+
+    def weighted_terms(part: Graph | Tensor = graph) -> Terms:
+        part = graph.gathered(part) if isinstance(part, Tensor) else part
+        ops = ops_for(part.team, method.ops)
+        with method.using(batches.ops(ops) if batches else ops):
+            found = terms(part)
+        if team.size == 1:
+            return found
+        return {name: Term(weight, value * part.weight) for name, (weight, value) in found.items()}
+
     is_native = method.backend != "reference"  # that one runs as the papers' code does
     descent = Descent(
-        lambda rows=None: terms(graph if rows is None else batch(rows)),
+        weighted_terms,
         parameters,
         rate,
-        is_native and on_gpu and bool(schedule.cuda_graph),
+        is_native and is_resident and bool(schedule.cuda_graph),
         Workspace(schedule.precision, reuses_memory=not on_gpu) if is_native else None,
         schedule.weight_decay,
+        team,
     )
 
     def epoch(_: int) -> Tensor:
-        if size is None or size >= n:
+        if batches:
+            return torch.stack([descent.step(batch) for batch in batches.epoch(rng)]).mean(dim=0)
+        if size is None:
             return descent.step()
-        order = torch.from_numpy(rng.permutation(n)).to(graph.device, non_blocking=True)
-        shares = [descent.step(rows) * (len(rows) / n) for rows in order.split(int(size))]
+        order = torch.from_numpy(rng.permutation(n))
+        order = order.to(graph.device, non_blocking=True) if is_resident else order
+        shares = [
+            descent.step(rows if is_resident else graph.batch(rows)) * (len(rows) / n)
+            for rows in order.split(int(size))
+        ]
         return torch.stack(shares).sum(dim=0)
 
     return epoch, descent
 
 
-def _stretches(epochs: Iterator[Tensor]) -> Iterator[list[list[float]]]:
-    """Run the epochs, and read the losses of some of them at a time."""
+def _stretches(epochs: Iterator[Tensor], may_grow: bool) -> Iterator[list[list[float]]]:
+    """Run the epochs, and read the losses of some of them at a time. Ranks must keep in step."""
     stretch, began = 1, perf_counter()
     while losses := list(islice(epochs, stretch)):
         values = torch.stack(losses).tolist()
-        if _native.is_gpu(losses[0].device) and perf_counter() - began < _READ_SECONDS:
+        is_quick = perf_counter() - began < _READ_SECONDS
+        if may_grow and is_quick and _native.is_gpu(losses[0].device):
             stretch = min(2 * stretch, _READ_EPOCHS)
         yield values
         began = perf_counter()
@@ -201,5 +243,5 @@ def _check_loss(name: str, value: float, where: str) -> None:
 
 def check_embedding(z: Tensor, when: str) -> None:
     """Refuse an embedding whose squared distances would not be finite."""
-    if not (4 * z.square().sum(dim=1).max()).isfinite():
+    if not (4 * torch.linalg.vector_norm(z, dim=1).max().square()).isfinite():
         raise FloatingPointError(f"The embedding is NaN or overflows {when}. {_ADVICE}")

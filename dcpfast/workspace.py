@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -19,7 +18,8 @@ from torch import Tensor
 
 PRECISIONS = {"fp32": None, "bf16": torch.bfloat16}  # None leaves the parameters' dtype alone
 _LEAST_BYTES = 2**16  # malloc reuses smaller arrays well enough
-_ALIGNMENT = 64  # torch's own; how a matrix product rounds can depend on it
+_NEW_ROOM, _MOST_ROOM = 1.1, 1.25
+ALIGNMENT = 64  # torch's own; how a matrix product rounds can depend on it
 
 _active: ContextVar[Workspace | None] = ContextVar("workspace", default=None)
 
@@ -28,8 +28,9 @@ class _Block:
     """Memory that is free again once no tensor holds it."""
 
     def __init__(self, size: int) -> None:
-        memory = np.empty(size + _ALIGNMENT, np.uint8)
-        self._memory = memory[-memory.ctypes.data % _ALIGNMENT :][:size]
+        self.size = size
+        memory = np.empty(size + ALIGNMENT, np.uint8)
+        self._memory = memory[-memory.ctypes.data % ALIGNMENT :][:size]
         self._loan = weakref.ref(self._memory[:])
 
     @property
@@ -37,7 +38,8 @@ class _Block:
         return self._loan() is None
 
     def lend(self, shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
-        array = self._memory.reshape(*shape[:-1], -1)  # the tensor's storage keeps this alive
+        used = self._memory[: math.prod(shape) * dtype.itemsize]
+        array = used.reshape(*shape[:-1], -1)  # the tensor's storage keeps this alive
         self._loan = weakref.ref(array)
         return torch.from_numpy(array).view(dtype)
 
@@ -45,7 +47,7 @@ class _Block:
 class Workspace:
     def __init__(self, precision: str, reuses_memory: bool) -> None:
         self.dense_dtype, self.reuses_memory = PRECISIONS[precision], reuses_memory
-        self._blocks: defaultdict[int, list[_Block]] = defaultdict(list)  # by size
+        self._blocks: list[_Block] = []
 
     @contextmanager
     def activated(self) -> Iterator[None]:
@@ -59,9 +61,10 @@ class Workspace:
         self._blocks.clear()
 
     def free_block(self, size: int) -> _Block:
-        blocks = self._blocks[size]
-        if not (block := next((block for block in blocks if block.is_free), None)):
-            blocks.append(block := _Block(size))
+        """Batches differ a little in size, so blocks have room to spare. Unused pages are free."""
+        fitting = (block for block in self._blocks if size <= block.size <= size * _MOST_ROOM)
+        if not (block := next((block for block in fitting if block.is_free), None)):
+            self._blocks.append(block := _Block(int(size * _NEW_ROOM)))
         return block
 
 

@@ -1,6 +1,7 @@
 """Inputs that the tests and the benchmarks share."""
 
 import os
+import socket
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,12 @@ def public_file(name):
     return PUBLIC_FILES / name
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
 def golden(name):
     with np.load(ROOT / "tests" / "golden" / f"{name}.npz") as archive:
         return dict(archive)
@@ -51,13 +58,17 @@ def links_of(edges, n, weights=None):
     return undirected(sp.coo_array((weights, tuple(np.transpose(edges))), shape=(n, n)), n)
 
 
-def awkward_adj(n):
-    """Row-normalized weighted links. Node 0 is a hub, and every fifth node is isolated."""
+def awkward_links(n):
+    """Weighted links. Node 0 is a hub, and every fifth node is isolated."""
     rng = np.random.default_rng(n)
     spokes = np.column_stack([np.zeros(n, int), np.arange(n)])
     edges = np.concatenate([rng.integers(n, size=(2 * n, 2)), spokes])
     edges = edges[(edges % 5 != 4).all(axis=1)]
-    return SparseMatrix.from_scipy(links_of(edges, n, rng.uniform(0.5, 2, len(edges)))).normalized()
+    return links_of(edges, n, rng.uniform(0.5, 2, len(edges)))
+
+
+def awkward_adj(n):
+    return SparseMatrix.from_scipy(awkward_links(n)).normalized()
 
 
 def signed_adj(n):

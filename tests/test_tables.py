@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dcpfast import GraphClustering
+from dcpfast.intake import prepared
 from dcpfast.io.dataset import Request
 from dcpfast.io.read import read_dataset
-from dcpfast.job import prepared
 from dcpfast.preprocessing import undirected
 from tests.commands import QUICK, clusters, summary, table, train
 from tests.people import people

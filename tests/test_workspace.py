@@ -37,7 +37,7 @@ def test_only_the_first_step_takes_new_memory(monkeypatch, kind, precision):
 
     def counted(descent):
         losses = step(descent)
-        blocks.append(sum(map(len, descent._workspace._blocks.values())))
+        blocks.append(len(descent._workspace._blocks))
         return losses
 
     monkeypatch.setattr(Descent, "step", counted)

@@ -19,7 +19,8 @@ template <class T, class F>
 void sum_linked_pairs(Launch launch, const Points<T>& x, Csr<T> a, F f, const T* weights,
                       PairTotals totals) {
   using V = Vec<T>;
-  constexpr Index kBatch = 64, kWidth = kLanes<T>;
+  constexpr Index kBatch = 64, kWidth = kLanes<T>, kLine = kCacheLine / sizeof(T);
+  const Index prefetched = min(x.padded_d, 4 * kLine);  // the processor follows a longer row itself
   const int threads = threads_for(launch, double(a.entries) * (x.d + 16));
   const Buffer<T> pull_sums(x.padded_d, threads);
   parallel_rows(threads, a, [&](Index first_row, Index end_row, int thread) {
@@ -43,7 +44,9 @@ void sum_linked_pairs(Launch launch, const Points<T>& x, Csr<T> a, F f, const T*
       for_each_row([&](Index i, Index e, Index stop) {
         const V x_i = load<V>(points[i]);
         for (; e < stop; ++e) {
-          __builtin_prefetch(points[a.columns[min(start + e + kBatch, a.entries - 1)]], 0, 2);
+          const Index ahead = a.columns[min(start + e + kBatch, a.entries - 1)];
+          for (Index c = 0; c < prefetched; c += kLine) __builtin_prefetch(points[ahead] + c, 0, 2);
+          if (weights) __builtin_prefetch(weights + ahead, 0, 2);
           const Index j = columns[e];
           V sum = x_i * load<V>(points[j]);
           for (Index c = kWidth; c < points.cols; c += kWidth)

@@ -14,6 +14,7 @@ import numpy as np
 from dcpfast.checkpoints.file import Checkpoint, active
 from dcpfast.checkpoints.interrupts import Interrupts
 from dcpfast.storage import Location
+from dcpfast.team import ALONE, Team
 
 
 @contextmanager
@@ -24,6 +25,7 @@ def checkpointing(
     *,
     interval: float | None = None,
     verbose: bool = True,
+    team: Team = ALONE,
 ) -> Iterator[Checkpoint]:
     """Keep the progress of the fit in this block at `path`: at intervals, and on SIGINT or SIGTERM.
 
@@ -35,8 +37,9 @@ def checkpointing(
         resume: Go on from the file, if there is one. Its identity must be the same.
         interval: The seconds of epochs between writes. By default they grow from 2 to 30.
         verbose: Say on standard error where it resumes, and that a signal has arrived.
+        team: Its first rank alone reads and writes the file.
     """
-    checkpoint = Checkpoint(Path(path), identity, resume, interval, Interrupts(verbose))
+    checkpoint = Checkpoint(Path(path), identity, resume, interval, Interrupts(verbose), team)
     if verbose and checkpoint.resumed_at:
         print(f"Resuming after {checkpoint.resumed_at}.", file=sys.stderr)
     token = active.set(checkpoint)
@@ -44,7 +47,7 @@ def checkpointing(
         with checkpoint.interrupts.handled():
             try:
                 yield checkpoint
-            except KeyboardInterrupt:
+            except (KeyboardInterrupt, ConnectionError):
                 if not checkpoint.interrupts.is_urgent:
                     checkpoint.write()
                 raise

@@ -23,6 +23,7 @@ class Course:
 
     def __init__(self, method: nn.Module, graph: Graph, rng: np.random.Generator) -> None:
         self._method, self._rng, self._checkpoint = method, rng, active.get()
+        self._team = graph.team
         self._saved: Entry | None = None
         if self._checkpoint:
             self._inputs = _inputs(method, graph)
@@ -49,7 +50,7 @@ class Course:
         def after_epochs() -> None:
             is_last = len(history["total"]) == epochs
             is_due = checkpoint.pace.is_due(is_last)
-            is_stopping = checkpoint.interrupts.is_waiting
+            is_stopping = self._team.max(int(checkpoint.interrupts.is_waiting))
             if is_due or is_last or is_stopping:
                 began = perf_counter()
                 checkpoint.keep(self._entry(stage, title, history, None if is_last else adam))
@@ -90,11 +91,12 @@ def _copied(tensor: Tensor) -> np.ndarray:
 
 def _inputs(method: nn.Module, graph: Graph) -> dict[str, Any]:
     """Enough to notice another count of clusters, or eigenvectors that came out turned."""
-    probe = torch.zeros(0)
-    if isinstance(graph.x, Tensor):
-        probe = graph.x[:: 1 + graph.n_nodes // _PROBED_ROWS, :_PROBED_COLUMNS]
+    probe, n = np.zeros(0, np.float32), graph.team.total(graph.n_nodes)
+    if isinstance(graph.attributes, np.ndarray):
+        rows = np.arange(0, n, 1 + n // _PROBED_ROWS)
+        probe = graph.team.picked(graph.attributes[:, :_PROBED_COLUMNS], rows)
     shapes = {name: list(value.shape) for name, value in method.state_dict().items()}
-    return {"shapes": shapes, "probe": _copied(probe)}
+    return {"shapes": shapes, "probe": probe}
 
 
 def _are_alike(old: dict[str, Any], new: dict[str, Any]) -> bool:

@@ -13,6 +13,7 @@ from dcpfast.checkpoints.interrupts import Interrupts
 from dcpfast.checkpoints.pace import Pace
 from dcpfast.storage import Format
 from dcpfast.storage.atomic import remove_leftovers
+from dcpfast.team import Team
 
 CHECKPOINT = Format("dcpfast checkpoint", 1)
 
@@ -31,19 +32,22 @@ class Checkpoint:
         resume: bool,
         interval: float | None,
         interrupts: Interrupts,
+        team: Team,
     ) -> None:
         self.interrupts, self.pace, self._path = interrupts, Pace(interval), path
         self._identity = json.loads(json.dumps(identity))  # tuples become lists, on both sides
         self._seeds: list[Any] = []
         self._entries: list[Entry | None] = []
         self._fits = self._trainings = 0
-        self._is_written = True
-        remove_leftovers(path)
-        if resume and path.exists():
+        self._is_written, self._is_writer = True, team.rank == 0
+        if self._is_writer:
+            remove_leftovers(path)
+        if self._is_writer and resume and path.exists():
             stored = CHECKPOINT.read(path)
             if differences := list(_differences(stored["identity"], self._identity)):
                 raise ValueError(f"cannot resume from {path}: {'; '.join(differences)}")
             self._seeds, self._entries = stored["seeds"], stored["trainings"]
+        self._seeds, self._entries = team.agreed((self._seeds, self._entries))
         self.resumed_at = self.saved_at = self._position()
 
     def pin(self, rng: np.random.Generator) -> None:
@@ -71,7 +75,7 @@ class Checkpoint:
         self._entries[self._trainings - 1], self._is_written = entry, False
 
     def write(self) -> None:
-        if self._is_written:
+        if self._is_written or not self._is_writer:
             return
         contents = {"identity": self._identity, "seeds": self._seeds, "trainings": self._entries}
         try:

@@ -39,7 +39,7 @@ def cached(name: str) -> Path:
         raise OSError(f"cannot get {name}: {error}. {way_out}") from error
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, contents)
+        write_atomically(path, lambda partial: partial.write_bytes(contents))
     except OSError as error:
         raise OSError(
             f"cannot write to the cache, {folder}: {error.strerror}. DCPFAST_CACHE names another "

@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from time import perf_counter
 from typing import Any
@@ -38,6 +38,7 @@ class GraphClustering(Estimator):
             would mislead, with a warning.
         hidden: The network's layer widths.
         tau: Multiplies the cosines in the contrastive loss.
+        batch_size: The nodes in a step. None is the whole graph, if that fits in memory.
 
     docs/python.md lists the fitted attributes, and the parameters that all estimators share.
     """
@@ -47,8 +48,9 @@ class GraphClustering(Estimator):
     tau: float = TAU
     epochs: int = EPOCHS
     learning_rate: float = LEARNING_RATE
+    batch_size: int | None = None
 
-    _NAME = "auto"
+    _NAME, _SCALES = "auto", True
 
     def _fit(
         self,
@@ -62,7 +64,7 @@ class GraphClustering(Estimator):
         pipeline = Pipeline(
             x,
             links,
-            Training(self._schedule(), self.backend, device, hidden, self.tau),
+            Training(self._schedule(), self.backend, device, hidden, self.tau, team=self._team),
             rng,
             n_clusters=self._count,
             knn=self.knn,
@@ -83,7 +85,7 @@ class GraphClustering(Estimator):
         if self.use == "auto" and used in _LEFT_OUT and x is not None and links is not None:
             rival = used == "attributes" and pipeline.evidence.communities is not None
             doubts.insert(0, _LEFT_OUT[used] + " The links have communities of their own." * rival)
-        if used == "links" and (strays := np.count_nonzero(~z.any(axis=1))):
+        if used == "links" and (strays := self._team.sum(np.count_nonzero(~z.any(axis=1)))):
             doubts.append(
                 f"{strays:,} nodes have no links, or only within tiny components, so they go to "
                 "the largest cluster."
@@ -91,6 +93,11 @@ class GraphClustering(Estimator):
         recluster = partial(pipeline.recluster, recipe=self._recipe, rng=rng)
         links = graph if links is None else links
         return Fitted(self._assignment(z.copy()), links, record, candidates, recluster, doubts)
+
+    def _collect(self) -> None:
+        names = "rows", "coordinates", "embedding"
+        whole = {name: self._collected(getattr(self._recipe, name)) for name in names}
+        self._recipe = replace(self._recipe, **whole)
 
     def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
         recipe, n_fitted = self._recipe, len(self.labels_)

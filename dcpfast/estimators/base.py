@@ -21,10 +21,10 @@ from sklearn.utils.validation import check_is_fitted
 from dcpfast import checkpoints
 from dcpfast.containers import len_of, unpack
 from dcpfast.estimators.footprint import Load, Sizes
-from dcpfast.estimators.inputs import Inputs, attributes_of, given_links
+from dcpfast.estimators.inputs import Inputs, Prepared, attributes_of, given_links
 from dcpfast.estimators.resources import (
-    check_memory,
     check_precision,
+    choose_batch_size,
     choose_device,
     memory_errors,
 )
@@ -36,6 +36,7 @@ from dcpfast.quality import Recluster, quality, size_warnings
 from dcpfast.recipe.count import Candidate
 from dcpfast.recipe.pipeline import Pipeline
 from dcpfast.sparse import SparseMatrix
+from dcpfast.team import ALONE
 from dcpfast.trainer import Record, Schedule
 
 _E = TypeVar("_E", bound="Estimator")
@@ -87,6 +88,8 @@ class Estimator(
     _NAME: ClassVar[str]  # for --method, and in model files
     _LOAD: ClassVar[Load | None] = None  # a baseline's
     _STAR: ClassVar[bool] = False  # whether a decoder is dropped after pretraining
+    _SCALES: ClassVar[bool] = False  # whether it takes batches with links, and several ranks
+    _team = ALONE  # other than that only during a fit
     # Under scikit-learn's metadata routing, links that are passed are always wanted.
     __metadata_request__fit: ClassVar = {"adjacency": True}
     __metadata_request__predict: ClassVar = {"adjacency": True}
@@ -123,25 +126,39 @@ class Estimator(
         check_settings(self.get_params().items())
         device = choose_device(self.device, self.backend)
         check_precision(self.precision, self.backend, device)
+        team = self._team = X.team if isinstance(X, Prepared) else ALONE
         x, links = self._accepted(X, adjacency, device)
 
-        rng = _generator(self.random_state)
+        rng = team.agreed(_generator(self.random_state))
         checkpoints.pin(rng)
         # Training needs gradients, whatever the caller's mode is.
         with torch.inference_mode(False), torch.enable_grad(), _float32(device), memory_errors():
             fitted = self._fit(x, links, device, rng)
             (embedding, centers, q), self._device = fitted.assignment, device
-            clusters, k = q.argmax(axis=1), q.shape[1]
-            self.quality_ = quality(embedding, fitted.links, clusters, k, fitted.recluster, rng)
+            clusters, k, links = team.gathered(q.argmax(axis=1)), q.shape[1], fitted.links
+            self.quality_ = quality(embedding, links, clusters, k, fitted.recluster, rng, team)
 
-        self.adjacency_, self._n_features_out = fitted.links, embedding.shape[1]
         self.history_, self.seconds_ = fitted.record
         self.n_clusters_, self.candidates_ = k, fitted.candidates
-        self.embedding_, self.cluster_centers_ = embedding, centers
-        self.labels_, self.confidence_ = clusters, q.max(axis=1)
-        for message in [*fitted.warnings, *size_warnings(clusters, k)]:
+        self.cluster_centers_, self._n_features_out = centers, embedding.shape[1]
+        doubts, confidence = fitted.warnings, q.max(axis=1)
+        del x, fitted, q  # to make room for the other ranks' rows
+        self.adjacency_, self.embedding_, self.confidence_ = map(
+            self._collected, (links, embedding, confidence)
+        )
+        self._collect()
+        self.labels_ = clusters
+        del self._team
+        for message in [*doubts, *size_warnings(clusters, k)]:
             warnings.warn(message, stacklevel=2)
         return self
+
+    def _collected(self, rows: Any) -> Any:
+        """The first rank ends a fit with the whole model. The others keep their rows."""
+        return None if rows is None else self._team.gathered(rows, everywhere=False)
+
+    def _collect(self) -> None:
+        """Pass what else the model keeps for each node through `_collected`."""
 
     def fit_predict(self, X: Any, y: Any = None, *, adjacency: Any = None) -> np.ndarray:
         """Fit, and return `labels_`."""
@@ -171,26 +188,36 @@ class Estimator(
     def _accepted(
         self, X: Any, adjacency: Any, device: torch.device
     ) -> tuple[Attributes | None, sp.csr_array | None]:
-        """Return the attributes and the links of a fit that can go ahead."""
+        """Return the attributes and the links of a fit that can go ahead, and size its batches."""
+        team, settings = self._team, self.get_params()
 
-        def check(sizes: Sizes) -> None:
+        def batch_size(sizes: Sizes) -> int | None:
             if (self._count or 1) > sizes.nodes:
                 raise ValueError(
                     "cannot find more clusters than there are nodes: "
                     f"n_clusters={self.n_clusters}, n_samples={sizes.nodes}"
                 )
-            check_memory(sizes, self.get_params(), not self._STAR, device, self._LOAD)
+            return choose_batch_size(sizes, settings, not self._STAR, device, self._LOAD, team)
 
-        X, adjacency = unpack(X, adjacency)
-        rows = adjacency if X is None else X
-        # Such a matrix is far smaller now than once it is converted.
-        if sp.issparse(rows) and rows.ndim == 2 and rows.nnz < rows.shape[0]:
-            check(Sizes(rows.shape[0], 0 if X is None else X.shape[1], 0, 0))
-        if adjacency is not None:
-            adjacency = undirected(adjacency, None if X is None else len_of(X))
+        if isinstance(X, Prepared):
+            X, adjacency, _ = X
+        else:
+            X, adjacency = unpack(X, adjacency)
+            rows = adjacency if X is None else X
+            # Such a matrix is far smaller now than once it is converted.
+            if sp.issparse(rows) and rows.ndim == 2 and rows.nnz < rows.shape[0]:
+                batch_size(Sizes(rows.shape[0], 0 if X is None else X.shape[1], 0, 0))
+            if adjacency is not None:
+                adjacency = undirected(adjacency, None if X is None else len_of(X))
         X = self._fit_columns(X, self.scale, adjacency)
-        x, links = attributes_of(X), given_links(X, adjacency, self.columns_)
-        check(Sizes.of(x, links))
+        x, links = attributes_of(X, team), given_links(X, adjacency, self.columns_, team)
+        self.batch_size_ = batch_size(Sizes.of(x, links, team))
+        if self.batch_size_ and not settings["batch_size"]:
+            warnings.warn(
+                "The whole graph would not fit in memory, so training takes batches of "
+                f"{self.batch_size_:,} nodes. To choose their size, set batch_size.",
+                stacklevel=3,
+            )
         return x, links
 
     def _apply(self, X: Any, adjacency: Any) -> Assignment:
@@ -207,7 +234,10 @@ class Estimator(
 
     def _schedule(self) -> Schedule:
         names = {field.name for field in fields(Schedule)}
-        return Schedule(**{name: getattr(self, name) for name in names if hasattr(self, name)})
+        given = {name: getattr(self, name) for name in names if hasattr(self, name)}
+        if self._SCALES:
+            given = {"sampling": "neighbors", **given, "batch_size": self.batch_size_}
+        return Schedule(**given)
 
     def _counted(self, pipeline: Pipeline) -> tuple[int, list[Candidate], list[str]]:
         """Return the number of clusters, the candidates for it if it was not given, and doubts."""

@@ -43,6 +43,7 @@ class DCPDEC(Published):
             decodes them with a sigmoid, which takes time quadratic in N.
         readout: Where the clusters come from: the soft assignments of the graph encoder ("qg") or
             the autoencoder ("qa"), or k-means on their codes ("kmeans-zg", "kmeans-za").
+        batch_size: The nodes in a step. None is the whole graph, if that fits in memory.
 
     docs/python.md lists the fitted attributes, and the parameters that all estimators share.
     """
@@ -57,8 +58,9 @@ class DCPDEC(Published):
     form: str = "code"
     readout: str = "qg"
     pretrain_epochs: int = 50
+    batch_size: int | None = None
 
-    _NAME = "dcp-dec"
+    _NAME, _SCALES = "dcp-dec", True
     _PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
         name: dict(zip(_COLUMNS, row, strict=True)) | _OTHER.get(name, {})
         for name, row in _PUBLISHED.items()

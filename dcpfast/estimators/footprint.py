@@ -16,6 +16,7 @@ from dcpfast.estimators.settings import layer_widths
 from dcpfast.neighbors import EXACT_ROWS
 from dcpfast.recipe.embedding import HIDDEN, code_width
 from dcpfast.recipe.reduction import WIDTH
+from dcpfast.team import ALONE, Team
 
 _FIXED = 50e6  # the libraries' code and buffers
 _SAMPLED_ROWS, _SCORED_ROWS = 50_000, 5000  # by the reduction, and by the silhouette
@@ -37,13 +38,17 @@ class Sizes(NamedTuple):
     attributes: int
     nonzeros: int | None  # None for dense attributes
     link_entries: int | None  # two for each link; None if none are given
+    share: float = 1  # the largest part of the nodes, or of the links, that one rank holds
 
     @staticmethod
-    def of(x: Any, links: sp.csr_array | None) -> Sizes:
-        entries = None if links is None else links.nnz
-        if x is None:
-            return Sizes(0 if links is None else links.shape[0], 0, None, entries)
-        return Sizes(x.shape[0], x.shape[1], x.nnz if sp.issparse(x) else None, entries)
+    def of(x: Any, links: sp.csr_array | None, team: Team = ALONE) -> Sizes:
+        n, f = (0 if links is None else links.shape[0], 0) if x is None else x.shape
+        counts = [n, x.nnz if sp.issparse(x) else None, None if links is None else links.nnz]
+        totals = [count if count is None else team.sum(count) for count in counts]
+        shares = (
+            (count or 0) / total for count, total in zip(counts, totals, strict=True) if total
+        )
+        return Sizes(totals[0] or 0, f, totals[1], totals[2], team.max(max(shares, default=1.0)))
 
 
 class Load(NamedTuple):

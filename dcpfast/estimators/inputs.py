@@ -1,7 +1,7 @@
 """From what `fit` and `predict` are given to checked attributes and links."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,8 +10,17 @@ from sklearn.utils.validation import validate_data
 from dcpfast import columns, preprocessing
 from dcpfast.columns.base import Encoded, Encoding, Expression, listed
 from dcpfast.graph import Attributes
+from dcpfast.team import ALONE, Team
 
 _DESCRIPTIONS = ("n_features_in_", "feature_names_in_")
+
+
+class Prepared(NamedTuple):
+    """What the command passes as X: one rank's rows of the attributes and of undirected links."""
+
+    encoded: Encoded
+    links: sp.csr_array | None
+    team: Team = ALONE
 
 
 class Inputs:
@@ -70,13 +79,15 @@ def has_no_columns(matrix: Any) -> bool:
     return getattr(matrix, "shape", ())[1:] == (0,)
 
 
-def attributes_of(matrix: Any) -> Attributes | None:
-    return None if matrix is None or has_no_columns(matrix) else preprocessing.attributes(matrix)
+def attributes_of(matrix: Any, team: Team = ALONE) -> Attributes | None:
+    if matrix is None or has_no_columns(matrix):
+        return None
+    return preprocessing.attributes(matrix, team)
 
 
-def given_links(matrix: Any, links: sp.csr_array | None, notes: dict[str, str]) -> Any:
+def given_links(matrix: Any, links: sp.csr_array | None, notes: dict[str, str], team: Team) -> Any:
     """Return None if there are attributes and no links."""
-    if links is not None and links.nnz:
+    if links is not None and team.sum(links.nnz):
         return links
     if matrix is None or has_no_columns(matrix):
         if notes:

@@ -27,7 +27,8 @@ from dcpfast.recipe.embedding import EPOCHS, LEARNING_RATE, Training
 from dcpfast.recipe.guide import guide_from
 from dcpfast.recipe.pipeline import Pipeline
 from dcpfast.recipe.rows import seed
-from dcpfast.trainer import check_embedding, train
+from dcpfast.team import ALONE, Team
+from dcpfast.trainer import check_embedding, train, whole_pass
 
 _P = TypeVar("_P", bound="OnAttributes")
 
@@ -56,14 +57,18 @@ class OnAttributes(Estimator):
         device: torch.device,
         rng: np.random.Generator,
     ) -> Pipeline:
-        schedule = self._schedule()
         warm_up = replace(
-            schedule, epochs=EPOCHS, learning_rate=LEARNING_RATE, batch_size=None, weight_decay=0
+            self._schedule(),
+            epochs=EPOCHS,
+            learning_rate=LEARNING_RATE,
+            batch_size=self.batch_size_ if self._SCALES else None,
+            sampling="neighbors",
+            weight_decay=0,
         )
         return Pipeline(
             x,
             links,
-            Training(warm_up, self.backend, device, title="training the recipe"),
+            Training(warm_up, self.backend, device, title="training the recipe", team=self._team),
             deepcopy(rng),  # so the papers' start draws the same numbers whatever the recipe does
             n_clusters=self._count,
             knn=self.knn,
@@ -103,19 +108,19 @@ class Published(OnAttributes):
         rng: np.random.Generator,
     ) -> Fitted:
         x, schedule, began = self._required(x), self._schedule(), perf_counter()
-        pipeline = self._pipeline(x, links, device, rng)
+        pipeline, team = self._pipeline(x, links, device, rng), self._team
         count, candidates, doubts = self._counted(pipeline)
         weights_rng = torch.Generator().manual_seed(int(rng.integers(2**63)))
         method = self._build(x.shape[1], count, weights_rng).to(device)
         if self.init == "warm":
-            method.guide = guide_from(pipeline.fit(count)[0], self.embedding_dim, device)
+            method.guide = guide_from(pipeline.fit(count)[0], self.embedding_dim, device, team)
         recipe_seconds = perf_counter() - began
         del pipeline
 
         # Links that follow from the attributes are known again when the attributes are.
         self._fingerprints = fingerprints(x) if links is None and method.reads_links else None
-        links = nearest_neighbors(x, self.knn, self.knn_metric) if links is None else links
-        graph = _graph(x, links, self.backend, device)
+        links = nearest_neighbors(x, self.knn, self.knn_metric, team) if links is None else links
+        graph = _graph(x, links, self.backend, device, team)
         record = train(method, graph, schedule, rng)
         record.seconds["pretrain"] += recipe_seconds
         result = _read_out(method, graph, f"after epoch {len(record.history['total'])} of training")
@@ -125,10 +130,13 @@ class Published(OnAttributes):
         self._design = {"parameters": deepcopy(settings), "n_attributes": x.shape[1]}
 
         def recluster(nodes: np.ndarray) -> np.ndarray:
-            z = torch.from_numpy(result.embedding[nodes])
+            z = torch.from_numpy(team.picked(result.embedding, nodes))
             return torch.cdist(z, kmeans(z, count, self.n_init, seed(rng))).argmin(dim=1).numpy()
 
         return Fitted(result, links, record, candidates, recluster, doubts)
+
+    def _collect(self) -> None:
+        self._fingerprints = self._collected(self._fingerprints)
 
     def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
         x = self._required(x)
@@ -167,16 +175,25 @@ class Published(OnAttributes):
         self._method = method.to(device)
 
 
-def _graph(x: Attributes, links: sp.csr_array | None, backend: str, device: torch.device) -> Graph:
+def _graph(
+    x: Attributes,
+    links: sp.csr_array | None,
+    backend: str,
+    device: torch.device,
+    team: Team = ALONE,
+) -> Graph:
     if backend == "reference" and not isinstance(x, np.ndarray):
         x = x.toarray()  # as the papers' code has it
-    return Graph(x, links, device)
+    return Graph(x, links, device, team)
 
 
 @torch.no_grad()
 def _read_out(method: CenterMethod, graph: Graph, when: str) -> Assignment:
-    z, centers = method.read_out(graph)
+    with whole_pass(method, graph):
+        z, centers = method.read_out(graph)
     check_embedding(z, when)
     check_embedding(centers, when)
+    if graph.rows is not None:
+        z = z[graph.rows]
     q = method.soft_assignments(z, centers)
     return Assignment(*(tensor.cpu().numpy() for tensor in (z, centers.clone(), q)))

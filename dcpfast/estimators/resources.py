@@ -10,6 +10,9 @@ import torch
 from dcpfast import memory
 from dcpfast._native import has_bf16, kernels_for
 from dcpfast.estimators.footprint import Load, Sizes, estimate
+from dcpfast.team import ALONE, Team
+
+_BATCH_SIZES = [2**power for power in range(16, 7, -1)]  # larger ones are no faster
 
 
 def _count_gpus() -> int:
@@ -57,22 +60,36 @@ def memory_errors() -> Iterator[None]:
         raise MemoryError(f"out of memory; try narrower layers. {error}") from error
 
 
-def check_memory(
+def choose_batch_size(
     sizes: Sizes,
     settings: Mapping[str, Any],
     keeps_decoder: bool,
     device: torch.device,
     load: Load | None = None,
-) -> None:
-    """The arguments are those of `footprint.estimate`."""
-    on_gpu = device.type == "cuda"
-    host, gpu = estimate(sizes, settings, keeps_decoder, on_gpu, load)
+    team: Team = ALONE,
+) -> int | None:
+    """Return None for the whole graph, or refuse a job that cannot fit.
+
+    The arguments are those of `footprint.estimate`.
+    """
+    on_gpu, given = device.type == "cuda", settings.get("batch_size")
+    room = -team.max(-memory.available() // team.local_size)  # the least that any rank has
+    gpu_room = -team.max(-_free_on(device)) if on_gpu else 0
+    choices = [given if given and given < sizes.nodes else None]
+    if not (given or load) and settings["backend"] == "native":
+        choices += [size for size in _BATCH_SIZES if size < sizes.nodes]
+    for size in choices:
+        host, gpu = estimate(sizes, {**settings, "batch_size": size}, keeps_decoder, on_gpu, load)
+        if host.n_bytes <= room and gpu.n_bytes <= gpu_room:
+            break
     links = f" and {sizes.link_entries // 2:,} links" if sizes.link_entries else ""
     what = f"A fit on {sizes.nodes:,} nodes with {sizes.attributes:,} attributes{links}"
-    memory.require(host.n_bytes, what, host.remedy)
-    if on_gpu:
-        remedy = f"{gpu.remedy} Or use the device 'cpu'."
-        memory.require_of(_free_on(device), gpu.n_bytes, f"{what}, on '{device}',", remedy)
+    what += f" in batches of {size:,}" if size and not load else ""
+    what += f", on each of {team.size} ranks," * (team.size > 1)
+    memory.require_of(room, host.n_bytes, what, host.remedy)
+    remedy = f"{gpu.remedy} Or use the device 'cpu'."
+    memory.require_of(gpu_room, gpu.n_bytes, f"{what.rstrip(',')}, on '{device}',", remedy)
+    return size and int(size)
 
 
 def _free_on(gpu: torch.device) -> int:

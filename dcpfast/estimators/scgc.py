@@ -29,7 +29,10 @@ class _Contrastive(Published):
     beta: float = 0.1
     tau: float = 0.25
     hops: int = 1
+    batch_size: int | None = None
+    sampling: str = "neighbors"
 
+    _SCALES = True
     _STAR: ClassVar[bool]
 
     def _build(self, n_attributes: int, n_clusters: int, generator: torch.Generator) -> Scgc:
@@ -60,6 +63,9 @@ class SCGC(_Contrastive):
         beta: That of the clustering loss.
         tau: Multiplies the cosines in the contrastive loss.
         hops: The length of the walks that define a node's neighbors.
+        batch_size: The nodes in a step. None is the whole graph, if that fits in memory.
+        sampling: "neighbors" keeps linked nodes together in a batch. "uniform" draws them at
+            random, as published, which leaves a small batch of a large graph almost no links.
 
     docs/python.md lists the fitted attributes, and the parameters that all estimators share.
     """

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dcpfast.arguments import MAX_TAU
+from dcpfast.batches import SAMPLINGS
 from dcpfast.methods.base import BACKENDS
 from dcpfast.methods.dcp_dec import FORMS, READOUTS
 from dcpfast.recipe.sources import USES
@@ -79,7 +80,8 @@ _RULES = {
     "pretrain_epochs": _whole(0),
     "pretrain_learning_rate": _RATE,
     "pretrain_batch_size": _COUNT,
-    "batch_size": _COUNT,
+    "batch_size": _Rule(f"{_COUNT.wording}, or None", lambda v: v is None or _COUNT.allows(v)),
+    "sampling": _one_of(*SAMPLINGS),
     "n_init": _COUNT,
     "knn": _COUNT,
     "knn_metric": _one_of("auto", "euclidean", "cosine"),

@@ -21,6 +21,7 @@ FITTED = (
     "embedding",
     "cluster_centers",
     "n_clusters",
+    "batch_size",
     "candidates",
     "signals",
     "quality",

@@ -15,6 +15,7 @@ from dcpfast.io.matrices import PICKLED, load_arrays
 from dcpfast.io.names import bare
 from dcpfast.io.nodes import row_numbers
 from dcpfast.io.tables import Table, as_text
+from dcpfast.mapped import is_mapped, row_blocks
 from dcpfast.metrics import UNLABELLED
 
 _USUAL = {
@@ -29,8 +30,10 @@ _USUAL = {
 
 
 class Bundle:
-    def __init__(self, path: Path, arrays: dict[str, Any] | None = None) -> None:
-        self._path, self._arrays = path, load_arrays(path) if arrays is None else arrays
+    def __init__(
+        self, path: Path, arrays: dict[str, Any] | None = None, mapped: bool = False
+    ) -> None:
+        self._path, self._arrays = path, load_arrays(path, mapped) if arrays is None else arrays
         self._contents = f"it holds {listed([*self._arrays], 20) or 'nothing'}"
 
     def read(self, request: Request, has_other_links: bool) -> Found:
@@ -75,12 +78,12 @@ class Bundle:
             class_names=class_names,
         )
 
-    def links(self, n_nodes: int | None) -> Any:
-        """For a file that is given as the links."""
+    def links(self, n_nodes: int | None, are_rows: bool) -> Any:
+        """For a file that is given as the links. `are_rows` says that the nodes have no ids."""
         key = self._only("links")
         links = self._matrix(key)
         is_matrix = _is_square(links) and (n_nodes in (None, links.shape[0]) or links.shape[0] > 3)
-        return links if is_matrix else self._listed(links, key, None)
+        return links if is_matrix else self._listed(links, key, None, n_nodes if are_rows else None)
 
     def labels(self, name: str | None, n_nodes: int) -> np.ndarray | None:
         """For a file that is given as the labels."""
@@ -167,7 +170,9 @@ class Bundle:
                 stacklevel=1,
             )
 
-    def _listed(self, pairs: Any, key: str | None, n_nodes: int | None) -> Any:
+    def _listed(
+        self, pairs: Any, key: str | None, n_nodes: int | None, n_rows: int | None = None
+    ) -> Any:
         """Return the matrix for an edge index; or its table, while the nodes are unknown."""
         if sp.issparse(pairs) or not (pairs.shape[0] == 2 or pairs.shape[1] in (2, 3)):
             raise self._fault(
@@ -175,6 +180,8 @@ class Bundle:
                 "row for each node, or pairs of row numbers"
             )
         pairs = pairs.T if pairs.shape[0] == 2 else pairs
+        if (plain := self._left_on_disk(pairs, n_nodes or n_rows)) is not None:
+            return plain
         frame = pd.DataFrame(pairs, columns=["source", "target", "weight"][: pairs.shape[1]])
         if (weights_key := self._key("weights")) is not None:
             if (weights := np.ravel(self._take(weights_key))).size != len(frame):
@@ -182,6 +189,26 @@ class Bundle:
             frame["weight"] = weights
         links = LinkList.of(Table(str(self._path), frame))
         return links.table if n_nodes is None else links.matrix(row_numbers(n_nodes, links.ends))
+
+    def _left_on_disk(self, pairs: np.ndarray, n_nodes: int | None) -> sp.coo_array | None:
+        """Use a mapped edge index as it is, if it has nothing to repair or to warn of."""
+        key = self._key("weights")
+        weights = np.broadcast_to(np.float32(1), len(pairs)) if key is None else self._arrays[key]
+        if not (n_nodes and is_mapped(pairs) and pairs.shape[1] == 2) or weights is PICKLED:
+            return None
+        if pairs.dtype not in (np.int32, np.int64) or weights.dtype.kind not in "iuf":
+            return None
+        if weights.shape != (len(pairs),):
+            return None
+        (first, last), (least, most) = _range(pairs), _range(weights)
+        if not (first == 0 and last < n_nodes and 0 <= least <= most < np.inf):
+            return None
+        weights = weights if weights.dtype in (np.float32, np.float64) else weights.astype(float)
+        self._arrays.pop(key or "", None)
+        # Its constructor would check them again, with all their pages at once.
+        links = sp.coo_array((n_nodes, n_nodes))
+        links.data, links.coords, links.has_canonical_format = weights, tuple(pairs.T), False
+        return links
 
     def _per_node(self, labels: Any, key: str | None, n_nodes: int) -> np.ndarray | None:
         if labels.ndim == 2 and labels.shape[0] == n_nodes and labels.shape[1] > 1:  # one-hot
@@ -199,6 +226,11 @@ class Bundle:
         return (
             np.char.decode(labels, "utf-8").ravel() if labels.dtype.kind == "S" else labels.ravel()
         )
+
+
+def _range(array: np.ndarray) -> tuple[float, float]:
+    ends = np.array([(array[rows].min(), array[rows].max()) for rows in row_blocks(array)])
+    return ends.min(), ends.max()
 
 
 def _is_square(matrix: Any) -> bool:

@@ -18,6 +18,7 @@ class Request:
     ignore: tuple[str, ...] = ()
     spatial: int | None = None  # link each cell to this many nearest in space
     fitted: Fitted | None = None
+    mapped: bool = False  # leave the arrays of NumPy's files on disk, even where they would fit
 
     @property
     def names_columns(self) -> bool:

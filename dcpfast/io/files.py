@@ -1,6 +1,7 @@
 """Opens users' files, and blames their faults on them by name."""
 
 import bz2
+import errno
 import gzip
 import importlib
 import lzma
@@ -10,7 +11,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from types import ModuleType
 from typing import Any
 
@@ -56,6 +57,8 @@ def parsing(path: Path, what: str) -> Iterator[None]:
     except (MemoryError, ImportError, FileNotFoundError, PermissionError, IsADirectoryError):
         raise
     except Exception as error:
+        if getattr(error, "errno", None) == errno.ENOSPC:
+            raise OSError(f"unpacking {path} needs more room in {gettempdir()} (TMPDIR)") from None
         cause = " ".join(str(error).split())[:300] or type(error).__name__
         raise ValueError(f"{path} is damaged, or is not {what}: {cause}") from None
 

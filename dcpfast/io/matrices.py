@@ -10,28 +10,36 @@ import numpy as np
 import scipy.io
 import scipy.sparse as sp
 
-from dcpfast.arrays import checked_coo
+from dcpfast.arrays import checked_coo, checked_in_place
 from dcpfast.io.files import extra, parsing, require_room, suffix_of, unpacked
+from dcpfast.io.npy import is_worth_mapping, mapped_array, mapped_member
+from dcpfast.mapped import is_mapped
 
 SUFFIXES = (".npz", ".npy", ".mat", ".mtx")
 PICKLED = object()  # stands for an array that cannot be read without running code
 _PARTS = ("data", "indices", "indptr", "shape")
 
 
-def load_arrays(path: Path) -> dict[str, Any]:
-    """A file that holds one matrix gives it the name ""."""
-    load = {".npz": _npz, ".npy": _npy, ".mat": _mat, ".mtx": _mtx}[suffix_of(path)]
+def load_arrays(path: Path, mapped: bool = False) -> dict[str, Any]:
+    """A file that holds one matrix gives it the name "". `mapped` leaves NumPy's on disk."""
+    suffix = suffix_of(path)
     with unpacked(path) as plain:
-        return load(plain, path)
+        if suffix in (".mat", ".mtx"):
+            return (_mat if suffix == ".mat" else _mtx)(plain, path)
+        return (_npy if suffix == ".npy" else _npz)(plain, path, mapped)
 
 
-def _npy(plain: Path, path: Path) -> dict[str, Any]:
-    require_room(path, plain.stat().st_size)
+def _npy(plain: Path, path: Path, mapped: bool) -> dict[str, Any]:
+    size = plain.stat().st_size
     with parsing(path, "an .npy array of numbers or text"), plain.open("rb") as file:
+        if is_worth_mapping(size, mapped) and (array := mapped_array(file)) is not None:
+            return {"": array}
+        require_room(path, size)
+        file.seek(0)
         return {"": np.lib.format.read_array(file, allow_pickle=False)}
 
 
-def _npz(plain: Path, path: Path) -> dict[str, Any]:
+def _npz(plain: Path, path: Path, mapped: bool) -> dict[str, Any]:
     arrays: dict[str, Any] = {}
     with (
         parsing(path, "an .npz archive"),
@@ -39,27 +47,38 @@ def _npz(plain: Path, path: Path) -> dict[str, Any]:
         np.lib.npyio.NpzFile(file, allow_pickle=False) as archive,
     ):
         assert archive.zip is not None
-        require_room(path, sum(member.file_size for member in archive.zip.infolist()))
+        sizes = {member.filename: member.file_size for member in archive.zip.infolist()}
+        mapped = is_worth_mapping(sum(sizes.values()), mapped)
+        on_disk = {
+            name.removesuffix(".npy"): array
+            for name, size in sizes.items()
+            if mapped and name.endswith(".npy") and is_worth_mapping(size, True)
+            if (array := mapped_member(plain, archive.zip, name)) is not None
+        }
+        require_room(path, sum(sizes.values()) - sum(a.nbytes for a in on_disk.values()))
         for key in archive.files:
             try:
-                arrays[key] = np.asarray(archive[key])
+                arrays[key] = on_disk[key] if key in on_disk else np.asarray(archive[key])
             except ValueError as error:
                 if "allow_pickle" not in str(error):
                     raise
                 arrays[key] = PICKLED
         if {"format", "data", "shape"} <= arrays.keys():
+            if on_disk and arrays["format"].astype(str) == "csr":
+                return {"": _from_parts(arrays, "", "the matrix")}
+            require_room(path, sum(sizes.values()))
             file.seek(0)
             return {"": checked_coo(sp.load_npz(file), "the matrix")}
     try:
         for name in {m[1] for key in arrays if (m := re.fullmatch(r"(.+[._])ind(ptr|ices)", key))}:
             if f"{name}indptr" in arrays or f"{name}shape" in arrays:
-                arrays[name[:-1]] = _from_parts(arrays, name)
+                arrays[name[:-1]] = _from_parts(arrays, name, name[:-1])
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     return arrays
 
 
-def _from_parts(arrays: dict[str, Any], prefix: str) -> sp.coo_array:
+def _from_parts(arrays: dict[str, Any], prefix: str, name: str) -> sp.sparray:
     keys = [prefix + part for part in _PARTS]
     for key in (key for key in keys if arrays.get(key, PICKLED) is PICKLED):
         raise ValueError(f"the array {key} is missing")
@@ -71,7 +90,7 @@ def _from_parts(arrays: dict[str, Any], prefix: str) -> sp.coo_array:
         matrix = sp.csr_array((data, indices, indptr), shape=tuple(shape.tolist()))
     except ValueError as error:
         raise ValueError(f"{prefix}* is not a CSR matrix: {error}") from None
-    return checked_coo(matrix, prefix[:-1])
+    return (checked_in_place if is_mapped(matrix.indices) else checked_coo)(matrix, name)
 
 
 def _mtx(plain: Path, path: Path) -> dict[str, Any]:

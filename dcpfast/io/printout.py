@@ -47,12 +47,14 @@ def describe_columns(notes: dict[str, str]) -> str:
 
 def describe(data: Dataset, summary: dict[str, Any], folder: Path) -> str:
     links = _LINKS[summary["links_from"]]
+    ways = f" in batches of {summary['batch_size']:,}" if summary["batch_size"] else ""
+    ways += f", with {summary['ranks']} ranks" * (summary["ranks"] > 1)
     lines = [
         f"{data.name}: {summary['n_nodes']:,} nodes, {summary['n_attributes']:,} attributes, "
         f"{summary['n_edges']:,} links{links}",
         f"{summary['method']}: {summary['n_clusters']} clusters "
         f"({_SOURCES[summary['n_clusters_from']]}) in {summary['seconds']['total']:.1f} s on "
-        f"{summary['device']} ({summary['kernels']})",
+        f"{summary['device']} ({summary['kernels']}){ways}",
         *_candidates(summary["candidates"]),
         *_scores(data, summary["metrics"]),
         f"Results are in {folder}",

@@ -53,7 +53,8 @@ def completed(found: Found, files: Files, request: Request) -> Dataset:
         raise ValueError("--spatial takes the links from an .h5ad file, and goes without --edges")
     n_nodes = None if found.matrix is None else found.matrix.shape[0]
     if links := Path(request.edges) if request.edges else files.links:
-        found.links = _read_links(links, n_nodes)
+        are_rows = found.ids is None and found.table is None
+        found.links = _read_links(links, n_nodes, are_rows, request.mapped)
 
     column, given = request.labels, _label_file(request.labels)
     if not given and files.labels and not (column and found.table and found.table.find(column)):
@@ -93,7 +94,7 @@ def _read_main(path: Path, request: Request, has_links: bool) -> Found:
     if parts := cells.ten_x_files(path):
         return cells.read_ten_x(path, *parts)
     if suffix in matrices.SUFFIXES:
-        return Bundle(path).read(request, has_links)
+        return Bundle(path, mapped=request.mapped).read(request, has_links)
     if suffix in graphs.SUFFIXES:
         return graphs.read_graph(path)
     if suffix == ".h5ad":
@@ -151,9 +152,9 @@ def _read_workbook(path: Path, request: Request, has_links: bool) -> Found:
     return replace(found, links=sheets[links]()) if links else found
 
 
-def _read_links(path: Path, n_nodes: int | None) -> Any:
+def _read_links(path: Path, n_nodes: int | None, are_rows: bool, mapped: bool) -> Any:
     if suffix_of(path) in matrices.SUFFIXES:
-        return Bundle(path).links(n_nodes)
+        return Bundle(path, mapped=mapped).links(n_nodes, are_rows)
     if suffix_of(path) in graphs.SUFFIXES:
         return graphs.read_graph(path).links
     if suffix_of(path) in WORKBOOKS:

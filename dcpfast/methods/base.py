@@ -1,9 +1,9 @@
 """What the trainer asks of a method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from types import ModuleType
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -54,9 +54,11 @@ class Method(nn.Module, ABC):
     """The trainer calls `prepare`, pretrains the `parts`, calls `start`, minimizes `terms`, and
     calls `finish`.
 
-    `start` and `finish` run without gradients. A checkpoint keeps `state_dict()`, so all that
-    training changes must be a parameter or a buffer.
+    `start` and `finish` run without gradients, and their encoders return the codes of all nodes.
+    A checkpoint keeps `state_dict()`, so all that training changes must be a parameter or a buffer.
     """
+
+    _lent_ops: Any = None
 
     def __init__(self, backend: str) -> None:
         super().__init__()
@@ -64,8 +66,17 @@ class Method(nn.Module, ABC):
         self.views: Views | None = None  # the trainer sets a dictionary if it is being watched
 
     @property
-    def ops(self) -> ModuleType:
-        return BACKENDS[self.backend]
+    def ops(self) -> Any:
+        return self._lent_ops or BACKENDS[self.backend]
+
+    @contextmanager
+    def using(self, ops: Any) -> Iterator[None]:
+        """The trainer lends ops that suit a batch, or a rank's share of the nodes."""
+        self._lent_ops = ops
+        try:
+            yield
+        finally:
+            self._lent_ops = None
 
     def prepare(self, graph: Graph) -> None:
         """Fit what is not learned by descent."""

@@ -8,13 +8,16 @@ from dcpfast.graph import Attributes
 from dcpfast.neighbors import exact
 from dcpfast.neighbors.twins import search_without_crowds
 from dcpfast.preprocessing import undirected
+from dcpfast.team import ALONE, Team
 
 EXACT_ROWS = 100_000  # up to here, comparing all pairs takes less time than training does
 _LARGEST = 2.0**40  # float32 holds the squares of values this large, and of far smaller ones
 
 
-def nearest_neighbors(x: Attributes, k: int, metric: str) -> sp.csr_array:
+def nearest_neighbors(x: Attributes, k: int, metric: str, team: Team = ALONE) -> sp.csr_array:
     """Link each node to the k others nearest to it, or to all others if they are fewer."""
+    if team.size > 1:  # all ranks search, so that none has to wait for longer than it may
+        return team.agreed(nearest_neighbors(team.gathered(x), k, metric))[team.span(x.shape[0])]
     n_nodes = x.shape[0]
     if n_nodes == 1:
         return sp.csr_array((1, 1))

@@ -20,7 +20,14 @@ class Encoder(nn.ModuleList):
         super().__init__([InputLinear(*first, generator), *(Linear(*s, generator) for s in rest)])
 
     def forward(self, graph: Graph) -> Tensor:
+        if graph.is_streaming and not graph.is_one_block(self.width):
+            return graph.team.gathered(graph.by_blocks(self, self.width))
         return run_stack(first_input(graph)[0], layers_of(self))
+
+    @property
+    def width(self) -> int:
+        """That of the widest layer."""
+        return max(layer.weight.shape[1] for layer in layers_of(self))
 
     def outputs(self, graph: Graph) -> list[Tensor]:
         """Those of every layer. The last is the code."""

@@ -6,10 +6,13 @@ from itertools import pairwise
 from torch import Generator, Tensor, nn
 
 from dcpfast.graph import Graph
+from dcpfast.mapped import slices
 from dcpfast.nn.inputs import first_input
 from dcpfast.nn.layers import uniform
 from dcpfast.nn.stack import Layer, Spmm, run_stack
 from dcpfast.sparse import SparseMatrix
+
+_BAND = 32
 
 
 def _by_fan_out(sides: tuple[int, int], generator: Generator) -> nn.Parameter:
@@ -28,9 +31,28 @@ class GraphEncoder(nn.ParameterList):
         super().__init__(draw(sides, generator) for sides in pairwise(widths))
 
     def encode(self, graph: Graph, adj: SparseMatrix, spmm: Spmm) -> Tensor:
-        (x, first_adj), (first, *rest) = first_input(graph, adj), self
+        if graph.is_streaming and not graph.is_one_block(max(w.shape[1] for w in self)):
+            return graph.team.gathered(self._in_bands(graph, adj, spmm))
+        (x, first_adj), (first, *rest) = first_input(graph, adj, spmm), self
         layers = [Layer(first, adj=first_adj), *(Layer(weight, adj=adj) for weight in rest)]
         return run_stack(x, layers, spmm=spmm)
+
+    def _in_bands(self, graph: Graph, adj: SparseMatrix, spmm: Spmm) -> Tensor:
+        """A layer needs all nodes at once, so it is its units that come a few at a time."""
+        h: Tensor | None = None  # a layer's product with its weights; the first is never whole
+
+        def averaged(units: slice) -> Tensor:
+            if h is not None:
+                return spmm(adj, h[:, units])
+            layer = Layer(self[0][:, units].contiguous())
+            return spmm(adj, graph.by_blocks(lambda block: run_stack(block.x, [layer]), _BAND))
+
+        for weight in [*self][1:]:
+            total = weight.new_zeros(graph.n_nodes, weight.shape[1])
+            for units in slices(len(weight), _BAND):
+                total.addmm_(averaged(units).relu_(), weight[units])
+            h = total
+        return averaged(slice(None))
 
 
 def convolve(h: Tensor, weight: Tensor, adj: SparseMatrix, spmm: Spmm, rectified: bool) -> Tensor:

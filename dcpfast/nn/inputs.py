@@ -5,11 +5,12 @@ from torch import Tensor
 
 from dcpfast import ops, workspace
 from dcpfast.graph import Graph
+from dcpfast.nn.stack import Spmm
 from dcpfast.sparse import SparseMatrix
 
 
 def first_input(
-    graph: Graph, adj: SparseMatrix | None = None
+    graph: Graph, adj: SparseMatrix | None = None, spmm: Spmm = ops.spmm
 ) -> tuple[Tensor | SparseMatrix, SparseMatrix | None]:
     """Return X and `adj`, or their product and None: A (X W) is (A X) W, and A X is constant."""
     x, space = graph.x, workspace.active()
@@ -17,5 +18,5 @@ def first_input(
         return x, adj
     dtype: torch.dtype = space.dense_dtype or x.dtype
     if (adj, dtype) not in graph.first_inputs:
-        graph.first_inputs[adj, dtype] = (x if adj is None else ops.spmm(adj, x)).to(dtype)
+        graph.first_inputs[adj, dtype] = (x if adj is None else spmm(adj, x)).to(dtype)
     return graph.first_inputs[adj, dtype], None

@@ -33,7 +33,7 @@ def run_stack(
     """With `rectified`, a ReLU follows the last layer too."""
     if layers and (space := workspace.active()):
         parameters = (tensor for layer in layers for tensor in layer[:2])
-        return _Stack.apply(h, layers, rectified, space.dense_dtype, *parameters)
+        return _Stack.apply(h, layers, rectified, spmm, space.dense_dtype, *parameters)
     for number, (weight, bias, adj) in enumerate(layers, start=1):
         if isinstance(h, SparseMatrix):
             h = spmm(h, weight) if bias is None else spmm(h, weight).add_(bias)
@@ -60,13 +60,14 @@ class _Stack(torch.autograd.Function):
         h: Any,
         layers: Sequence[Layer],
         rectified: bool,
+        spmm: Spmm,
         dense_dtype: torch.dtype | None,
         *_: Tensor | None,
     ) -> Tensor:
         full = layers[0].weight.dtype
         dtype, factors = dense_dtype or full, []
         ctx.adjs, ctx.sparse_x, ctx.dtype = [layer.adj for layer in layers], None, dtype
-        ctx.units = [None]  # of the input, and of each layer's output
+        ctx.spmm, ctx.units = spmm, [None]  # the units of the input, and of each layer's output
         for number, (weight, bias, adj) in enumerate(layers, start=1):
             ends_in_relu = rectified or number < len(layers)
             fuses_relu = ends_in_relu and adj is None and isinstance(h, Tensor)
@@ -80,7 +81,7 @@ class _Stack(torch.autograd.Function):
                 out = empty(h, len(h), weight.shape[1])
                 h = product(h, picked(weight, ctx.units[-1], None), out, bias, fuses_relu)
             if adj is not None:
-                h = ops.spmm(adj, converted(h, full))
+                h = spmm(adj, converted(h, full))
             if ends_in_relu and not fuses_relu:
                 h.relu_()
             # A unit takes part in two products of its layer's backward pass, and three of the next.
@@ -103,8 +104,8 @@ class _Stack(torch.autograd.Function):
         for at, adj in reversed(list(enumerate(ctx.adjs))):
             (h, weight), (inputs, outputs) = factors[2 * at : 2 * at + 2], ctx.units[at : at + 2]
             if adj is not None:
-                grad = ops.spmm(transposed(adj), converted(grad, full))
-            has_bias = ctx.needs_input_grad[4 + 2 * at + 1]
+                grad = ctx.spmm(transposed(adj), converted(grad, full))
+            has_bias = ctx.needs_input_grad[5 + 2 * at + 1]
             sums = grad.sum(dim=0).to(full) if has_bias else None
             if sums is not None and outputs is not None:
                 sums = sums.new_zeros(weight.shape[1]).index_copy_(0, outputs, sums)
@@ -119,4 +120,4 @@ class _Stack(torch.autograd.Function):
                 grad = pass_back_into(h, grad, live)
             elif ctx.needs_input_grad[0]:
                 grad_x = converted(product(grad, live.T, empty_like(h)), full)
-        return grad_x, None, None, None, *reversed(grads)
+        return grad_x, None, None, None, None, *reversed(grads)

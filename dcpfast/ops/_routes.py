@@ -24,6 +24,10 @@ MAX_MONOMIALS = 2**20
 _ENTRIES_PER_NODE, _ENTRIES = 512, 2**27
 
 
+def entry_budget(n_rows: int) -> int:
+    return min(_ENTRIES_PER_NODE * n_rows, _ENTRIES)
+
+
 class _Costs(NamedTuple):
     """The time of one unit of work, forward and backward. Only their ratios matter."""
 
@@ -65,7 +69,7 @@ class _Influence:
         offsets = offsets.astype(np.int32 if len(values) < 2**31 else np.int64)  # a copy
         self._a = sp.csr_array((values, columns, offsets), shape=(n, n))
         self._hops, self._cumulative, self._device = hops, cumulative, a.values.device
-        self.budget = min(_ENTRIES_PER_NODE * n, _ENTRIES)
+        self.budget = entry_budget(n)
         self.reaches = powers.reaches(self._a, hops)
 
     @cached_property

@@ -9,8 +9,10 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from dcpfast.kmeans import kmeans, kmeans_runs
+from dcpfast.links import by_entry
 from dcpfast.recipe.mixture import Mixture, fit_mixture
-from dcpfast.recipe.rows import nearest, sample, seed, unit
+from dcpfast.recipe.rows import nearest, own_sample, sample, seed, unit
+from dcpfast.team import ALONE, Team
 
 _ROWS, _ROWS_PER_CLUSTER, _LINKS = 5000, 50, 50_000  # the sizes of the restarts' samples
 _SPLITS = (1, 1.5, 2, 2.5, 3)  # restarts begin with this many pieces for each cluster
@@ -25,16 +27,22 @@ class Sample:
     """Some of the embedded nodes, and some of the links, so that a restart's cost is bounded."""
 
     def __init__(
-        self, z: np.ndarray, links: sp.sparray, n_clusters: int, rng: np.random.Generator
+        self,
+        z: np.ndarray,
+        links: sp.csr_array,
+        n_clusters: int,
+        rng: np.random.Generator,
+        team: Team,
     ) -> None:
-        self.rows = sample(len(z), max(_ROWS, _ROWS_PER_CLUSTER * n_clusters), rng)
-        self.z = torch.from_numpy(z[self.rows])
-        listed = sp.triu(links, format="coo")
-        some = sample(listed.nnz, _LINKS, rng)
-        nodes, self._ends = np.unique(
-            np.r_[listed.row[some], listed.col[some]], return_inverse=True
-        )
-        self._linked, self._weights = z[nodes], listed.data[some]
+        self.rows = sample(team.sum(len(z)), max(_ROWS, _ROWS_PER_CLUSTER * n_clusters), rng)
+        self.z = torch.from_numpy(team.picked(z, self.rows))
+        own = team.span(len(z))
+        is_upper = links.indices > by_entry(links, np.arange(own.start, own.stop, dtype=np.int32))
+        some = own_sample(np.flatnonzero(is_upper), _LINKS, rng, team)
+        sources = own.start + links.indptr.searchsorted(some, side="right") - 1
+        ends = team.gathered(np.column_stack([sources, links.indices[some]]))
+        nodes, self._ends = np.unique(ends.T.ravel(), return_inverse=True)
+        self._linked, self._weights = team.picked(z, nodes), team.gathered(links.data[some])
         self._directions = unit(self._linked) if len(nodes) else self._linked
 
     def shares_between(self, centers: np.ndarray) -> np.ndarray:
@@ -60,6 +68,7 @@ def read_out(
     n_init: int,
     rng: np.random.Generator,
     positions: np.ndarray | None = None,
+    team: Team = ALONE,
 ) -> Mixture:
     """Return the mixture of the clusters on which the best of `n_init` restarts agree.
 
@@ -71,11 +80,12 @@ def read_out(
     than part two small ones. k-means on the positions, which finds such clusters, then gives one
     more restart. Given links prove no gaps: most graphs have small components.
     """
-    some = Sample(z, links, n_clusters, rng)
+    some = Sample(z, links, n_clusters, rng, team)
     starts = _starts(some, n_clusters, n_init, rng)
     if positions is not None:
-        centers = kmeans(torch.from_numpy(positions[some.rows]), n_clusters, n_init, seed(rng))
-        starts.append(nearest(positions[some.rows], centers.numpy()))
+        positions = team.picked(positions, some.rows)
+        centers = kmeans(torch.from_numpy(positions), n_clusters, n_init, seed(rng))
+        starts.append(nearest(positions, centers.numpy()))
     blocks = np.array_split(
         starts, min(len(starts), 1 + len(starts) * n_clusters * len(some.z) // _BLOCK)
     )
@@ -93,9 +103,11 @@ def read_out(
         for clusters in (_vote(voters, n_clusters), voters[0], starts[0])
     )
     points = torch.from_numpy(z)
-    refined = fit_mixture(points, voted.logits(points).softmax(dim=0), _LAST_STEPS - 1)
-    choices = refined, voted, likeliest, first
-    return max(choices, key=lambda mixture: _filled(mixture.logits(some.z).numpy().argmax(axis=0)))
+    shares = team.agreed(voted).logits(points).softmax(dim=0)
+    choices = fit_mixture(points, shares, _LAST_STEPS - 1, team), voted, likeliest, first
+    return team.agreed(
+        max(choices, key=lambda mixture: _filled(mixture.logits(some.z).numpy().argmax(axis=0)))
+    )
 
 
 def _filled(clusters: np.ndarray) -> int:

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from dcpfast.recipe.consensus import Sample
 from dcpfast.recipe.rows import nearest, unit
 from dcpfast.recipe.structure import quick_centers
+from dcpfast.team import ALONE, Team
 
 _EVERY_COUNT, _GROWTH = 16, 1.15  # beyond the first, candidates grow by the second
 _FEWEST_MEMBERS = 3  # the mean size of a candidate's clusters
@@ -22,14 +23,15 @@ class Candidate(TypedDict):
 
 
 def rank_counts(
-    z: np.ndarray, links: sp.csr_array, most: int, rng: np.random.Generator
+    z: np.ndarray, links: sp.csr_array, most: int, rng: np.random.Generator, team: Team = ALONE
 ) -> list[Candidate]:
     """Score k-means on the embedding for counts from 2 to `most`, and return the best first.
 
     The silhouette alone tends to too few clusters, and modularity alone to too many.
     """
-    most = min(most, len(z), max(2, len(z) // _FEWEST_MEMBERS))
-    some = Sample(z, links, most, rng)
+    n = team.sum(len(z))
+    most = min(most, n, max(2, n // _FEWEST_MEMBERS))
+    some = Sample(z, links, most, rng, team)
     directions = unit(some.z.numpy())
 
     def weigh(k: int) -> Candidate:
@@ -47,7 +49,7 @@ def rank_counts(
     at = int(np.argmax([candidate["score"] for candidate in candidates]))
     around = counts[max(0, at - 1) : at + 2]
     candidates += [weigh(k) for k in range(around[0], around[-1]) if k not in counts]
-    return sorted(candidates, key=lambda candidate: -candidate["score"])
+    return team.agreed(sorted(candidates, key=lambda candidate: -candidate["score"]))
 
 
 def _cosine_silhouette(directions: np.ndarray, clusters: np.ndarray) -> float:

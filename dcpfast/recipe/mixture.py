@@ -7,6 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dcpfast.mapped import row_blocks
+from dcpfast.team import ALONE, Team
+
 _RIDGE = 0.6  # added to the covariance, as a share of its mean variance
 _FLOOR = 1e-5  # and this share of the total variance, to stay above float32's rounding
 _TINY = 1e-12
@@ -30,9 +33,12 @@ class Mixture(NamedTuple):
 
         Smoothing makes the posterior itself so sure that most nodes would tie at 1.
         """
-        logits = self.logits(torch.from_numpy(z))
-        odds = (1 + (logits.amax(dim=0) - logits) / 2) ** -2
-        return (odds / odds.sum(dim=0)).T.contiguous().numpy()
+        q = np.empty((len(z), len(self.means)), z.dtype)
+        for rows in row_blocks(q):
+            logits = self.logits(torch.from_numpy(z[rows]))
+            odds = (1 + (logits.amax(dim=0) - logits) / 2) ** -2
+            q[rows] = (odds / odds.sum(dim=0)).T.numpy()
+        return q
 
     def merit(self, z: Tensor) -> Tensor:
         """The log likelihood per fitted point, less the entropy of its assignment (the ICL)."""
@@ -40,12 +46,13 @@ class Mixture(NamedTuple):
         return (logits.softmax(dim=-2) * logits).sum(dim=-2).mean(dim=-1) + self.shared
 
 
-def fit_mixture(z: Tensor, shares: Tensor, steps: int) -> Mixture:
+def fit_mixture(z: Tensor, shares: Tensor, steps: int, team: Team = ALONE) -> Mixture:
     """Run EM on the (N, d) points, from the (..., K, N) shares of each cluster in them."""
-    moments = (z.T @ z).double() / len(z)
-    mixture = _estimate(z, shares, moments)
+    n = team.sum(len(z))
+    moments = team.sum((z.T @ z).double()) / n
+    mixture = _estimate(z, shares, moments, n, team)
     for _ in range(steps):
-        mixture = _estimate(z, _shares(mixture.logits(z)), moments)
+        mixture = _estimate(z, _shares(mixture.logits(z)), moments, n, team)
     return mixture
 
 
@@ -55,9 +62,9 @@ def _shares(logits: Tensor) -> Tensor:
     return odds.div_(odds.sum(dim=-2, keepdim=True))
 
 
-def _estimate(z: Tensor, shares: Tensor, moments: Tensor) -> Mixture:
-    sizes = shares.sum(dim=-1).double() + _TINY
-    means, priors = (shares @ z).double() / sizes[..., None], sizes / len(z)
+def _estimate(z: Tensor, shares: Tensor, moments: Tensor, n: int, team: Team) -> Mixture:
+    sizes = team.sum(shares.sum(dim=-1).double()) + _TINY
+    means, priors = team.sum((shares @ z).double()) / sizes[..., None], sizes / n
     covariance = moments - means.mT @ (priors[..., None] * means)
     variances = covariance.diagonal(dim1=-2, dim2=-1)
     variances += _RIDGE * variances.mean(dim=-1, keepdim=True) + _FLOOR * moments.trace() + _TINY

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from dcpfast.graph import Attributes
+from dcpfast.links import Subgraphs
 from dcpfast.recipe.consensus import read_out
 from dcpfast.recipe.count import Candidate, rank_counts
 from dcpfast.recipe.embedding import Embedder, Training, code_width, fit_embedder
@@ -53,7 +54,8 @@ class _Embedded(NamedTuple):
 class Pipeline:
     """Each step runs on first use, and has its own stream of random numbers.
 
-    So the search for a count does not disturb the fit that follows it.
+    So the search for a count does not disturb the fit that follows it. With several ranks, x,
+    the links and all results for nodes are this one's rows, and `nodes` are places among all rows.
     """
 
     def __init__(
@@ -69,12 +71,14 @@ class Pipeline:
         use: str = "auto",
     ) -> None:
         self._seed, self._training, self._use = int(rng.integers(2**63)), training, use
-        self._links = None if links is None else with_unit_weights(links)
+        self._team = team = training.team
+        self._links = None if links is None else with_unit_weights(links, team)
         self._features, self._rows, self._h = None, None, None
         self._trained: dict[int, _Embedded] = {}
         if x is not None:
-            self._features, self._rows = Features.fit(x, knn, knn_metric, self._rng(0))
-            if links is None or np.ptp(self._rows, axis=0).any():
+            self._features, self._rows = Features.fit(x, knn, knn_metric, self._rng(0), team)
+            high, low = team.max(np.stack([self._rows.max(axis=0), -self._rows.min(axis=0)]))
+            if links is None or (high > -low).any():
                 self._h = self._features.directions(self._rows)
         if use in ("both", "attributes") and self._h is None:
             raise ValueError(f"use={use!r} needs attributes that differ between nodes")
@@ -82,7 +86,7 @@ class Pipeline:
             raise ValueError(f"use={use!r} needs links")
         guess = n_clusters or _GUESSED_CLUSTERS
         varied = None if self._h is None else x
-        self.evidence = Evidence(varied, self._h, self._links, guess, self._rng(1))
+        self.evidence = Evidence(varied, self._h, self._links, guess, self._rng(1), team)
 
     def _rng(self, step: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, step])
@@ -95,14 +99,14 @@ class Pipeline:
     def graph(self) -> sp.csr_array:
         if self._features is None or self._rows is None:
             return self._links
-        return self._features.graph(self._rows, self._links, self.sources.link_share)
+        return self._features.graph(self._rows, self._links, self.sources.link_share, self._team)
 
     @cached_property
     def agreement(self) -> float:
         """Coordinates that come from the links agree with them by construction, so they get 0."""
         if self._h is None or not self.sources.uses_attributes:
             return 0.0
-        return agreement(self._h, self.graph)
+        return self._team.agreed(agreement(self._h, self.graph, self._team))
 
     @cached_property
     def smoothing(self) -> Smoothing:
@@ -113,47 +117,53 @@ class Pipeline:
         """Return the numbers of clusters up to `most`, the best first."""
 
         def ranked(n_clusters: int) -> list[Candidate]:
-            z, graph = self._placed(self._embedded(n_clusters), np.arange(self.graph.shape[0]), 2)
-            return rank_counts(z, graph, most, self._rng(2))
+            z, graph = self._placed(self._embedded(n_clusters), np.arange(self.graph.shape[1]), 2)
+            return rank_counts(z, graph, most, self._rng(2), self._team)
 
         found = (narrow := ranked(1))[0]["n_clusters"]
         return ranked(2 * found) if found > code_width(1) else narrow
 
     def fit(self, n_clusters: int) -> tuple[Recipe, Record]:
         embedder, z, record, coordinates = self._embedded(n_clusters)
-        mixture = self._read_out(np.arange(len(z)), n_clusters, self._rng(3))
+        mixture = self._read_out(np.arange(self.graph.shape[1]), n_clusters, self._rng(3))
         recipe = Recipe(self._features, self.sources, embedder, mixture, self._rows, coordinates, z)
         return recipe, record
 
     def recluster(self, nodes: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
         """Read the clusters of some nodes out afresh, as if there were no others."""
         recipe = replace(recipe, mixture=self._read_out(nodes, len(recipe.mixture.means), rng))
-        return recipe.soft_assignments(recipe.embedding[nodes]).argmax(axis=1)
+        return recipe.soft_assignments(self._team.picked(recipe.embedding, nodes)).argmax(axis=1)
 
     def _read_out(self, nodes: np.ndarray, n_clusters: int, rng: np.random.Generator) -> Mixture:
         z, graph = self._placed(self._embedded(n_clusters), nodes, n_clusters)
         positions = None
         if self._features is not None and self._rows is not None and not self.sources.link_share:
-            positions = self._features.leading.apply(self._rows[nodes])
-        return read_out(z, graph, n_clusters, self._training.schedule.n_init, rng, positions)
+            positions = self._features.leading.apply(self._rows[self._held(nodes)])
+        n_init = self._training.schedule.n_init
+        return read_out(z, graph, n_clusters, n_init, rng, positions, self._team)
+
+    def _held(self, nodes: np.ndarray) -> np.ndarray:
+        return self._team.held(nodes, self.graph.shape[0])
 
     def _placed(
         self, embedded: _Embedded, nodes: np.ndarray, fewest: int
     ) -> tuple[np.ndarray, sp.csr_array]:
         """Return the embedding and the graph of the nodes, less those that nothing places."""
         if embedded.coordinates is not None:
-            placed = nodes[embedded.z[nodes].any(axis=1)]
+            placed = nodes[self._team.gathered(np.count_nonzero(embedded.z, axis=1))[nodes] > 0]
             nodes = placed if len(placed) >= fewest else nodes
-        if len(nodes) == len(embedded.z):
+        if len(nodes) == (n := self.graph.shape[1]):
             return embedded.z, self.graph
-        return embedded.z[nodes], self.graph[nodes][:, nodes]
+        rows = self._held(nodes)
+        return embedded.z[rows], Subgraphs(n).columns(self.graph[rows], nodes)
 
     def _embedded(self, n_clusters: int) -> _Embedded:
         if (width := code_width(n_clusters)) not in self._trained:
             rng, h, coordinates = self._rng(4), self._h, None
             if h is None or not self.sources.uses_attributes:
-                coordinates = spectral_coordinates(self.graph, width, rng)
-                h = coordinates = unit(without_fragments(coordinates, self.graph))
+                coordinates = spectral_coordinates(self.graph, width, rng, self._team)
+                coordinates = without_fragments(coordinates, self.graph, self._team)
+                h = coordinates = unit(coordinates[self._team.span(self.graph.shape[0])])
             embedder, z, record = fit_embedder(
                 h, self.graph, width, self.smoothing, self._training, rng
             )

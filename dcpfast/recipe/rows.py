@@ -1,11 +1,14 @@
 """Small operations on the rows of a dense array, which several steps share."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import row_norms
+
+from dcpfast.mapped import row_blocks, taken
+from dcpfast.team import ALONE, Team
 
 
 def unit(rows: np.ndarray) -> np.ndarray:
@@ -16,6 +19,11 @@ def unit(rows: np.ndarray) -> np.ndarray:
 def sample(n: int, most: int, rng: np.random.Generator) -> np.ndarray:
     """Return at most `most` of the numbers below n, in order."""
     return np.arange(n) if n <= most else np.sort(rng.choice(n, most, replace=False))
+
+
+def own_sample(x: Any, most: int, rng: np.random.Generator, team: Team) -> Any:
+    """Return a copy of this rank's part of a sample of all ranks' rows."""
+    return taken(x, team.held(sample(team.sum(x.shape[0]), most, rng), x.shape[0]))
 
 
 def seed(rng: np.random.Generator) -> int:
@@ -31,17 +39,21 @@ def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return (torch.from_numpy(a) @ torch.from_numpy(b.astype(a.dtype, copy=False))).numpy()
 
 
-def mean(rows: np.ndarray) -> np.ndarray:
-    return rows.mean(axis=0, dtype=np.float64).astype(rows.dtype)
+def mean(rows: np.ndarray, team: Team = ALONE) -> np.ndarray:
+    return (team.sum(rows.sum(axis=0, dtype=np.float64)) / team.sum(len(rows))).astype(rows.dtype)
 
 
-def viewpoint(rows: np.ndarray) -> np.ndarray:
+def viewpoint(rows: np.ndarray, team: Team = ALONE) -> np.ndarray:
     """An origin to take directions from: the mean of the rows, weighted by their distance from it.
 
     The plain mean lies inside a cluster that holds most rows, which then points every way.
     """
-    distances = row_norms(rows - mean(rows).astype(np.float64)) + np.finfo(np.float64).tiny
-    return (distances / distances.sum() @ rows).astype(rows.dtype)
+    center, sums, total = mean(rows, team).astype(np.float64), np.zeros(rows.shape[1]), 0.0
+    for run in row_blocks(rows):
+        gaps = rows[run] - center
+        distances = row_norms(gaps)
+        sums, total = sums + distances @ gaps, total + distances.sum()
+    return (center + team.sum(sums) / (team.sum(total) or 1)).astype(rows.dtype)
 
 
 class Principal(NamedTuple):
@@ -52,14 +64,17 @@ class Principal(NamedTuple):
     variances: np.ndarray
 
     @staticmethod
-    def of(rows: np.ndarray, width: int) -> "Principal":
-        origin = mean(rows)
-        centered = rows - origin
-        variances, axes = np.linalg.eigh(
-            product(centered.T, centered).astype(np.float64) / len(rows)
-        )
+    def of(rows: np.ndarray, width: int, team: Team = ALONE) -> "Principal":
+        origin, scatter = mean(rows, team), np.zeros((rows.shape[1],) * 2)
+        for run in row_blocks(rows):
+            centered = rows[run] - origin
+            scatter += product(centered.T, centered)
+        variances, axes = team.agreed(np.linalg.eigh(team.sum(scatter) / team.sum(len(rows))))
         axes = np.ascontiguousarray(axes[:, ::-1][:, :width], rows.dtype)
         return Principal(origin, axes, variances[::-1][:width].clip(min=0))
 
     def apply(self, rows: np.ndarray) -> np.ndarray:
-        return product(rows - self.origin, self.axes)
+        out = np.empty((len(rows), self.axes.shape[1]), np.result_type(rows, self.origin))
+        for run in row_blocks(rows):
+            out[run] = product(rows[run] - self.origin, self.axes)
+        return out

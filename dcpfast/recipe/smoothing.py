@@ -10,12 +10,15 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from dcpfast.graph import Graph
+from dcpfast.links import by_entry, reweighted
+from dcpfast.mapped import row_blocks, slices
 from dcpfast.nn.stack import Spmm
 from dcpfast.sparse import SparseMatrix
+from dcpfast.team import Team
 
 _TRIAL_STEPS, _MOST_STEPS = 20, 60
 _TOLERANCE = 4  # a link this many times the mean squared length keeps 1 / e of its weight
-_BLOCK = 2**14  # links at a time
+_BLOCK, _BAND = 2**14, 32  # links at a time, and columns of all ranks' rows
 
 
 class Smoothing(NamedTuple):
@@ -29,13 +32,11 @@ class Smoothing(NamedTuple):
 
 
 def mixed(graph: Graph, smoothing: Smoothing, spmm: Spmm) -> np.ndarray:
-    h = graph.dense_x
+    h = torch.as_tensor(graph.attributes, device=graph.device)
     return spmm(graph.row_normalized, h).lerp_(h, 1 - smoothing.borrowed).cpu().numpy()
 
 
-def smoothed(
-    codes: Tensor, graph: Graph, links: sp.csr_array, restart: float, spmm: Spmm
-) -> np.ndarray:
+def smoothed(codes: Tensor, graph: Graph, restart: float, spmm: Spmm) -> np.ndarray:
     """Return unit rows. A trial shows which links have ends that stay apart; those count less."""
 
     def walked(adj: SparseMatrix, most_steps: int) -> Tensor:
@@ -43,17 +44,29 @@ def smoothed(
         rows = codes
         for _ in range(min(most_steps, math.ceil(1.2 / restart))):
             rows = spmm(adj, rows).lerp_(codes, restart)
-        return normalize(rows).cpu()
+        return normalize(rows, out=rows).cpu()
 
-    weighted = _weighted(links, walked(graph.row_normalized, _TRIAL_STEPS))
-    return walked(Graph(codes, weighted, graph.device).row_normalized, _MOST_STEPS).numpy()
+    weighted = _weighted(graph.links, walked(graph.row_normalized, _TRIAL_STEPS), graph.team)
+    del graph.row_normalized  # to make room for the next
+    adj = Graph(codes, weighted, graph.device, graph.team).row_normalized
+    del weighted
+    return walked(adj, _MOST_STEPS).numpy()
 
 
-def _weighted(links: sp.csr_array, rows: Tensor) -> sp.csr_array:
-    if not links.nnz:
+def _weighted(links: sp.csr_array, rows: Tensor, team: Team) -> sp.csr_array:
+    if not (entries := team.sum(links.nnz)):
         return links
-    ends = torch.from_numpy(np.stack(links.tocoo().coords))
-    gaps = (rows.index_select(0, i) - rows.index_select(0, j) for i, j in ends.split(_BLOCK, dim=1))
-    lengths = torch.cat([gap.square_().sum(dim=1) for gap in gaps]).double().numpy()
-    weights = links.data * np.exp(-lengths / (_TOLERANCE * lengths.mean() + 1e-12))
-    return sp.csr_array((weights / weights.mean(), links.indices, links.indptr), links.shape)
+    lengths, nodes = np.zeros(links.nnz), np.arange(len(rows))
+    for band in slices(rows.shape[1], _BAND if team.size > 1 else rows.shape[1]):
+        own = rows[:, band].contiguous()
+        every = team.gathered(own)
+        for run in row_blocks(links):
+            block, done = links[run], links.indptr[run.start]
+            ends = torch.from_numpy(np.stack([by_entry(block, nodes[run]), block.indices]))
+            for i, j in ends.split(_BLOCK, dim=1):
+                gaps = own.index_select(0, i).sub_(every.index_select(0, j))
+                lengths[done : (done := done + len(i))] += gaps.square_().sum(dim=1).numpy()
+    lengths /= -(_TOLERANCE * team.sum(float(lengths.sum())) / entries + 1e-12)
+    weights = np.multiply(np.exp(lengths, out=lengths), links.data, out=lengths)
+    weights /= team.sum(float(weights.sum())) / entries
+    return reweighted(links, weights)

@@ -7,18 +7,21 @@ import numpy as np
 import scipy.sparse as sp
 
 from dcpfast.graph import Attributes
+from dcpfast.links import reweighted
 from dcpfast.recipe.structure import (
     Communities,
     a_column_has_gaps,
     columns_form_clusters,
     link_strength,
 )
+from dcpfast.team import Team
 
 USES = ("auto", "both", "attributes", "links")
 # The strengths at which links begin to count beside nearest neighbors, and then count alone.
 _WEAK, _STRONG = 0.05, 0.5
 _CLEAR = 0.5  # the strength from which links have communities of their own
 _FEW_NODES = 50  # with fewer, no test can tell
+_WEIGHED_ENTRIES = 2**20  # for the median weight
 
 
 class Sources(NamedTuple):
@@ -48,35 +51,40 @@ class Evidence:
         links: sp.csr_array | None,
         n_clusters: int,
         rng: np.random.Generator,
+        team: Team,
     ) -> None:
         self._x, self._h, self._links, self._n_clusters = x, h, links, n_clusters
-        self._rngs = rng.spawn(4)
-        if links is not None:  # or one heavy link would be all the evidence
-            self._links = (links / np.median(links.data)).log1p()
-        self._is_small = any(m is not None and m.shape[0] < _FEW_NODES for m in (x, links))
+        self._rngs, self._team = rng.spawn(4), team
+        self._links = None if links is None else _tempered(links, team)
+        counts = [team.sum(m.shape[0]) for m in (x, links) if m is not None]
+        self._is_small = any(count < _FEW_NODES for count in counts)
 
     @cached_property
     def link_strength(self) -> float | None:
         if self._h is None or self._links is None:
             return None
-        return link_strength(self._h, self._links, self._rngs[0])
+        return self._team.agreed(link_strength(self._h, self._links, self._rngs[0], self._team))
 
     @cached_property
     def _columns_form_clusters(self) -> bool:
-        return self._x is not None and columns_form_clusters(self._x, self._rngs[1])
+        if self._x is None:
+            return False
+        return self._team.agreed(columns_form_clusters(self._x, self._rngs[1], self._team))
 
     @cached_property
     def attributes_have_clusters(self) -> bool:
         if self._x is None:
             return False
-        return self._columns_form_clusters or a_column_has_gaps(self._x, self._rngs[3])
+        return self._columns_form_clusters or self._team.agreed(
+            a_column_has_gaps(self._x, self._rngs[3], self._team)
+        )
 
     @cached_property
     def communities(self) -> Communities | None:
         if self._links is None:
             return None
-        communities = Communities.of(self._links, self._n_clusters, self._rngs[2])
-        return communities if communities.strength >= _CLEAR else None
+        communities = Communities.of(self._links, self._n_clusters, self._rngs[2], self._team)
+        return communities if self._team.agreed(communities.strength) >= _CLEAR else None
 
     def sources(self) -> Sources:
         if self._links is None:
@@ -86,7 +94,8 @@ class Evidence:
         if self.link_strength >= _STRONG or self._is_small:
             return ONLY["both"]
         if not self._columns_form_clusters and self.communities:
-            return ONLY["links" if self.communities.explain(self._h, self._links) else "both"]
+            is_explained = self.communities.explain(self._h, self._links, self._team)
+            return ONLY["links" if self._team.agreed(is_explained) else "both"]
         if not self.attributes_have_clusters and self.link_strength > _WEAK:
             return ONLY["both"]  # since their nearest neighbors would be noise
         return Sources(True, max(0, self.link_strength - _WEAK) / (_STRONG - _WEAK))
@@ -98,3 +107,13 @@ class Evidence:
             or self.attributes_have_clusters
             or self.communities is not None
         )
+
+
+def _tempered(links: sp.csr_array, team: Team) -> sp.csr_array:
+    """Put uneven weights on a log scale, or one heavy link would be all the evidence."""
+    if not team.sum(np.count_nonzero(links.data != 1)):
+        return links
+    entries = team.sum(links.nnz)
+    some = team.picked(links.data, np.arange(0, entries, 1 + entries // _WEIGHED_ENTRIES))
+    weights = links.data / np.median(some)
+    return reweighted(links, np.log1p(weights, out=weights))

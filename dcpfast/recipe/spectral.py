@@ -6,49 +6,77 @@ import torch
 from scipy.sparse.csgraph import connected_components
 
 from dcpfast import ops
-from dcpfast.sparse import from_checked
+from dcpfast.links import by_entry, reweighted
+from dcpfast.sparse import symmetric
+from dcpfast.team import ALONE, Team
 
 _ROUNDS, _DEGREE, _SPARE = 5, 8, 8
 _FAINT = 1e-3  # a share of the mean squared length of a row
 _SMALL = 0.1  # a share of the nodes that there are for each column
 
 
-def spectral_coordinates(links: sp.csr_array, width: int, rng: np.random.Generator) -> np.ndarray:
+def spectral_coordinates(
+    links: sp.csr_array, width: int, rng: np.random.Generator, team: Team = ALONE
+) -> np.ndarray:
     """Return the leading eigenvectors of (D + t)^-1/2 A (D + t)^-1/2, scaled by their eigenvalues.
 
     The mean degree t keeps small components and dangling paths from taking the first places.
     Chebyshev polynomials filter a block of vectors for a fixed number of steps: unlike Lanczos,
-    that takes linear time on any graph, and finds repeated eigenvalues.
+    that takes linear time on any graph, and finds repeated eigenvalues. Each rank gets all rows.
     """
-    n = links.shape[0]
-    if not links.nnz:
+    n = links.shape[1]
+    if not team.sum(links.nnz):
         return np.zeros((n, width), np.float32)
-    degrees = links.sum(axis=1)
-    scales = sp.diags_array((degrees + degrees.mean()) ** -0.5)
-    matrix = from_checked(sp.csr_array(scales @ links @ scales, dtype=np.float32))
+    degrees = team.gathered(links.sum(axis=1))
+    scales = (degrees + degrees.mean()) ** -0.5
+    weights = by_entry(links, scales[team.span(links.shape[0])])
+    weights *= links.data
+    weights *= scales[links.indices]
+    matrix = symmetric(reweighted(links, weights))
+    del weights
+
+    def product(block: torch.Tensor) -> torch.Tensor:
+        return team.gathered(ops.spmm(matrix, block))
+
     block = torch.from_numpy(rng.standard_normal((n, min(n, width + _SPARE)), np.float32))
     cut = 0.0  # the filter damps the eigenvalues from -1 to this one
     for _ in range(_ROUNDS):
         middle, radius = (cut - 1) / 2, (cut + 1) / 2
-        older, block = block, (ops.spmm(matrix, block) - middle * block) / radius
+        older, block = block, (product(block) - middle * block) / radius
         for _ in range(_DEGREE - 1):
-            step = ops.spmm(matrix, block).sub_(block, alpha=middle).mul_(2 / radius)
+            step = product(block).sub_(block, alpha=middle).mul_(2 / radius)
             older, block = block, step.sub_(older)
         block = torch.linalg.qr(block).Q.contiguous()
-        values, turn = torch.linalg.eigh(block.T @ ops.spmm(matrix, block))
-        block, cut = block @ turn, max(0.0, values[0].item())
+        values, turn = torch.linalg.eigh(block.T @ product(block))
+        block, values = team.agreed((block @ turn, values))
+        cut = max(0.0, values[0].item())
     coordinates = (block * values.clamp(min=0)).flip(1)[:, :width].numpy()
     return coordinates * (degrees > 0)[:, None]
 
 
-def without_fragments(coordinates: np.ndarray, links: sp.csr_array) -> np.ndarray:
+def without_fragments(coordinates: np.ndarray, links: sp.csr_array, team: Team) -> np.ndarray:
     """Zero the rows of small components that hold none of the leading eigenvectors.
 
     What the filter leaves of them is noise, which at unit length would pass for clusters. A large
     component stays however faint it is: it may be a cluster that is sparser than the others.
     """
-    _, components = connected_components(links, directed=False)
+    components = _components(links, team)
     squares, sizes = np.square(coordinates).sum(axis=1), np.bincount(components)
     faint = np.bincount(components, squares) < _FAINT * squares.mean() * sizes
     small = sizes < _SMALL * len(coordinates) / coordinates.shape[1]
     return coordinates * ~(faint & small)[components, None]
+
+
+def _components(links: sp.csr_array, team: Team) -> np.ndarray:
+    """Each rank finds those that its own links make, and passes on a tree for each."""
+    n, own = links.shape[1], team.span(links.shape[0])
+    offsets = np.pad(links.indptr, (own.start, n - own.stop), mode="edge")
+    found = connected_components(sp.csr_array((links.data, links.indices, offsets), (n, n)), False)
+    if team.size == 1:
+        return found[1]
+    roots = np.unique(found[1], return_index=True)[1][found[1]]
+    others = np.flatnonzero(roots != np.arange(n))
+    ends = team.gathered(np.column_stack([others, roots[others]])).T
+    return connected_components(sp.coo_array((np.ones(len(ends[0])), tuple(ends)), (n, n)), False)[
+        1
+    ]

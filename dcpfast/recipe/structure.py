@@ -6,12 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 import torch
+from sklearn.preprocessing import normalize
 
+from dcpfast.distributed import ops_for
 from dcpfast.graph import Attributes
 from dcpfast.kmeans import kmeans_runs
+from dcpfast.links import by_entry, cluster_weights, filtered
 from dcpfast.recipe.reduction import Reduction, is_sparse
-from dcpfast.recipe.rows import Principal, mean, nearest, sample, seed, unit
+from dcpfast.recipe.rows import Principal, mean, nearest, own_sample, seed, unit
 from dcpfast.recipe.spectral import spectral_coordinates
+from dcpfast.sparse import symmetric
+from dcpfast.team import ALONE, Team
 
 _PROBES = (2, 4, 8, 16)  # the numbers of clusters that each measure tries
 _ROWS, _RUNS, _STEPS = 3000, 3, 30
@@ -22,25 +27,34 @@ _SHUFFLES, _COLUMNS = 3, 4
 _TIGHTER = 0.96  # than a null, in k-means inertia
 
 
-def quick_centers(rows: np.ndarray, k: int, rng: np.random.Generator) -> tuple[np.ndarray, float]:
+def quick_centers(
+    rows: np.ndarray, k: int, rng: np.random.Generator, team: Team = ALONE
+) -> tuple[np.ndarray, float]:
     """Return the centers of a short k-means on a sample of rows, and their inertia per row."""
-    some = rows[sample(len(rows), _ROWS, rng)]
+    some = _sample(rows, rng, team)
     runs = kmeans_runs(torch.from_numpy(some), k, _RUNS, _STEPS, seed(rng)).numpy()
     inertias = [np.square(some - centers[nearest(some, centers)]).sum() for centers in runs]
-    return runs[np.argmin(inertias)], float(min(inertias)) / len(some)
+    return team.agreed((runs[np.argmin(inertias)], float(min(inertias)) / len(some)))
 
 
-def _quick_clusters(rows: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
-    return nearest(rows, quick_centers(rows, min(k, len(rows)), rng)[0])
+def _sample(x: Attributes, rng: np.random.Generator, team: Team) -> Attributes:
+    return team.gathered(own_sample(x, _ROWS, rng, team))
 
 
-def columns_form_clusters(x: Attributes, rng: np.random.Generator) -> bool:
+def _quick_clusters(
+    rows: np.ndarray, k: int, rng: np.random.Generator, team: Team = ALONE
+) -> np.ndarray:
+    centers, _ = quick_centers(rows, min(k, team.sum(len(rows))), rng, team)
+    return team.gathered(nearest(rows, centers))
+
+
+def columns_form_clusters(x: Attributes, rng: np.random.Generator, team: Team) -> bool:
     """Whether k-means packs the leading components tighter than it packs data without clusters.
 
     Such data has each column shuffled alone. For dense attributes, a Gaussian and a box with the
     same variances must be beaten too, since columns can be related without having clusters.
     """
-    x = x[sample(x.shape[0], _ROWS, rng)]
+    x = _sample(x, rng, team)
     n, points = x.shape[0], _leading(x, rng)
     if is_sparse(x):
         nulls = [_leading(_shuffled(x, rng), rng) for _ in range(_SHUFFLES)]
@@ -56,12 +70,12 @@ def columns_form_clusters(x: Attributes, rng: np.random.Generator) -> bool:
     return any(is_tighter(k) for k in (2, 4, 6, 8, 16) if 5 * k <= n)
 
 
-def a_column_has_gaps(x: Attributes, rng: np.random.Generator) -> bool:
+def a_column_has_gaps(x: Attributes, rng: np.random.Generator, team: Team) -> bool:
     """Whether a dense column that varies much is packed tighter than an even spread can be.
 
     Shuffling keeps such clusters, so `columns_form_clusters` misses them.
     """
-    x = x[sample(x.shape[0], _ROWS, rng)]
+    x = _sample(x, rng, team)
     if is_sparse(x):
         return False
     spreads = x.std(axis=0, dtype=np.float64)
@@ -93,36 +107,48 @@ def _shuffled(x: Attributes, rng: np.random.Generator) -> sp.csr_array:
     return by_column.tocsr()
 
 
-def agreement(h: np.ndarray, links: sp.csr_array) -> float:
+def agreement(h: np.ndarray, links: sp.csr_array, team: Team) -> float:
     """The mean cosine between the centered rows at the ends of a link."""
-    return _mean_product(unit(h - mean(h)), links)
+    return _mean_product(_centered(h, team), links, team)
 
 
-def _mean_product(rows: np.ndarray, links: sp.csr_array) -> float:
-    products = np.einsum("ij,ij->i", rows, links.astype(np.float32) @ rows)
-    return float(products.sum(dtype=np.float64) / (links.sum() or 1))
+def _centered(h: np.ndarray, team: Team) -> np.ndarray:
+    return normalize(h - mean(h, team), copy=False)
 
 
-def link_strength(h: np.ndarray, links: sp.csr_array, rng: np.random.Generator) -> float:
+def _mean_product(rows: np.ndarray, links: sp.csr_array, team: Team) -> float:
+    sums = ops_for(team).spmm(symmetric(links), torch.from_numpy(rows)).numpy()
+    products = np.einsum("ij,ij->i", rows, sums).sum(dtype=np.float64)
+    return team.sum(float(products)) / (team.sum(float(links.data.sum())) or 1)
+
+
+def link_strength(
+    h: np.ndarray, links: sp.csr_array, rng: np.random.Generator, team: Team
+) -> float:
     """How much a node's links say about the cluster that its attributes alone would give it."""
-    degree = links.nnz / len(h)
-    return max(_strength(links, _quick_clusters(h, k, rng), degree) for k in _PROBES)
+    degree = team.sum(links.nnz) / links.shape[1]
+    return max(_strength(links, _quick_clusters(h, k, rng, team), degree, team) for k in _PROBES)
 
 
-def _strength(links: sp.csr_array, clusters: np.ndarray, degree: float) -> float:
+def _strength(links: sp.csr_array, clusters: np.ndarray, degree: float, team: Team) -> float:
     """Newman's assortativity, less its error, times the root of the mean degree.
 
     Many weak links say as much as a few strong ones. In a block model, links alone begin to reveal
     the blocks where this product passes 1 (the Kesten-Stigum threshold).
     """
-    if not links.nnz:
+    if not team.sum(links.nnz):
         return 0.0
-    listed = links.tocoo()
-    shares, sources = listed.data / listed.data.sum(), clusters[listed.row]
-    chance = np.square(np.bincount(sources, shares)).sum()
-    error = math.sqrt(2 * np.square(shares).sum() * max(chance * (1 - chance), 0))
-    excess = shares[sources == clusters[listed.col]].sum() - chance - _ERRORS * error
+    volumes, inside = cluster_weights(links, clusters, team)
+    chance = np.square(volumes).sum()
+    error = _spread(links, team) * math.sqrt(max(chance * (1 - chance), 0))
+    excess = inside.sum() - chance - _ERRORS * error
     return max(0.0, float(excess / max(1 - chance, 1e-6))) * math.sqrt(degree)
+
+
+def _spread(links: sp.csr_array, team: Team) -> float:
+    """The standard error of a weighted mean over the links, of values whose deviation is 1."""
+    total, squares = team.sum(np.array([links.data.sum(), np.einsum("i,i", *[links.data] * 2)]))
+    return math.sqrt(2 * squares) / float(total)
 
 
 class Communities(NamedTuple):
@@ -130,25 +156,27 @@ class Communities(NamedTuple):
     clusters: np.ndarray
 
     @staticmethod
-    def of(links: sp.csr_array, n_clusters: int, rng: np.random.Generator) -> "Communities":
+    def of(
+        links: sp.csr_array, n_clusters: int, rng: np.random.Generator, team: Team
+    ) -> "Communities":
         """Cluster by most of the links alone, and see how well the rest keep to those clusters."""
-        upper = sp.triu(links, format="csr")
-        held = upper.copy()
-        held.data[rng.random(held.nnz) >= _HELD_OUT] = 0
-        held.eliminate_zeros()
-        kept = upper - held
+        # The product of its ends' odd keys decides for a link, alike in both of their rows.
+        keys = rng.integers(2**32, size=links.shape[1], dtype=np.uint32) | np.uint32(1)
+        draws = by_entry(links, keys[team.span(links.shape[0])]) * keys[links.indices]
+        is_held = draws < _HELD_OUT * 2**32
         probes = sorted({*_PROBES, min(n_clusters, 2 * max(_PROBES))})
-        coordinates = spectral_coordinates(kept + kept.T, max(probes), rng)
-        found = {k: _quick_clusters(unit(coordinates[:, :k]), k, rng) for k in probes}
-        degree = links.nnz / links.shape[0]
-        strength = max(_strength(held + held.T, clusters, degree) for clusters in found.values())
+        coordinates = spectral_coordinates(filtered(links, ~is_held), max(probes), rng, team)
+        found = team.agreed({k: _quick_clusters(unit(coordinates[:, :k]), k, rng) for k in probes})
+        held, degree = filtered(links, is_held), team.sum(links.nnz) / links.shape[1]
+        strength = max(_strength(held, clusters, degree, team) for clusters in found.values())
         return Communities(strength, found[min(n_clusters, max(probes))])
 
-    def explain(self, h: np.ndarray, links: sp.csr_array) -> bool:
+    def explain(self, h: np.ndarray, links: sp.csr_array, team: Team) -> bool:
         """Whether they account for half of the agreement, so that the attributes add little."""
-        u, n = unit(h - mean(h)), len(h)
-        members = sp.csr_array((np.ones(n, np.float32), (self.clusters, np.arange(n))))
-        means = members @ u / members.sum(axis=1).clip(min=1)[:, None]
-        error = np.linalg.norm(u.T @ u / n) * math.sqrt(2 * (links**2).sum()) / links.sum()
-        found = _mean_product(u, links) - _ERRORS * error
-        return bool(2 * _mean_product(means[self.clusters], links) >= found)
+        u, sizes, own = _centered(h, team), np.bincount(self.clusters), team.span(len(h))
+        places = self.clusters[own], np.arange(len(u))
+        members = sp.csr_array((np.ones(len(u), np.float32), places), (len(sizes), len(u)))
+        means = (team.sum(members @ u) / sizes.clip(min=1)[:, None]).astype(np.float32)
+        error = np.linalg.norm(team.sum(u.T @ u) / len(self.clusters)) * _spread(links, team)
+        found = _mean_product(u, links, team) - _ERRORS * error
+        return bool(2 * _mean_product(means[self.clusters[own]], links, team) >= found)

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from dcpfast.columns.base import Readable
+from dcpfast.mapped import release, row_blocks
 from dcpfast.report.findings import Findings, largest
 
 _TRAITS = 6
@@ -74,8 +75,10 @@ class _Columns:
                 np.maximum.at(reach, self.values.indices[part], magnitudes)
         else:
             self.values = np.asarray(attributes.values)
-            low = self.values.min(axis=0).astype(np.float64)
-            reach = np.maximum(-low, self.values.max(axis=0))
+            low, high = np.full(width, np.inf), np.full(width, -np.inf)
+            for block in map(self.values.__getitem__, row_blocks(self.values)):
+                low, high = np.minimum(low, block.min(axis=0)), np.maximum(high, block.max(axis=0))
+            reach = np.maximum(-low, high)
         self.unit = np.where(reach > 0, reach, 1)
         self.origin = low / self.unit
         self._rows = 1 + _BLOCK * n // max(self.values.size, 1)
@@ -88,6 +91,7 @@ class _Columns:
             else:
                 block /= self.unit
                 block -= self.origin
+            release(self.values)
             yield block
 
     def restored(self, mean: float, column: int) -> float:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import save_file
 
 from dcpfast.storage.atomic import write_atomically
 from dcpfast.storage.tree import Arrays, flattened, rebuilt
@@ -26,8 +26,10 @@ class Format(NamedTuple):
             "format_version": str(self.version),
             "crc32": _checksum(arrays),
         }
-        # Not `save_file`: it neither syncs nor follows the umask, and a kill strands its own copy.
-        write_atomically(Path(path), save(arrays, metadata))
+        try:
+            write_atomically(Path(path), lambda partial: save_file(arrays, partial, metadata))
+        except SafetensorError as error:  # such as a full disk
+            raise OSError(f"cannot write {path}: {error}") from None
 
     def read(self, path: Location) -> dict[str, Any]:
         Path(path).open("rb").close()  # for the system's own errors, which name the file

@@ -2,31 +2,37 @@
 
 import os
 import re
+import shutil
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
 
-def write_atomically(path: Path, contents: bytes) -> None:
+def write_atomically(path: Path, write: Callable[[Path], object]) -> None:
+    """`write` works in a folder of its own, since it may leave files or set other permissions."""
     target = path.resolve()  # a symbolic link stays one
     if target.exists() and not target.is_file():
         raise ValueError(f"cannot write to {path}, which is not a regular file: give a file's name")
     writer = f"{os.getpid()}-{threading.get_native_id()}"
-    partial = target.with_name(f".{target.name}.{writer}.partial")
+    folder = target.with_name(f".{target.name}.{writer}.partial")
+    partial = folder / "file"
     try:
         remove_leftovers(target)
-        with partial.open("wb") as file:
-            file.write(contents)
-            file.flush()
+        folder.mkdir(exist_ok=True)
+        partial.touch()
+        mode = partial.stat().st_mode  # as the umask has it
+        write(partial)
+        with partial.open("rb") as file:
             os.fsync(file.fileno())
+        partial.chmod(mode)
         partial.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        with suppress(OSError):
-            partial.unlink()
+        shutil.rmtree(folder, ignore_errors=True)
     _sync_folder(target.parent)
 
 
@@ -35,8 +41,7 @@ def remove_leftovers(path: Path) -> None:
     pattern = re.compile(rf"\.{re.escape(path.name)}\.(\d{{1,9}})-\d+\.partial")
     for other in path.parent.glob(".*.partial"):
         if (match := pattern.fullmatch(other.name)) and not psutil.pid_exists(int(match[1])):
-            with suppress(OSError):
-                other.unlink()
+            shutil.rmtree(other, ignore_errors=True)
 
 
 def _sync_folder(folder: Path) -> None:

@@ -1,0 +1,130 @@
+"""Cuts a graph into batches that carry links, afresh for each epoch.
+
+A batch is a graph of its own, shared among the ranks as its nodes are. So a seed gives the same
+batches to any number of ranks, as long as each has a node in each.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from scipy.sparse.csgraph import connected_components
+from torch import Tensor
+
+from dcpfast.graph import Graph
+from dcpfast.links import Subgraphs
+from dcpfast.mapped import row_blocks
+from dcpfast.powers import Walks
+from dcpfast.sparse import SparseMatrix, balanced
+
+
+class _Batches:
+    def __init__(self, graph: Graph, size: int) -> None:
+        self._graph, self._links, self._team = graph, graph.links, graph.team
+        self._n_nodes, self._span = self._links.shape[1], graph.team.span(graph.n_nodes)
+        self._count = -(-self._n_nodes // size)
+        self._subgraphs = Subgraphs(self._n_nodes)
+        self._firsts = graph.team.holding(1).gathered(np.array([self._span.start]))
+
+    def _on_every_rank(self, nodes: np.ndarray) -> np.ndarray:
+        """Sort the nodes. A rank that holds none of them adds its first, so as to take part."""
+        owners = self._firsts.searchsorted(nodes, side="right") - 1
+        return np.union1d(nodes, self._firsts[np.bincount(owners, None, len(self._firsts)) == 0])
+
+    def _held(self, nodes: np.ndarray) -> np.ndarray:
+        return self._team.held(nodes, self._graph.n_nodes)
+
+    def _batch(self, rows: np.ndarray, links: Any, loops: np.ndarray | None = None) -> Graph:
+        graph = self._graph
+        batch = Graph(graph.attributes[rows], links, graph.device, self._team, loops)
+        batch.rows = torch.from_numpy(rows + self._span.start).to(graph.device)
+        return batch
+
+    def ops(self, ops: Any) -> Any:
+        """The ops for a step on a batch, from those for a whole graph."""
+        return ops
+
+
+class Neighborhoods(_Batches):
+    """Each node draws one of its links, and the trees that those form are dealt out whole.
+
+    So an epoch visits each node once, with a neighbor that stands for all of its neighbors. A batch
+    keeps every link among its nodes. To bring all neighbors along would take nearly the whole
+    graph, wherever a few links are random.
+    """
+
+    def epoch(self, rng: np.random.Generator) -> Iterator[Graph]:
+        n = self._n_nodes
+        partners = self._team.gathered(self._drawn(rng.random(n)[self._span]))
+        forest = sp.csr_array((np.ones(n), partners, np.arange(n + 1)), (n, n))
+        n_trees, trees = connected_components(forest, directed=False)
+        order = rng.permutation(n_trees)[trees].argsort(kind="stable")
+        del forest, trees
+        for members in np.array_split(order, self._count):
+            nodes = self._on_every_rank(np.r_[members, partners[members]])  # where a tree is cut
+            rows = self._held(nodes)
+            whole = self._links[rows]
+            links = self._subgraphs.columns(whole, nodes)
+            # A self-loop shrinks as the links do, so a node keeps its own share of its row.
+            kept, degrees = links.sum(axis=1), whole.sum(axis=1)
+            loops = np.divide(kept, degrees, out=np.ones(len(rows)), where=kept > 0)
+            yield self._batch(rows, links, loops)
+
+    def _drawn(self, draws: np.ndarray) -> np.ndarray:
+        """Return a neighbor for each node, by the links' weights. One without links gets itself."""
+        partners = np.arange(self._span.start, self._span.stop)
+        for rows in row_blocks(self._links):
+            block = self._links[rows]
+            linked = np.flatnonzero(lengths := np.diff(block.indptr))
+            # Each row's weights add up to 1, so that no row is lost to the rounding of another.
+            ends = np.cumsum(block.data / np.repeat(block.sum(axis=1), lengths))
+            at = ends.searchsorted(np.arange(len(linked)) + draws[rows][linked])
+            at = at.clip(block.indptr[linked], block.indptr[linked + 1] - 1)
+            partners[rows][linked] = block.indices[at]
+        return partners
+
+
+class Uniform(_Batches):
+    """SCGC's published form: random nodes, with their rows and columns of the whole graph's G."""
+
+    _walks: Walks | None = None
+
+    def epoch(self, rng: np.random.Generator) -> Iterator[Graph]:
+        for members in np.array_split(rng.permutation(self._n_nodes), self._count):
+            self._nodes = self._on_every_rank(members)
+            rows = self._held(self._nodes)
+            yield self._batch(rows, sp.csr_array((len(rows), len(self._nodes))))
+
+    def ops(self, ops: Any) -> Any:
+        return _WithInfluence(ops, self)
+
+    def influence(self, hops: int, cumulative: bool) -> SparseMatrix:
+        """That of the latest batch."""
+        graph, nodes = self._graph, self._nodes
+        if self._walks is None:
+            adj = graph.normalized("row")
+            self._walks = Walks(adj.to_scipy(), hops, cumulative, self._team)
+            self._degrees = adj._balance
+        assert self._degrees is not None
+        rows = self._held(nodes)
+        parts = [self._subgraphs.columns(g, nodes) for _, g in self._walks.rows(rows)]
+        g, places = sp.vstack(parts, format="csr"), nodes.searchsorted(rows + self._span.start)
+        return balanced(g, places, self._degrees[nodes], g.dtype).to(graph.device)
+
+
+class _WithInfluence:
+    def __init__(self, ops: Any, batches: Uniform) -> None:
+        self._ops, self._batches, self.cluster_kl = ops, batches, ops.cluster_kl
+
+    def neighbor_contrast(
+        self, z: Tensor, _: SparseMatrix, tau: float, hops: int, cumulative: bool
+    ) -> Tensor:
+        return self._ops.neighbor_contrast(z, self._batches.influence(hops, cumulative), tau)
+
+
+SAMPLINGS: dict[str, type[Neighborhoods | Uniform]] = {
+    "neighbors": Neighborhoods,
+    "uniform": Uniform,
+}

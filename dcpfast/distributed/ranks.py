@@ -1,0 +1,192 @@
+"""The processes that torchrun starts, and what passes between them."""
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import timedelta
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+from dcpfast.team import ALONE, Team
+
+_TIMEOUT = 600  # seconds that a rank waits for the others
+
+
+class Ranks(Team):
+    """The default process group. Arrays pass through gloo, and tensors on GPUs through NCCL."""
+
+    def __init__(self, bounds: list[int] | None = None) -> None:
+        self._known_bounds = bounds
+        self.rank, self.size = dist.get_rank(), dist.get_world_size()
+        self.local_size = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+    def sum(self, value: Any) -> Any:
+        return self._reduced(value, dist.ReduceOp.SUM)
+
+    def max(self, value: Any) -> Any:
+        return self._reduced(value, dist.ReduceOp.MAX)
+
+    def agreed(self, value: Any, rank: int = 0) -> Any:
+        parcel = [value]
+        with _contact(self.rank):
+            dist.broadcast_object_list(parcel, rank, device=torch.device("cpu"))
+        return value if rank == self.rank else parcel[0]
+
+    def holding(self, count: int) -> Team:
+        return Ranks(Ranks()._bounds(count))
+
+    def total(self, count: int) -> int:
+        return self._bounds(count)[-1]
+
+    def span(self, count: int) -> slice:
+        return slice(*self._bounds(count)[self.rank : self.rank + 2])
+
+    def gathered(self, rows: Any, everywhere: bool = True) -> Any:
+        if sp.issparse(rows):
+            parts, holders = (rows.data, rows.indices.astype(np.int64, copy=False)), self.holding(rows.nnz)
+            data, columns = (holders.gathered(part, everywhere) for part in parts)
+            lengths = self.gathered(_lengths(rows), everywhere)
+            return _from_lengths(data, columns, lengths, rows.shape[1])
+        if isinstance(rows, np.ndarray):
+            return self.gathered(
+                torch.from_numpy(np.require(rows, None, ["C", "W", "A"])), everywhere
+            ).numpy()
+        bounds = self._bounds(len(rows))
+        senders = [(rank, a, b) for rank, (a, b) in enumerate(pairwise(bounds)) if a < b]
+        with _contact(self.rank):
+            if self.rank and not everywhere:
+                if len(rows):
+                    dist.send(rows.contiguous(), 0)
+                return rows
+            whole = rows.new_empty(bounds[-1], *rows.shape[1:])
+            whole[bounds[self.rank] : bounds[self.rank + 1]] = rows
+            # gloo's all_gather takes equal shares only.
+            if everywhere:
+                works = [dist.broadcast(whole[a:b], rank, async_op=True) for rank, a, b in senders]
+            else:
+                works = [dist.irecv(whole[a:b], rank) for rank, a, b in senders if rank]
+            for work in works:
+                work.wait()
+        return whole
+
+    def picked(self, x: Any, rows: np.ndarray) -> Any:
+        bounds = self._bounds(x.shape[0])
+        cuts = rows.searchsorted(bounds).tolist()
+        return Ranks(cuts).gathered(x[rows[cuts[self.rank] : cuts[self.rank + 1]] - bounds[self.rank]])
+
+    def fetched(self, links: sp.csr_array, wanted: np.ndarray) -> sp.csr_array:
+        bounds, lengths = self._bounds(links.shape[0]), np.zeros(links.shape[1], np.int64)
+        lengths[wanted] = 1
+        wanted = np.flatnonzero(lengths)
+        asked, cuts = self._exchanged(wanted, wanted.searchsorted(bounds))
+        rows = links[asked - bounds[self.rank]]
+        lengths[wanted] = self._exchanged(_lengths(rows), cuts)[0]
+        parts = rows.data, rows.indices.astype(np.int32)
+        data, columns = (self._exchanged(part, rows.indptr[cuts])[0] for part in parts)
+        return _from_lengths(data, columns, lengths, links.shape[1])
+
+    def _exchanged(self, values: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Send rank r the values from cuts[r] to cuts[r + 1]. Return what comes, cut likewise."""
+        sent, counts = torch.from_numpy(values), torch.from_numpy(np.diff(cuts).astype(np.int64))
+        coming = torch.empty_like(counts)
+        with _contact(self.rank):
+            dist.all_to_all_single(coming, counts)
+            received = sent.new_empty(int(coming.sum()))
+            dist.all_to_all_single(received, sent, coming.tolist(), counts.tolist())
+        return received.numpy(), np.r_[0, coming.numpy().cumsum()]
+
+    def _bounds(self, count: int) -> list[int]:
+        if bounds := self._known_bounds:
+            assert bounds[self.rank + 1] - bounds[self.rank] == count
+            return bounds
+        return self.sum(count * (np.arange(self.size + 1) > self.rank)).tolist()
+
+    def _reduced(self, value: Any, op: Any) -> Any:
+        if not isinstance(value, Tensor):
+            result = self._reduced(torch.from_numpy(np.array(value)), op).numpy()
+            return result if result.ndim else result.item()
+        value = value.contiguous()
+        with _contact(self.rank):
+            dist.all_reduce(value, op)
+        return value
+
+
+def _lengths(rows: sp.csr_array) -> np.ndarray:
+    return np.diff(rows.indptr).astype(np.int64, copy=False)
+
+
+def _from_lengths(data: Any, columns: Any, lengths: np.ndarray, width: int) -> sp.csr_array:
+    return sp.csr_array((data, columns, np.r_[0, lengths.cumsum()]), (len(lengths), width))
+
+
+@contextmanager
+def _contact(rank: int | str) -> Iterator[None]:
+    """gloo reports a closed connection, and a timeout, as a plain RuntimeError."""
+    try:
+        yield
+    except RuntimeError as error:
+        if isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error):
+            raise
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise ConnectionError(
+            f"rank {rank} stops, because another rank has ended or does not answer ({cause})."
+        ) from None
+
+
+@contextmanager
+def joined_team(device: torch.device) -> Iterator[Team]:
+    """Join the other ranks, if torchrun's variables say that there are any."""
+    if "RANK" not in os.environ or int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield ALONE
+        return
+    timeout = _timeout()
+    if device.type == "cuda":
+        torch.cuda.set_device(_own_gpu() if device.index is None else device)
+    with _contact(os.environ["RANK"]), _patient_threads():
+        backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+        dist.init_process_group(backend, timeout=timeout)
+    yield Ranks()
+    dist.destroy_process_group()  # not after an error, when it could wait for a rank that is gone
+
+
+@contextmanager
+def _patient_threads() -> Iterator[None]:
+    """Threads that start in this block do not push others off their cores when they wake.
+
+    gloo's would, and then spin on a lock that the other one holds. With every core in use, that
+    makes a small exchange take up to three times as long.
+    """
+    with ExitStack() as stack:
+        with suppress(AttributeError, OSError):  # only Linux has the policy
+            if os.sched_getscheduler(0) == os.SCHED_OTHER:
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+                stack.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
+
+
+def _timeout() -> timedelta:
+    text = os.environ.get("DCPFAST_TIMEOUT") or str(_TIMEOUT)
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds <= 10**6:
+        raise ValueError(f"DCPFAST_TIMEOUT must be seconds, above 0 and up to 1e6, got {text!r}")
+    return timedelta(seconds=seconds)
+
+
+def _own_gpu() -> int:
+    number, count = int(os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
+    if number >= count:
+        raise ValueError(
+            f"each rank needs its own GPU, and this machine has {count}: lower --nproc-per-node, "
+            "or pass --device cpu"
+        )
+    return number

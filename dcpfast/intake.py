@@ -1,0 +1,72 @@
+"""From a data set to what one rank's fit takes."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from dcpfast import columns, preprocessing
+from dcpfast.columns.base import Encoded, Expression, is_frame
+from dcpfast.estimators.base import Estimator
+from dcpfast.estimators.inputs import Prepared
+from dcpfast.io.dataset import Dataset
+from dcpfast.mapped import is_mapped, row_run
+from dcpfast.team import Team
+
+
+def prepared(data: Dataset, model: Estimator) -> tuple[Encoded, sp.csr_array | None]:
+    """Bring the attributes and the links into the form that training takes."""
+    n_nodes = data.attributes.shape[0]
+    links = None if data.links is None else preprocessing.undirected(data.links, n_nodes)
+    if is_frame(data.attributes) and model.scale == "auto":
+        model.scale = True  # a file's columns come in any unit
+    return columns.encode(data.attributes, model.scale, links), links
+
+
+def shared_out(data: Dataset, model: Estimator, team: Team) -> tuple[Encoded, Prepared]:
+    """Return the encoded attributes of all nodes, and this rank's part of the data."""
+    if team.size == 1:
+        encoded, links = prepared(data, model)
+        return encoded, Prepared(encoded, links)
+    own = _own_rows(data, team)
+    is_scaled = model.scale and model.scale != "auto"
+    if is_scaled or is_frame(data.attributes) or isinstance(data.attributes, Expression):
+        encoded, links = prepared(data, model)  # an encoding is fitted on all rows and links
+        links = None if links is None else links[own]
+    else:
+        encoded = Encoded(None, data.attributes)
+        links = None if data.links is None else preprocessing.undirected_rows(data.links, own)
+    return encoded, Prepared(encoded._replace(matrix=_rows(encoded.matrix, own)), links, team)
+
+
+def without_values(data: Dataset, encoded: Encoded) -> tuple[Dataset, Encoded]:
+    """Keep the shapes of the attributes alone."""
+
+    def hollow(matrix: Any) -> Any:
+        if isinstance(matrix, Expression):
+            return matrix._replace(matrix=hollow(matrix.matrix))
+        return np.broadcast_to(np.float32(0), matrix.shape)
+
+    data = replace(data, attributes=hollow(data.attributes))
+    return data, encoded._replace(matrix=hollow(encoded.matrix))
+
+
+def _own_rows(data: Dataset, team: Team) -> slice:
+    found = data.attributes.shape, getattr(data.links, "size", None)
+    if team.max(int(team.agreed(found) != found)):
+        raise ValueError(f"the ranks read different data: {data.name} must be the same for all")
+    if (n := found[0][0]) < team.size:
+        raise ValueError(f"{team.size} ranks cannot share {n} nodes: start fewer")
+    return slice(n * team.rank // team.size, n * (team.rank + 1) // team.size)
+
+
+def _rows(matrix: Any, own: slice) -> Any:
+    """A copy, so that the rest can be freed, unless they are on disk."""
+    if isinstance(matrix, Expression):
+        return matrix._replace(matrix=_rows(matrix.matrix, own))
+    if not sp.issparse(matrix):
+        return matrix[own] if is_mapped(matrix) else matrix[own].copy()
+    if matrix.format == "csr" and is_mapped(matrix.indices):
+        return row_run(matrix, own)
+    return preprocessing.entries(matrix, "X").tocsr()[own]

@@ -1,0 +1,70 @@
+"""Arrays that stay on disk, and passes over large ones that hold a block at a time."""
+
+import mmap
+from collections.abc import Iterator
+from tempfile import TemporaryFile
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+_BLOCK = 2**20  # values
+
+
+def _mapping(array: Any) -> mmap.mmap | None:
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return array if isinstance(array, mmap.mmap) else None
+
+
+def is_mapped(array: Any) -> bool:
+    return _mapping(array) is not None
+
+
+def release(*arrays: Any) -> None:
+    """Give back the pages of read-only mappings. The system's cache keeps them while it can."""
+    for mapping in map(_mapping, arrays):
+        if mapping is not None and memoryview(mapping).readonly:
+            mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def slices(count: int, size: int) -> Iterator[slice]:
+    return (slice(at, min(at + size, count)) for at in range(0, count, size))
+
+
+def row_blocks(matrix: Any) -> Iterator[slice]:
+    """Cut a dense or sparse matrix into runs of rows."""
+    count = matrix.shape[0]
+    for rows in slices(count, 1 + _BLOCK * count // max(matrix.size, 1)):
+        yield rows
+        release(matrix)
+
+
+def row_run(matrix: sp.csr_array, rows: slice) -> sp.csr_array:
+    """`matrix[rows]`, which touches no other row even where the arrays are not aligned."""
+    offsets = matrix.indptr[rows.start : rows.stop + 1]
+    data, columns = (
+        np.array(part[offsets[0] : offsets[-1]]) for part in (matrix.data, matrix.indices)
+    )
+    release(matrix.data, matrix.indices)
+    return sp.csr_array((data, columns, offsets - offsets[0]), (len(offsets) - 1, matrix.shape[1]))
+
+
+def taken(matrix: Any, rows: np.ndarray) -> Any:
+    """A copy of some rows, which are in order."""
+    if not is_mapped(matrix):
+        return matrix[rows]
+    out = np.empty((len(rows), *matrix.shape[1:]), matrix.dtype)
+    for block in row_blocks(matrix):
+        places = slice(*rows.searchsorted([block.start, block.stop]))
+        out[places] = matrix[rows[places]]
+    return out
+
+
+def converted_on_disk(matrix: np.ndarray, dtype: type) -> np.ndarray:
+    """A contiguous copy in a temporary file, which lasts as long as the array."""
+    with TemporaryFile() as file:
+        for rows in row_blocks(matrix):
+            file.write(np.ascontiguousarray(matrix[rows], dtype).data)
+        file.flush()
+        return np.asarray(np.memmap(file, dtype, "r", shape=matrix.shape))
