@@ -15,9 +15,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.metrics.cluster import contingency_matrix
 
 from bench import classics
-from dcpfast import GraphClustering, preprocessing
+from dcpfast import GraphClustering, datasets, preprocessing
 from dcpfast.catalog import METHODS
-from dcpfast.datasets import BUILT_IN
 from dcpfast.io.read import read_dataset
 from dcpfast.metrics import UNLABELLED, best_matching, label_scores
 from dcpfast.recipe import consensus, smoothing
@@ -33,9 +32,8 @@ PAPERS = ["cora", "citeseer", "acm", "dblp", "usps", "lfr_mu60"]
 @cache
 def load(name):
     """Return the attributes, the links or None, and the labels."""
-    if name in BUILT_IN:
-        x, labels = BUILT_IN[name]()
-        return preprocessing.attributes(x), None, labels
+    if name == "digits":
+        return datasets.load(name)
     data = read_dataset(PUBLIC_FILES / "data" / f"{name}.npz")
     links = preprocessing.undirected(data.links, None)
     return preprocessing.attributes(data.attributes), links, data.labels
@@ -141,6 +139,15 @@ def timed(name, seed):
     return time.perf_counter() - began, model.seconds_["train"], label_scores(labels, model.labels_)
 
 
+def in_batches(parts, run, name, seed, **settings):
+    return run(name, seed, batch_size=-(-len(load(name)[2]) // parts), **settings)
+
+
+def batched(run, **settings):
+    sizes = {"Whole graph": 1, "An eighth": 8, "A 32nd": 32}
+    return {title: partial(in_batches, parts, run, **settings) for title, parts in sizes.items()}
+
+
 def papers(**settings):
     return {
         method: partial(paper, method, **settings) for method in ("dcp-dec", "scgc", "scgc-star")
@@ -208,6 +215,10 @@ TABLES = {
             "NMI": lambda *run: timed(*run)[2]["nmi"],
         },
     ),
+    "batches": (GRAPHS, batched(changed)),
+    "dcp-dec-batches": (PAPERS, batched(partial(paper, "dcp-dec"))),
+    "scgc-star-batches": (PAPERS, batched(partial(paper, "scgc-star"))),
+    "uniform-batches": (PAPERS, batched(partial(paper, "scgc-star"), sampling="uniform")),
     "papers": (PAPERS, papers()),
     "warm": (PAPERS, papers(init="warm")),
     "bf16": (PAPERS, papers(precision="bf16")),

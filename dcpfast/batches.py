@@ -4,7 +4,9 @@ A batch is a graph of its own, shared among the ranks as its nodes are. So a see
 batches to any number of ranks, as long as each has a node in each.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,11 +15,14 @@ import torch
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
-from dcpfast.graph import Graph
+from dcpfast.graph import Attributes, Graph
 from dcpfast.links import Subgraphs
-from dcpfast.mapped import row_blocks
+from dcpfast.mapped import is_mapped, joined_on_disk, row_blocks, row_run
 from dcpfast.powers import Walks
 from dcpfast.sparse import SparseMatrix, balanced
+
+_FETCHED_VALUES = 2**24  # of neighbors' attributes, at a time
+_NOISY_NODES = 2048  # a batch whose gradient has about as much noise as signal
 
 
 class _Batches:
@@ -42,9 +47,24 @@ class _Batches:
         batch.rows = torch.from_numpy(rows + self._span.start).to(graph.device)
         return batch
 
-    def ops(self, ops: Any) -> Any:
-        """The ops for a step on a batch, from those for a whole graph."""
-        return ops
+    @property
+    def pace(self) -> float:
+        """A factor for the learning rate, so that an epoch trains as much as a whole step does.
+
+        Adam moves the weights about as far in every step, less what the gradient's noise takes.
+        """
+        noise = _NOISY_NODES / self._n_nodes
+        return math.sqrt((1 + noise * self._count) / (1 + noise)) / self._count
+
+
+class _BatchOps:
+    """The ops of a whole graph, of which a subclass changes one."""
+
+    def __init__(self, ops: Any) -> None:
+        self._ops = ops
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._ops, name)
 
 
 class Neighborhoods(_Batches):
@@ -52,8 +72,13 @@ class Neighborhoods(_Batches):
 
     So an epoch visits each node once, with a neighbor that stands for all of its neighbors. A batch
     keeps every link among its nodes. To bring all neighbors along would take nearly the whole
-    graph, wherever a few links are random.
+    graph, wherever a few links are random. A first graph layer still sees all of them: their mean
+    attributes are constant, so each node brings those.
     """
+
+    def __init__(self, graph: Graph, size: int) -> None:
+        super().__init__(graph, size)
+        self._averages: dict[str, Callable[[np.ndarray], Attributes]] = {}
 
     def epoch(self, rng: np.random.Generator) -> Iterator[Graph]:
         n = self._n_nodes
@@ -70,13 +95,23 @@ class Neighborhoods(_Batches):
             # A self-loop shrinks as the links do, so a node keeps its own share of its row.
             kept, degrees = links.sum(axis=1), whole.sum(axis=1)
             loops = np.divide(kept, degrees, out=np.ones(len(rows)), where=kept > 0)
-            yield self._batch(rows, links, loops)
+            batch = self._batch(rows, links, loops)
+            batch.averages = partial(self._averaged, rows)
+            yield batch
+
+    def ops(self, ops: Any) -> Any:
+        return _WithDensity(ops, self._n_nodes)
+
+    def _averaged(self, rows: np.ndarray, kind: str) -> Attributes:
+        if kind not in self._averages:
+            self._averages[kind] = _averages(self._graph, kind)
+        return self._averages[kind](rows)
 
     def _drawn(self, draws: np.ndarray) -> np.ndarray:
         """Return a neighbor for each node, by the links' weights. One without links gets itself."""
         partners = np.arange(self._span.start, self._span.stop)
         for rows in row_blocks(self._links):
-            block = self._links[rows]
+            block = row_run(self._links, rows)
             linked = np.flatnonzero(lengths := np.diff(block.indptr))
             # Each row's weights add up to 1, so that no row is lost to the rounding of another.
             ends = np.cumsum(block.data / np.repeat(block.sum(axis=1), lengths))
@@ -84,6 +119,29 @@ class Neighborhoods(_Batches):
             at = at.clip(block.indptr[linked], block.indptr[linked + 1] - 1)
             partners[rows][linked] = block.indices[at]
         return partners
+
+
+class _WithDensity(_BatchOps):
+    """A normalized row sums to 1 over a batch's columns too. As a target, it is scaled back."""
+
+    def __init__(self, ops: Any, n_nodes: int) -> None:
+        super().__init__(ops)
+        self._n_nodes = n_nodes
+
+    def adjacency_mse(self, z: Tensor, adj: SparseMatrix, link: str = "identity") -> Tensor:
+        c = adj.shape[1] / self._n_nodes if link == "identity" else 1
+        return c**2 * self._ops.adjacency_mse(z / math.sqrt(c), adj, link)  # |Z Z' - c A|^2
+
+
+def _averages(graph: Graph, kind: str) -> Callable[[np.ndarray], Attributes]:
+    """Return what gives rows of A X. A sparse X would fill up, so only a dense product is kept."""
+    a, x, team = graph.normalized(kind).to_scipy(), graph.attributes, graph.team
+    if not isinstance(x, np.ndarray):
+        return lambda rows: team.product(a[rows], x)
+    count = team.max(1 + a.nnz * x.shape[1] // _FETCHED_VALUES)
+    blocks = (team.product(a[rows], x) for rows in np.array_split(np.arange(len(x)), count))
+    whole = joined_on_disk(blocks, x.dtype, x.shape) if is_mapped(x) else np.vstack([*blocks])
+    return whole.__getitem__
 
 
 class Uniform(_Batches):
@@ -114,9 +172,10 @@ class Uniform(_Batches):
         return balanced(g, places, self._degrees[nodes], g.dtype).to(graph.device)
 
 
-class _WithInfluence:
+class _WithInfluence(_BatchOps):
     def __init__(self, ops: Any, batches: Uniform) -> None:
-        self._ops, self._batches, self.cluster_kl = ops, batches, ops.cluster_kl
+        super().__init__(ops)
+        self._batches = batches
 
     def neighbor_contrast(
         self, z: Tensor, _: SparseMatrix, tau: float, hops: int, cumulative: bool

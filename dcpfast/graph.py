@@ -59,6 +59,8 @@ class Graph:
             own = team.span(self.n_nodes)
             self.rows = torch.arange(own.start, own.stop, device=self.device)
         self.first_inputs: dict[tuple[SparseMatrix | None, torch.dtype], Tensor] = {}  # nn/inputs
+        # In a batch: "row" or "symmetric" -> its rows of A X, for that form of the whole graph's A.
+        self.averages: Callable[[str], Attributes] | None = None
         self._forms: dict[Callable[[Graph], Any], Any] = {}
 
     def form(self, make: Callable[[Graph], _Form]) -> _Form:
@@ -97,6 +99,12 @@ class Graph:
     def _block_rows(self, width: int) -> int:
         is_sparse = sp.issparse(self.attributes)
         return 1 + _BLOCK // (width if is_sparse else max(width, self.n_attributes))
+
+    def averaged(self, adj: SparseMatrix) -> Tensor | SparseMatrix:
+        """What a batch takes for `adj` X, where `adj` is one of its normalized forms."""
+        assert self.averages is not None
+        kind = "row" if adj is vars(self).get("row_normalized") else "symmetric"
+        return Graph(self.averages(kind), None, self.device).x
 
     def with_attributes(self, attributes: Attributes, device: torch.device | None = None) -> Graph:
         """The same nodes and links. On the same device, their normalized form is shared."""

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from dcpfast.mapped import row_blocks
+from dcpfast.mapped import row_blocks, row_run
 from dcpfast.team import ALONE, Team
 
 
@@ -45,12 +45,16 @@ def cluster_weights(links: sp.csr_array, clusters: np.ndarray, team: Team = ALON
 
     `clusters` are those of all nodes. Without links, the shares are zero.
     """
-    own, k = clusters[team.span(links.shape[0])], clusters.max() + 1
+    own, k = clusters[team.span(links.shape[0])], int(clusters.max()) + 1
+    clusters = clusters.astype(np.min_scalar_type(k))  # so that more of them are in the cache
     heaviest, sums = team.max(float(links.data.max(initial=0))), np.zeros((2, k))
     for rows in row_blocks(links):
-        block = links[rows]
-        sources, weights = by_entry(block, own[rows]), block.data / heaviest
-        sums[0] += np.bincount(sources, weights, k)
-        sums[1] += np.bincount(sources, weights * (sources == clusters[block.indices]), k)
+        block = row_run(links, rows)
+        block.data = block.data / heaviest
+        sums[0] += np.bincount(own[rows], block.sum(axis=1), k)
+        block.data *= by_entry(block, own[rows].astype(clusters.dtype)) == clusters.take(
+            block.indices
+        )
+        sums[1] += np.bincount(own[rows], block.sum(axis=1), k)
     sums = team.sum(sums)
     return sums / (sums[0].sum() or 1)

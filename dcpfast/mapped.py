@@ -1,7 +1,7 @@
 """Arrays that stay on disk, and passes over large ones that hold a block at a time."""
 
 import mmap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from tempfile import TemporaryFile
 from typing import Any
 
@@ -41,7 +41,7 @@ def row_blocks(matrix: Any) -> Iterator[slice]:
 
 
 def row_run(matrix: sp.csr_array, rows: slice) -> sp.csr_array:
-    """`matrix[rows]`, which touches no other row even where the arrays are not aligned."""
+    """A quicker `matrix[rows]`, which reads no other row even from arrays that are not aligned."""
     offsets = matrix.indptr[rows.start : rows.stop + 1]
     data, columns = (
         np.array(part[offsets[0] : offsets[-1]]) for part in (matrix.data, matrix.indices)
@@ -61,10 +61,10 @@ def taken(matrix: Any, rows: np.ndarray) -> Any:
     return out
 
 
-def converted_on_disk(matrix: np.ndarray, dtype: type) -> np.ndarray:
-    """A contiguous copy in a temporary file, which lasts as long as the array."""
+def joined_on_disk(blocks: Iterable[np.ndarray], dtype: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """Write runs of rows to a temporary file, which lasts as long as the array that maps it."""
     with TemporaryFile() as file:
-        for rows in row_blocks(matrix):
-            file.write(np.ascontiguousarray(matrix[rows], dtype).data)
+        for block in blocks:
+            file.write(np.ascontiguousarray(block, dtype).tobytes())
         file.flush()
-        return np.asarray(np.memmap(file, dtype, "r", shape=matrix.shape))
+        return np.asarray(np.memmap(file, dtype, "r", shape=shape))

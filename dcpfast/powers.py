@@ -39,7 +39,7 @@ class Walks:
         for block in blocks + [rows[:0]] * (self._team.max(len(blocks)) - len(blocks)):
             g = power = self._a[block]
             for _ in range(self._hops - 1):
-                power = power @ self._team.fetched(self._a, power.indices)
+                power = self._team.product(power, self._a)
                 g = g + power if self._cumulative else power
             yield block, g
 

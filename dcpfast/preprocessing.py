@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from dcpfast import memory
 from dcpfast.arrays import check_finite, checked_coo
 from dcpfast.graph import Attributes
-from dcpfast.mapped import converted_on_disk, is_mapped, release, row_blocks, row_run
+from dcpfast.mapped import is_mapped, joined_on_disk, release, row_blocks, row_run
 from dcpfast.sparse import SparseMatrix
 from dcpfast.team import ALONE, Team
 
@@ -32,7 +32,7 @@ def attributes(x: Any, team: Team = ALONE) -> Attributes:
             x.eliminate_zeros()
         elif not ((x := np.asarray(x)).dtype == np.float32 and x.flags.c_contiguous):
             if is_mapped(x):
-                x = converted_on_disk(x, np.float32)
+                x = joined_on_disk(map(x.__getitem__, row_blocks(x)), np.float32, x.shape)
             else:
                 _require(4 * x.size, x, "X")
                 x = np.ascontiguousarray(x, dtype=np.float32)

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from dcpfast.arrays import checked_coo
 from dcpfast.links import by_entry
-from dcpfast.mapped import row_blocks
+from dcpfast.mapped import row_blocks, row_run
 from dcpfast.team import Team
 
 _BLOCK = 2**20  # entries
@@ -144,7 +144,7 @@ def balanced(
     if balance is not None:
         mirrored = np.empty_like(values)
         for run in row_blocks(rows):
-            block, at = rows[run], slice(rows.indptr[run.start], rows.indptr[run.stop])
+            block, at = row_run(rows, run), slice(rows.indptr[run.start], rows.indptr[run.stop])
             mirrored[at] = (
                 block.data * by_entry(block, balance[nodes[run]]) / balance[block.indices]
             )
@@ -176,7 +176,7 @@ def normalized_links(
     offsets = np.zeros(len(nodes) + 1, np.int32 if size < 2**31 else np.int64)
     values, columns = np.empty(size, dtype), np.empty(size, offsets.dtype)
     for rows in row_blocks(links):
-        block = links[rows]
+        block = row_run(links, rows)
         diagonal = loops[rows], nodes[rows], np.arange(block.shape[0] + 1)
         block = block + sp.csr_array(diagonal, block.shape)
         divisors = by_entry(block, degrees[nodes[rows]])

@@ -45,9 +45,16 @@ class Team:
         """Join the rows of an array, a tensor or a CSR array, on all ranks or on the first."""
         return rows
 
-    def fetched(self, links: sp.csr_array, wanted: np.ndarray) -> sp.csr_array:
-        """Return a square matrix with at least these rows of the links. Each rank wants its own."""
-        return links
+    def product(self, rows: sp.csr_array, matrix: Any) -> Any:
+        """Multiply each rank's own `rows` by a dense or CSR matrix that the ranks share."""
+        if sp.issparse(matrix) and self.size == 1:
+            return rows @ matrix
+        wanted, places = np.unique(rows.indices, return_inverse=True)
+        narrowed = sp.csr_array((rows.data, places, rows.indptr), (rows.shape[0], len(wanted)))
+        return narrowed @ self._fetched(matrix, wanted.astype(np.int64))
+
+    def _fetched(self, matrix: Any, wanted: np.ndarray) -> Any:
+        return matrix[wanted]
 
     def held(self, rows: np.ndarray, count: int) -> np.ndarray:
         """Of these places among all rows, return those that this rank holds, as it counts them."""

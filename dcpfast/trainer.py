@@ -176,6 +176,7 @@ def _steps(
     is_batched = bool(schedule.sampling) and (schedule.batch_size or n) < n
     if is_batched and size is None:
         batches = SAMPLINGS[str(schedule.sampling)](graph, int(schedule.batch_size or n))
+        rate *= batches.pace
     size = size if is_batched or (size or n) < n else None
     # Only then are the attributes on the device, and all steps of one shape.
     is_resident = on_gpu and team.size == 1 and not is_batched

@@ -106,7 +106,11 @@ def fit(model, x, links):
     return partial(whole_fit, model=model, x=x, links=links)
 
 
-IN_PIECES = [(sparse, "_BLOCK", 100), (pair_sums, "_CPU_BLOCK", 900), (powers, "_BLOCK_ENTRIES", 6000)]
+IN_PIECES = [
+    (sparse, "_BLOCK", 100),
+    (pair_sums, "_CPU_BLOCK", 900),
+    (powers, "_BLOCK_ENTRIES", 6000),
+]
 STEPS = {
     "auto": step(auto_network, DENSE),
     "dcp-dec": step(DCPDEC(**DCP), DENSE),

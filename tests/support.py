@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +47,16 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
+
+
+def launched(ranks, module, *arguments):
+    """The command and the environment that run a module, under torchrun if on several ranks."""
+    torchrun = (
+        "-m torch.distributed.run --master-addr=127.0.0.1 --local-addr=127.0.0.1 "
+        f"--master-port={free_port()} --nproc-per-node={ranks}"
+    )
+    command = [sys.executable, *torchrun.split() * (ranks > 1), "-m", module, *map(str, arguments)]
+    return command, os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
 
 
 def golden(name):

@@ -50,7 +50,10 @@ class Ranks(Team):
 
     def gathered(self, rows: Any, everywhere: bool = True) -> Any:
         if sp.issparse(rows):
-            parts, holders = (rows.data, rows.indices.astype(np.int64, copy=False)), self.holding(rows.nnz)
+            parts, holders = (
+                (rows.data, rows.indices.astype(np.int64, copy=False)),
+                self.holding(rows.nnz),
+            )
             data, columns = (holders.gathered(part, everywhere) for part in parts)
             lengths = self.gathered(_lengths(rows), everywhere)
             return _from_lengths(data, columns, lengths, rows.shape[1])
@@ -79,18 +82,19 @@ class Ranks(Team):
     def picked(self, x: Any, rows: np.ndarray) -> Any:
         bounds = self._bounds(x.shape[0])
         cuts = rows.searchsorted(bounds).tolist()
-        return Ranks(cuts).gathered(x[rows[cuts[self.rank] : cuts[self.rank + 1]] - bounds[self.rank]])
+        return Ranks(cuts).gathered(
+            x[rows[cuts[self.rank] : cuts[self.rank + 1]] - bounds[self.rank]]
+        )
 
-    def fetched(self, links: sp.csr_array, wanted: np.ndarray) -> sp.csr_array:
-        bounds, lengths = self._bounds(links.shape[0]), np.zeros(links.shape[1], np.int64)
-        lengths[wanted] = 1
-        wanted = np.flatnonzero(lengths)
+    def _fetched(self, matrix: Any, wanted: np.ndarray) -> Any:
+        bounds = self._bounds(matrix.shape[0])
         asked, cuts = self._exchanged(wanted, wanted.searchsorted(bounds))
-        rows = links[asked - bounds[self.rank]]
-        lengths[wanted] = self._exchanged(_lengths(rows), cuts)[0]
+        rows = matrix[asked - bounds[self.rank]]
+        if not sp.issparse(rows):
+            return self._exchanged(rows, cuts)[0]
         parts = rows.data, rows.indices.astype(np.int32)
         data, columns = (self._exchanged(part, rows.indptr[cuts])[0] for part in parts)
-        return _from_lengths(data, columns, lengths, links.shape[1])
+        return _from_lengths(data, columns, self._exchanged(_lengths(rows), cuts)[0], rows.shape[1])
 
     def _exchanged(self, values: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Send rank r the values from cuts[r] to cuts[r + 1]. Return what comes, cut likewise."""
@@ -98,7 +102,7 @@ class Ranks(Team):
         coming = torch.empty_like(counts)
         with _contact(self.rank):
             dist.all_to_all_single(coming, counts)
-            received = sent.new_empty(int(coming.sum()))
+            received = sent.new_empty(int(coming.sum()), *sent.shape[1:])
             dist.all_to_all_single(received, sent, coming.tolist(), counts.tolist())
         return received.numpy(), np.r_[0, coming.numpy().cumsum()]
 

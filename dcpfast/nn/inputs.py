@@ -13,6 +13,8 @@ def first_input(
     graph: Graph, adj: SparseMatrix | None = None, spmm: Spmm = ops.spmm
 ) -> tuple[Tensor | SparseMatrix, SparseMatrix | None]:
     """Return X and `adj`, or their product and None: A (X W) is (A X) W, and A X is constant."""
+    if adj is not None and graph.averages:
+        return graph.averaged(adj), None
     x, space = graph.x, workspace.active()
     if space is None or isinstance(x, SparseMatrix):  # a sparse X would fill up
         return x, adj

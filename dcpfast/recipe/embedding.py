@@ -1,7 +1,7 @@
 """From a few columns and the links to the embedding: smooth, train, and smooth again."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -76,9 +76,6 @@ def fit_embedder(
     scale = math.sqrt(n / (squares or math.inf))
     inputs *= scale
     graph = graph.with_attributes(inputs)
-    if schedule.batch_size:  # so that an epoch moves the weights as far as a whole step does
-        steps = math.ceil(n / schedule.batch_size)
-        schedule = replace(schedule, learning_rate=schedule.learning_rate / steps)
 
     axes = Principal.of(inputs, width, team).axes
     method = Auto(

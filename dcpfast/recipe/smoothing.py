@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 
 from dcpfast.graph import Graph
 from dcpfast.links import by_entry, reweighted
-from dcpfast.mapped import row_blocks, slices
+from dcpfast.mapped import row_blocks, row_run, slices
 from dcpfast.nn.stack import Spmm
 from dcpfast.sparse import SparseMatrix
 from dcpfast.team import Team
@@ -61,7 +61,7 @@ def _weighted(links: sp.csr_array, rows: Tensor, team: Team) -> sp.csr_array:
         own = rows[:, band].contiguous()
         every = team.gathered(own)
         for run in row_blocks(links):
-            block, done = links[run], links.indptr[run.start]
+            block, done = row_run(links, run), links.indptr[run.start]
             ends = torch.from_numpy(np.stack([by_entry(block, nodes[run]), block.indices]))
             for i, j in ends.split(_BLOCK, dim=1):
                 gaps = own.index_select(0, i).sub_(every.index_select(0, j))
