@@ -17,7 +17,7 @@ from torch import Tensor
 
 from dcpfast.graph import Attributes, Graph
 from dcpfast.links import Subgraphs
-from dcpfast.mapped import is_mapped, joined_on_disk, row_blocks, row_run
+from dcpfast.mapped import is_mapped, joined, joined_on_disk, row_blocks, row_run
 from dcpfast.powers import Walks
 from dcpfast.sparse import SparseMatrix, balanced
 
@@ -140,8 +140,7 @@ def _averages(graph: Graph, kind: str) -> Callable[[np.ndarray], Attributes]:
         return lambda rows: team.product(a[rows], x)
     count = team.max(1 + a.nnz * x.shape[1] // _FETCHED_VALUES)
     blocks = (team.product(a[rows], x) for rows in np.array_split(np.arange(len(x)), count))
-    whole = joined_on_disk(blocks, x.dtype, x.shape) if is_mapped(x) else np.vstack([*blocks])
-    return whole.__getitem__
+    return (joined_on_disk if is_mapped(x) else joined)(blocks, x.dtype, x.shape).__getitem__
 
 
 class Uniform(_Batches):

@@ -61,6 +61,14 @@ def taken(matrix: Any, rows: np.ndarray) -> Any:
     return out
 
 
+def joined(blocks: Iterable[np.ndarray], dtype: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """`np.concatenate`, which holds one block at a time."""
+    out, end = np.empty(shape, dtype), 0
+    for block in blocks:
+        out[end : (end := end + len(block))] = block
+    return out
+
+
 def joined_on_disk(blocks: Iterable[np.ndarray], dtype: Any, shape: tuple[int, ...]) -> np.ndarray:
     """Write runs of rows to a temporary file, which lasts as long as the array that maps it."""
     with TemporaryFile() as file:

@@ -1,7 +1,8 @@
 """`python -m tests.fit_memory METHOD NODES COLUMNS DEGREE [NAME=VALUE ...]` runs a short fit.
 
 It prints the estimate in MB, what the fit then adds to the resident memory at its peak, and that
-peak of the whole process.
+peak of the whole process. Under torchrun, they are those of the rank that adds most. `words=N`
+makes the attributes sparse, with N in each row.
 """
 
 import ctypes
@@ -9,32 +10,54 @@ import sys
 import warnings
 from pathlib import Path
 
+import numpy as np
+import scipy.sparse as sp
+import torch
+
 from dcpfast import memory
 from dcpfast.catalog import METHODS
+from dcpfast.columns.base import Encoded
+from dcpfast.distributed import joined_team
+from dcpfast.estimators.inputs import Prepared
 from tests.peak_memory import megabytes
 from tests.support import block_model
 
 
-def measure(method, n_nodes, n_columns, degree, settings):
-    x, links, _ = block_model(n_nodes, degree=degree, f=n_columns, signal=1)
+def documents(classes, n_columns, words):
+    """Half of a row's words are those of its class."""
+    columns = np.random.default_rng(0).integers(n_columns, size=(len(classes), words))
+    columns[:, ::2] = columns[:, ::2] // 4 * 4 + classes[:, None]
+    parts = np.ones(columns.size, np.float32), columns.ravel(), np.arange(len(classes) + 1) * words
+    return sp.csr_array(parts, (len(classes), n_columns))
+
+
+def measure(team, method, n_nodes, n_columns, degree, settings):
+    words = settings.pop("words", 0)
+    x, links, classes = block_model(n_nodes, degree=degree, f=1 if words else n_columns, signal=1)
+    x = documents(classes, n_columns, words) if words else x
+    own = slice(n_nodes * team.rank // team.size, n_nodes * (team.rank + 1) // team.size)
+    x, links = x[own].copy(), links[own]
     model = METHODS[method](4, epochs=2, n_init=1, random_state=0, device="cpu")
     model.set_params(**{"pretrain_epochs": 0} if hasattr(model, "pretrain_epochs") else {})
     model.set_params(**settings)
     marks = []
 
-    def mark(n_bytes, what, remedy):
-        if what.startswith("A fit"):
+    def mark(_, n_bytes, what, remedy):
+        if what.startswith("A fit") and not marks:
             ctypes.CDLL(None).malloc_trim(0)
             Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
             marks[:] = n_bytes / 1e6, megabytes("VmRSS")
 
-    memory.require = mark
-    model.fit(x, adjacency=links)
-    return marks[0], megabytes("VmHWM") - marks[1], megabytes("VmHWM")
+    memory.require_of = mark
+    model.fit(Prepared(Encoded(None, x), links, team))
+    return team.max(np.array([marks[0], megabytes("VmHWM") - marks[1], megabytes("VmHWM")]))
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     pairs = (argument.split("=") for argument in sys.argv[5:])
     settings = {name: int(value) if value.isdigit() else value for name, value in pairs}
-    print(*map(round, measure(sys.argv[1], *map(int, sys.argv[2:5]), settings)))
+    with joined_team(torch.device("cpu")) as team:
+        figures = measure(team, sys.argv[1], *map(int, sys.argv[2:5]), settings)
+        if team.rank == 0:
+            print(*map(round, figures))

@@ -18,11 +18,13 @@ from dcpfast.recipe.embedding import HIDDEN, code_width
 from dcpfast.recipe.reduction import WIDTH
 from dcpfast.team import ALONE, Team
 
-_FIXED = 50e6  # the libraries' code and buffers
-_SAMPLED_ROWS, _SCORED_ROWS = 50_000, 5000  # by the reduction, and by the silhouette
+_FIXED = 60e6  # the libraries' code and buffers
+_SAMPLED_ROWS = 50_000  # by the reduction
+_STREAMED = 80e6  # the layers of a block of rows
+_BAND = 32  # columns that a product with the links takes at a time
 _LIFTED_BELOW = 16  # fewer columns become WIDTH of them
 _WEIGHT_BYTES = 18  # the value, its gradient, Adam's two moments, and a temporary for some
-_LINK_BYTES = 64  # an entry of a normalized matrix and its transpose, with what builds them
+_LINK_BYTES = 16  # an entry of a normalized matrix and its transpose, and a loss's value for it
 
 _NODES = "Cluster a sample of the nodes, and assign the rest with predict."
 _LINKS = "Use fewer links or nodes."
@@ -82,7 +84,7 @@ def estimate(
     on_gpu: bool,
     load: Load | None = None,
 ) -> tuple[Need, Need]:
-    """Return the needs on the host and on the GPU.
+    """Return one rank's needs on the host and on the GPU.
 
     Args:
         settings: The estimator's parameters, whose names tell which networks it has.
@@ -101,35 +103,40 @@ def _peak(stages: list[_Stage], fixed: float) -> Need:
 
 
 class _Job:
-    """Sizes are floats here, since numpy's integers would wrap."""
+    """Sizes are those of one rank. They are floats here, since numpy's integers would wrap."""
 
     def __init__(self, sizes: Sizes, settings: Mapping[str, Any]) -> None:
-        self.settings, self.n, self.f = settings, float(sizes.nodes), float(sizes.attributes)
+        self.settings, self.share, self.all_nodes = settings, sizes.share, float(sizes.nodes)
+        self.n, self.f = self.share * self.all_nodes, float(sizes.attributes)
         self.is_reference = settings["backend"] == "reference"
         self.is_dense = sizes.nonzeros is None
-        self.values = self.n * self.f if sizes.nonzeros is None else float(sizes.nonzeros)
+        self.values = self.n * self.f if sizes.nonzeros is None else self.share * sizes.nonzeros
         self.finds_count = isinstance(settings["n_clusters"], str)
         self.k = 1.0 if self.finds_count else float(settings["n_clusters"])
         self.searches = sizes.link_entries is None
-        self.knn = min(float(settings["knn"]), self.n)
+        self.knn = min(float(settings["knn"]), self.all_nodes)
         # Many of the nodes that a node chooses choose it too.
-        self.entries = 1.4 * self.knn * self.n if self.searches else float(sizes.link_entries or 0)
+        self.entries = self.share * (sizes.link_entries or 0)
+        self.entries += 1.4 * self.knn * self.n * self.searches
         self.width = WIDTH if self.f < _LIFTED_BELOW else min(self.f, WIDTH)  # of the reduced rows
+        self.stepped = 1.0  # the share of the nodes in a step
 
     def stages(self, keeps_decoder: bool, load: Load | None) -> Iterator[_Stage]:
         is_published = load is not None or "embedding_dim" in self.settings
-        yield [_Part(5 * min(self.n, _SCORED_ROWS) ** 2, _NODES)]
+        if load is None and (size := self.settings["batch_size"]):
+            self.stepped = min(1, size / self.all_nodes)
         if self.f:
             yield self._reduction()
         if self.searches:
             yield self._search(is_published)
+        found = self._links(16 * self.searches)
         if not is_published:
-            yield from self._recipe(self._widths("hidden"))
+            yield from ([*stage, found] for stage in self._recipe(self._widths("hidden")))
             return
         if self.finds_count or self.settings.get("init") == "warm":
-            yield from self._recipe([*map(float, HIDDEN)])
-        yield [self._links(80), self._rows(2 * self.width)]  # the check for structure
-        yield self._published(keeps_decoder) if load is None else self._baseline(load)
+            yield from ([*stage, found] for stage in self._recipe([*map(float, HIDDEN)]))
+        yield [self._links(20), self._rows(2 * self.width)]  # the check for structure
+        yield from self._published(keeps_decoder) if load is None else [self._baseline(load)]
 
     def _widths(self, name: str) -> list[float]:
         return [float(width) for width in layer_widths(self.settings[name])]
@@ -137,79 +144,109 @@ class _Job:
     def _rows(self, width: float, remedy: str = _NODES, on_device: bool = False) -> _Part:
         return _Part(4 * self.n * width, remedy, on_device)
 
+    def _in_step(self, width: float, remedy: str) -> _Part:
+        return self._rows(self.stepped * width, remedy, True)
+
+    def _gathered(self, width: float, on_device: bool = True) -> _Part:
+        """Columns of all ranks' rows."""
+        return self._rows((self.share < 1) * width / self.share, _NODES, on_device)
+
     def _links(self, entry_bytes: float, on_device: bool = False) -> _Part:
         return _Part(entry_bytes * self.entries, _NEIGHBORS if self.searches else _LINKS, on_device)
 
     def _pairs(self, arrays: float) -> _Part:
-        return _Part(4 * arrays * self.n**2 * self.is_reference, _REFERENCE, True)
+        pairs = (self.stepped * self.n) ** 2
+        return _Part(4 * arrays * pairs * self.is_reference, _REFERENCE, True)
+
+    def _collected(self, width: float) -> _Stage:
+        """What the first of several ranks holds for the model file."""
+        links = self._links(16 * (self.share < 1) / self.share)
+        return [self._rows(width), self._gathered(width, False), links]
 
     def _reduction(self) -> _Stage:
-        rows = min(self.n, _SAMPLED_ROWS)
-        values = self.values * rows / self.n
-        sketch = 16 * self.width * (rows + min(self.f, values))
+        part = min(1, _SAMPLED_ROWS / self.all_nodes)
+        rows, values = part * self.n, part * self.values
+        sketch = 8 * self.width * (rows + 2 * min(self.f, values))
         offsets = 8 * self.f  # scipy picks sparse columns with a counter for each, used or not
-        copies = (32 if self.is_dense else 56) * values  # half are freed before the sketch is made
-        most = _Part(max(copies, copies / 2 + sketch) + offsets, _COLUMNS)
-        return [most, self._rows(2 * self.width), self._links(16)]
+        copies = max((4 if self.is_dense else 44) * values, 4 * values + sketch)
+        return [_Part(copies + offsets, _COLUMNS), self._rows(2 * self.width)]
 
     def _search(self, in_attributes: bool) -> _Stage:
         """The papers' methods search the attributes, and the default its leading components."""
         values = self.values if in_attributes else self.n * min(self.f, 32)
-        tracked = self.knn + 10 if self.n > EXACT_ROWS else self.knn
-        return [
-            _Part((20 if self.is_dense else 48) * values, _COLUMNS),
-            _Part(40 * self.n * tracked, _NEIGHBORS),
-            self._rows(128),  # a block of scores
+        tracked = self.knn + 10 if self.all_nodes > EXACT_ROWS else self.knn
+        return [  # each rank searches all nodes
+            _Part((20 if self.is_dense else 48) * values / self.share, _COLUMNS),
+            _Part(40 * self.all_nodes * tracked, _NEIGHBORS),
+            self._rows(128 / self.share),  # a block of scores
         ]
 
     def _recipe(self, hidden: list[float]) -> Iterator[_Stage]:
-        code = code_width(int(self.k))
+        code, is_whole = code_width(int(self.k)), self.stepped == 1
         width = self.width if self.f else code
         inputs = self._rows(2 * width + min(self.f, WIDTH))
         weights = 4 * 6 * _weights([width, *hidden, code])  # with two earlier copies
         yield [
             inputs,
-            self._rows(sum(hidden) + width + 4 * code, _LAYERS, True),
+            self._in_step(sum(hidden) + 8 * code, _LAYERS),
+            self._gathered(self.stepped * code),
             _Part(weights, _LAYERS, True),
-            self._links(32),
-            self._links(_LINK_BYTES, True),
+            self._links(_LINK_BYTES, is_whole),
             self._pairs(10),
         ]
         # Smoothing weighs the links anew, and walks with three codes side by side.
-        codes = self._rows(4 * 3 * code, on_device=True)
-        yield [inputs, codes, self._links(104), self._links(_LINK_BYTES, True)]
-        mixture = _Part(4 * 3 * self.n * self.k + 300 * self.k**2, _CLUSTERS)
-        yield [inputs, mixture, self._links(64)]
+        yield [
+            inputs,
+            self._rows(4 * 3 * code, on_device=is_whole),
+            self._gathered(_BAND, is_whole),
+            self._links(12),
+            self._links(_LINK_BYTES, is_whole),
+        ]
+        yield [inputs, _Part(4 * 3 * self.n * self.k + 300 * self.k**2, _CLUSTERS), self._links(8)]
+        yield self._collected(min(self.f, WIDTH) + 4 * code)
 
-    def _published(self, keeps_decoder: bool) -> _Stage:
+    def _published(self, keeps_decoder: bool) -> Iterator[_Stage]:
         code, hidden = float(self.settings["embedding_dim"]), self._widths("hidden")
         weights, activations = 2 * _weights([self.f, *hidden, code]), sum(hidden) + 3 * code
-        encoders, pairs, power = 1, 5.0, 0.0
+        encoders, pairs, power, averages = 1, 5.0, 0.0, 0.0
         if "graph_hidden" in self.settings:
             graph = self._widths("graph_hidden")
             weights += _weights([self.f, *graph, code])
             activations += sum(graph) * (1 if self.is_dense else 2) + 2 * code
             encoders, pairs = 2, 3.3 if self.settings["form"] == "code" else 4.3
+            averages = self.f * (self.is_dense and self.stepped < 1)  # A X, for all batches
         elif (hops := min(self.settings["hops"], 16)) > 1:
             # A power of the links is stored if it is small; see ops/_routes.py.
-            stored = self.n * min(self.n, (1 + self.entries / self.n) ** int(hops))
-            power = 16 * stored * (stored <= min(512 * self.n, 2**27))
+            n, degree = self.stepped * self.n, self.stepped * self.entries / self.n
+            stored = n * min(n / self.share, (1 + degree) ** int(hops))
+            power = 16 * stored * (stored <= min(512 * n, 2**27))
         if keeps_decoder:
             activations += sum(hidden)
         copies = encoders if self.is_dense or self.is_reference else 0  # one is multiplied by A
         if keeps_decoder and (self.is_dense or self.is_reference or self._densifies(hidden, code)):
             copies = max(copies, 1) + 2
         differences = 3 * code if self.is_reference else 0  # between nodes and centers
-        return [
-            self._rows(activations, _LAYERS, True),
-            _Part(_WEIGHT_BYTES * weights, _LAYERS, True),
-            self._rows(copies * self.f, _COLUMNS, True),
-            _Part(0 if self.is_dense else 16 * self.values, _COLUMNS, True),
-            self._rows(encoders * (2 + differences) * self.k, _CLUSTERS, True),
-            self._links(40, True),
+        network = _Part(_WEIGHT_BYTES * weights, _LAYERS, True)
+        yield [
+            network,
+            self._in_step(activations, _LAYERS),
+            self._in_step(copies * self.f, _COLUMNS),
+            self._rows(averages, _COLUMNS),
+            self._gathered(self.stepped * _BAND),
+            _Part(0 if self.is_dense else 16 * self.stepped * self.values, _COLUMNS, True),
+            self._in_step(encoders * (2 + differences) * self.k, _CLUSTERS),
+            self._links(24, self.stepped == 1),
             _Part(power, "Lower hops.", True),
             self._pairs(pairs),
         ]
+        yield [  # k-means and the read-out, which take the codes of all nodes
+            network,
+            _Part(_STREAMED, _LAYERS, True),
+            self._rows((encoders + 1) * code / self.share, _LAYERS, True),
+            self._rows(encoders * self.k / self.share, _CLUSTERS, True),
+            self._links(24, True),
+        ]
+        yield self._collected(code)
 
     def _baseline(self, load: Load) -> _Stage:
         code = float(self.settings.get("embedding_dim", 0))

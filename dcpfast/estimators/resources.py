@@ -86,8 +86,9 @@ def choose_batch_size(
     what = f"A fit on {sizes.nodes:,} nodes with {sizes.attributes:,} attributes{links}"
     what += f" in batches of {size:,}" if size and not load else ""
     what += f", on each of {team.size} ranks," * (team.size > 1)
-    memory.require_of(room, host.n_bytes, what, host.remedy)
-    remedy = f"{gpu.remedy} Or use the device 'cpu'."
+    smaller = " Or lower batch_size." * bool(given and not load)
+    memory.require_of(room, host.n_bytes, what, host.remedy + smaller)
+    remedy = f"{gpu.remedy}{smaller} Or use the device 'cpu'."
     memory.require_of(gpu_room, gpu.n_bytes, f"{what.rstrip(',')}, on '{device}',", remedy)
     return size and int(size)
 
