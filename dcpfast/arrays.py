@@ -10,6 +10,10 @@ from dcpfast.mapped import row_blocks, row_run
 MAX_SIDE = 2**31 - 1  # kernels hold a column number in 32 bits
 
 
+def float_type(matrix: Any) -> type:
+    return np.float32 if matrix.dtype == np.float32 else np.float64
+
+
 def checked_coo(matrix: Any, name: str, copy: bool = True, first_row: int = 0) -> sp.coo_array:
     """Convert a sparse or dense matrix of finite real numbers, keeping any repeated entries."""
     if not sp.issparse(matrix):
@@ -20,9 +24,8 @@ def checked_coo(matrix: Any, name: str, copy: bool = True, first_row: int = 0) -
         raise ValueError(f"{name} must hold real numbers, got {matrix.dtype}")
     if getattr(matrix, "format", None) in ("csr", "csc"):
         _check_offsets(matrix, name)
-    dtype = np.float32 if matrix.dtype == np.float32 else np.float64
     try:
-        coo = sp.coo_array(matrix, dtype=dtype, copy=copy)  # this constructor checks the indices
+        coo = sp.coo_array(matrix, dtype=float_type(matrix), copy=copy)  # which checks the indices
     except ValueError as error:
         raise ValueError(f"{name} has an index out of range: {error}") from None
     check_finite(coo, name, first_row)

@@ -11,7 +11,7 @@ from dcpfast.columns.base import Encoded, Expression, is_frame
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.inputs import Prepared
 from dcpfast.io.dataset import Dataset
-from dcpfast.mapped import is_mapped, row_run
+from dcpfast.mapped import is_mapped
 from dcpfast.team import Team
 
 
@@ -65,8 +65,6 @@ def _rows(matrix: Any, own: slice) -> Any:
     """A copy, so that the rest can be freed, unless they are on disk."""
     if isinstance(matrix, Expression):
         return matrix._replace(matrix=_rows(matrix.matrix, own))
-    if not sp.issparse(matrix):
-        return matrix[own] if is_mapped(matrix) else matrix[own].copy()
-    if matrix.format == "csr" and is_mapped(matrix.indices):
-        return row_run(matrix, own)
-    return preprocessing.entries(matrix, "X").tocsr()[own]
+    if sp.issparse(matrix):
+        return preprocessing.sparse_rows(matrix, own)
+    return matrix[own] if is_mapped(matrix) else matrix[own].copy()

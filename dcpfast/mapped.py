@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-_BLOCK = 2**20  # values
+_BLOCK = 2**18  # values
 
 
 def _mapping(array: Any) -> mmap.mmap | None:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from dcpfast import memory
-from dcpfast.arrays import check_finite, checked_coo
+from dcpfast.arrays import check_finite, checked_coo, float_type
 from dcpfast.graph import Attributes
 from dcpfast.mapped import is_mapped, joined_on_disk, release, row_blocks, row_run
 from dcpfast.sparse import SparseMatrix
@@ -28,7 +28,7 @@ def attributes(x: Any, team: Team = ALONE) -> Attributes:
     first_row = team.span(np.shape(x)[0]).start
     with np.errstate(over="ignore"):  # check_finite reports it
         if sp.issparse(x):
-            x = entries(x, "X", first_row).tocsr().astype(np.float32, copy=False)
+            x = sparse_rows(x, slice(0, x.shape[0]), first_row).astype(np.float32, copy=False)
             x.eliminate_zeros()
         elif not ((x := np.asarray(x)).dtype == np.float32 and x.flags.c_contiguous):
             if is_mapped(x):
@@ -44,6 +44,16 @@ def attributes(x: Any, team: Team = ALONE) -> Attributes:
         return x
     _require(_ENTRY_BYTES * int(nonzeros) + _ROW_BYTES * len(x), x, "X")
     return sp.vstack([sp.csr_array(x[run]) for run in row_blocks(x)], format="csr")
+
+
+def sparse_rows(x: Any, rows: slice, first_row: int = 0) -> sp.csr_array:
+    """Copy a run of the rows of sparse attributes, with repeated entries added up."""
+    if x.format == "csr" and is_mapped(x.indices):  # its reader has checked it
+        _require(_ENTRY_BYTES // 2 * int(x.indptr[rows.stop] - x.indptr[rows.start]), x, "X")
+        (x := row_run(x, rows).astype(float_type(x), copy=False)).sum_duplicates()
+        return x
+    x = entries(x, "X", first_row).tocsr()
+    return x if rows == slice(0, x.shape[0]) else x[rows]
 
 
 def entries(matrix: Any, name: str, first_row: int = 0) -> sp.coo_array:

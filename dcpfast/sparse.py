@@ -17,7 +17,7 @@ from dcpfast.links import by_entry
 from dcpfast.mapped import row_blocks, row_run
 from dcpfast.team import Team
 
-_BLOCK = 2**20  # entries
+_BLOCK = 2**18  # entries
 
 
 class Csr(NamedTuple):
@@ -200,7 +200,7 @@ def link_blocks(matrix: SparseMatrix, dtype: torch.dtype) -> Iterator[tuple[Csr,
     """Yield runs of the rows of a `balanced` matrix, each with the values of the transpose."""
     offsets, columns, values = csr(matrix, dtype)
     mirrored, bounds = csr(matrix, dtype, transpose=True).values, offsets.cpu().numpy()
-    size = _BLOCK * (1 if values.is_cpu else 64)
+    size = _BLOCK * (1 if values.is_cpu else 256)
     cuts = np.unique(
         np.r_[0, bounds.searchsorted(np.arange(size, bounds[-1], size)), len(bounds) - 1]
     )

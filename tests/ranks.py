@@ -1,192 +1,61 @@
-"""`python -m tests.ranks "2 CASE" "3 CASE" ...` runs cases on 2 or 3 real processes, and on one.
+"""Runs a function on several real processes. They fork from a server that has imported torch."""
 
-It prints their differences as JSON. The processes are forked, so that torch is imported once.
-Their shares are uneven.
-"""
-
-import json
 import multiprocessing
 import os
-import sys
 import warnings
-from functools import partial
-from unittest.mock import patch
 
-import numpy as np
 import torch
 
-from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, powers, sparse, trainer
-from dcpfast.columns.base import Encoded
-from dcpfast.distributed import contrast, joined_team, pair_sums
-from dcpfast.estimators.inputs import Prepared
-from dcpfast.graph import Graph
-from dcpfast.methods.auto import Auto
-from dcpfast.preprocessing import attributes
-from dcpfast.resuming import checksum_of
-from tests.support import awkward_links, block_model, free_port, planted, randn, rewired
+from dcpfast.distributed import joined_team
+from tests.support import free_port
 
-N = 150
-CUTS = {1: [0, N], 2: [0, 41, N], 3: [0, 97, 98, N]}
-WORDS, LINKS, _ = planted(N)
-DENSE, _, _ = block_model(N, k=3, signal=1, f=20)
-NOISE = np.random.default_rng(0).standard_normal((N, 20), np.float32)
-SMALL = {"hidden": 40, "epochs": 3, "n_init": 2, "random_state": 0, "device": "cpu"}
-PAPER = SMALL | {"embedding_dim": 4, "pretrain_epochs": 1, "pretrain_batch_size": 64}
-DCP = PAPER | {"graph_hidden": 40}
+CONTEXT = multiprocessing.get_context("forkserver")
+CONTEXT.set_forkserver_preload(["dcpfast.job", "tests.rank_cases", "tests.rank_commands"])
+PATIENCE = 200  # seconds
 
 
-def own_rows(team, x, links):
-    own = slice(*CUTS[team.size][team.rank : team.rank + 2])
-    return [None if matrix is None else matrix[own] for matrix in (x, links)]
-
-
-def auto_network(n_attributes, _, generator):
-    axes = randn(n_attributes, 6)
-    return Auto(axes, [40], tau=0.25, epochs=2, backend="native", generator=generator)
-
-
-def one_step(team, build, x, changes=()):
-    """The losses and the gradients that Adam is given, at random weights and centers."""
-    generator, found = torch.Generator().manual_seed(0), {}
-    method = build(x.shape[1], 3, generator)
-    parameters = {name: p for name, p in method.named_parameters() if p.requires_grad}
-    for name, parameter in parameters.items():
-        if not parameter.any():
-            parameter.data.normal_(std=0.3, generator=generator)
-        if getattr(method, "star", False) and "decoder" in name:
-            parameter.requires_grad_(False)
-    parameters = {name: p for name, p in parameters.items() if p.requires_grad}
-    graph = Graph(*own_rows(team, attributes(x), awkward_links(N)), team=team)
-    schedule = trainer.Schedule(1, 1e-3, 1, "fp32", False, False)
-    epoch, descent = trainer._steps(
-        method, method.terms, [*parameters.values()], graph, schedule, 1e-3, None, None
-    )
-    descent.adam.step = lambda grads: found.update(
-        zip(parameters, map(np.array, grads), strict=True)
-    )
-    undo = [patch.object(*change) for change in changes]
-    for change in undo:
-        change.start()
-    epoch(1)
-    losses = epoch(2).numpy()  # with the forms that the first has kept
-    patch.stopall()
-    return found | {f"loss {name}": loss for name, loss in zip(descent.names, losses, strict=True)}
-
-
-def whole_fit(team, model, x, links):
-    x, links = own_rows(team, np.zeros((N, 0)) if x is None else x, links)
-    model.fit(Prepared(Encoded(None, x), links, team))
-    if team.rank:
-        return {}
-    given = {"adjacency": model.adjacency_} if x.shape[1] == 0 else {}
-    new = model.predict_proba(None if given else np.ones((2, x.shape[1])), **given)
-    signals = getattr(model, "signals_", {})
-    return {
-        "clusters": model.labels_[:, None] == model.labels_,
-        "confidence": model.confidence_,
-        "links": model.adjacency_.toarray(),
-        "new nodes": np.sort(new),
-        "used": [*map(ord, signals.get("used", "."))],
-        **{name: value for name, value in signals.items() if isinstance(value, float)},
-        **{f"loss {name}": values for name, values in model.history_.items()},
-        **model.quality_,
-    }
-
-
-def checksums(team):
-    sums = [checksum_of(matrix, team) for matrix in own_rows(team, DENSE, awkward_links(N))]
-    return {"checksums": [*map(ord, "".join(sums))]}
-
-
-def step(model, x, *changes):
-    return partial(one_step, build=getattr(model, "_build", model), x=x, changes=changes)
-
-
-def fit(model, x, links):
-    return partial(whole_fit, model=model, x=x, links=links)
-
-
-IN_PIECES = [
-    (sparse, "_BLOCK", 100),
-    (pair_sums, "_CPU_BLOCK", 900),
-    (powers, "_BLOCK_ENTRIES", 6000),
-]
-STEPS = {
-    "auto": step(auto_network, DENSE),
-    "dcp-dec": step(DCPDEC(**DCP), DENSE),
-    "dcp-dec on words": step(DCPDEC(**DCP | {"graph_hidden": (40, 9)}), WORDS),
-    "dcp-dec, the paper's form": step(DCPDEC(**DCP, form="paper"), WORDS, *IN_PIECES),
-    "scgc": step(SCGC(**PAPER), WORDS),
-    "scgc by moments": step(SCGC(**PAPER), DENSE, (contrast, "_NODES_PER_MONOMIAL", 1e-3)),
-    "scgc at a large tau": step(SCGC(**PAPER, tau=50), DENSE),
-    "scgc-star": step(SCGCStar(**PAPER), DENSE),
-    "scgc-star over three hops": step(SCGCStar(**PAPER, hops=3), WORDS, *IN_PIECES),
-    "scgc-star with no room for G": step(
-        SCGCStar(**PAPER, hops=3), DENSE, (contrast, "entry_budget", lambda n: 2000), *IN_PIECES
-    ),
-}
-FITS = {
-    "auto": fit(GraphClustering(3, **SMALL), WORDS, LINKS),
-    "auto with weights": fit(GraphClustering(3, **SMALL), DENSE, LINKS + awkward_links(N)),
-    "auto counts": fit(GraphClustering(**SMALL, max_clusters=4), DENSE[:, :3], LINKS),
-    "auto without links": fit(GraphClustering(3, **SMALL), DENSE, None),
-    "auto on links alone": fit(GraphClustering(3, **SMALL), None, LINKS),
-    "auto on noise": fit(GraphClustering(3, **SMALL), NOISE, LINKS),
-    "auto on random links": fit(GraphClustering(3, **SMALL), DENSE, rewired(LINKS)),
-    "auto in batches": fit(GraphClustering(3, **SMALL, batch_size=N // 2), DENSE, LINKS),
-    "dcp-dec": fit(DCPDEC(3, **DCP), WORDS, LINKS),
-    "dcp-dec without links": fit(DCPDEC(3, **DCP, readout="kmeans-zg"), DENSE, None),
-    "dcp-dec in batches": fit(DCPDEC(3, **DCP, batch_size=N // 2), DENSE, LINKS),
-    "scgc, warm": fit(SCGC(3, **PAPER, init="warm"), DENSE, LINKS),
-    "scgc, uniform": fit(SCGC(3, **PAPER, batch_size=N // 2, sampling="uniform"), WORDS, LINKS),
-    "scgc-star": fit(SCGCStar(3, **PAPER), WORDS, LINKS),
-    "checksums": checksums,
-}
-CASES = {
-    f"{kind}: {name}": case
-    for kind, cases in {"step": STEPS, "fit": FITS}.items()
-    for name, case in cases.items()
-}
-
-
-def results(names, size, rank, port, queue):
-    warnings.simplefilter("ignore")
+def _as_rank(environment, results, function, *arguments):
+    os.environ.update(environment)
     torch.set_num_threads(1)
-    os.environ.update(
-        WORLD_SIZE=str(size), RANK=str(rank), MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port)
-    )
-    with joined_team(torch.device("cpu")) as team:
-        assert team.size == size
-        found = {name: CASES[name](team) for name in names}
+    warnings.filterwarnings("error", category=RuntimeWarning)
+    try:
+        results.send(function(*arguments))
+    except Exception as error:
+        results.send(error)
+        raise
+
+
+def on_ranks(size, function, *arguments, ranks=None, **variables):
+    """Set torchrun's variables, and return what the function returns on the `ranks`, or on all."""
+    shared = {"WORLD_SIZE": size, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
+    shared |= {"GLOO_SOCKET_IFNAME": "lo", **variables}
+    pipes, processes = [CONTEXT.Pipe(duplex=False) for _ in range(size)], []
+    try:
+        for rank, (_, sender) in enumerate(pipes):
+            environment = {name: str(value) for name, value in (shared | {"RANK": rank}).items()}
+            processes.append(
+                CONTEXT.Process(target=_as_rank, args=(environment, sender, function, *arguments))
+            )
+            processes[-1].start()
+            sender.close()
+        return [_received(pipes[rank][0]) for rank in ranks or range(size)]
+    finally:
+        for process in processes:
+            process.kill()
+            process.join()
+
+
+def _received(pipe):
+    assert pipe.poll(PATIENCE), "a rank hangs"
+    if isinstance(result := pipe.recv(), Exception):
+        raise result
+    return result
+
+
+def in_team(function, *arguments):
+    with joined_team(torch.device("cpu")) as team, warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        assert team.size == int(os.environ["WORLD_SIZE"])
+        result = function(team, *arguments)
         team.sum(0)
-    if not rank:
-        queue.put(found)
-
-
-def on_processes(size, names):
-    context, port = multiprocessing.get_context("fork"), free_port()
-    queue = context.Queue()
-    for rank in range(size):
-        context.Process(target=results, args=(names, size, rank, port, queue), daemon=True).start()
-    return queue.get(timeout=300)
-
-
-def gap(name, found, alone):
-    """The largest difference, as a share of the largest value.
-
-    A KL divergence near 0 is what is left of terms near 1, so float32 has few digits of it.
-    """
-    found, alone = np.asarray(found, float), np.asarray(alone, float)
-    least = 0.01 if "loss cluster" in name or name == "loss consistency" else 1e-30
-    return float(np.abs(found - alone).max() / max(np.abs(alone).max(), least))
-
-
-if __name__ == "__main__":
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    asked, gaps = [argument.split(" ", 1) for argument in sys.argv[1:]], {}
-    alone = on_processes(1, sorted({name for _, name in asked}))
-    for size in "23":  # in turn, since gloo spins while it waits
-        found = on_processes(int(size), [name for on, name in asked if on == size])
-        for name, values in found.items():
-            gaps[f"{size} {name}"] = {k: gap(k, values[k], v) for k, v in alone[name].items()}
-    print(json.dumps(gaps))
+    return result

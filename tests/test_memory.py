@@ -80,7 +80,7 @@ def test_the_address_space_limits_what_is_available():
         (GraphClustering(hidden=(10**5, 10**9)), X, A, "90 nodes with 24 .* links.*narrower"),
         (SCGC(embedding_dim=np.int32(10**9)), X, None, "narrower layers"),
         (DCPDEC(graph_hidden=10**8), X, A, "narrower layers"),
-        (SCGCStar(), np.ones((10**6, 1), bool), None, "narrower layers"),
+        (SCGCStar(batch_size=900_000), np.ones((10**6, 1), bool), None, "lower batch_size"),
         (GraphClustering(knn=10**4), np.ones((10**5, 1), bool), None, "Lower knn"),
         (GraphClustering(10**4), np.ones((10**5, 1), bool), None, "fewer clusters"),
         (SCGC(backend="reference"), np.ones((10**5, 1), bool), None, "use the native one"),
@@ -103,12 +103,14 @@ def test_a_job_that_cannot_fit_is_refused_before_it_allocates(model, x, links, m
 
 @pytest.mark.usefixtures("_eight_gb")
 def test_on_a_gpu_the_layers_count_against_its_memory_and_not_the_hosts(monkeypatch):
-    job = Sizes(10**6, 32, None, 10**7), SCGC().get_params(), True, torch.device("cuda")
-    monkeypatch.setattr(resources, "_free_on", lambda _: 40 * GB)
-    resources.check_memory(*job)
-    monkeypatch.setattr(resources, "_free_on", lambda _: 16 * GB)
-    with pytest.raises(MemoryError, match=r"on 'cuda', needs .* 16.0 GB .* the device 'cpu'"):
-        resources.check_memory(*job)
+    def batch_size(free, **settings):
+        monkeypatch.setattr(resources, "_free_on", lambda _: free * GB)
+        sizes, gpu = Sizes(10**6, 32, None, 10**7), torch.device("cuda")
+        return resources.choose_batch_size(sizes, SCGC(**settings).get_params(), True, gpu)
+
+    assert [batch_size(free) for free in (40, 16, 1)] == [None, 65_536, 32_768]
+    with pytest.raises(MemoryError, match=r"on 'cuda', needs .* 16.0 GB .* batch_size.* 'cpu'"):
+        batch_size(16, batch_size=10**6)
 
 
 def test_an_allocation_that_fails_after_all_is_a_memory_error():

@@ -183,13 +183,13 @@ def test_a_run_that_diverges_is_left_out_and_named():
 
 
 def test_a_run_that_does_not_fit_is_left_out_and_no_results_leave_the_page_alone(monkeypatch):
-    def require(n_bytes, what, remedy):
+    def require(free, n_bytes, what, remedy):
         if what.startswith("A fit"):
             raise MemoryError("too large")
 
     reproduce(*ONE, "--seeds=1")
     page = Path("out/results.md").read_bytes()
-    monkeypatch.setattr(memory, "require", require)
+    monkeypatch.setattr(memory, "require_of", require)
     assert "no run gave a result" in reproduce(*ONE, "--seeds=1,", status=2).output
     assert Path("out/results.md").read_bytes() == page
     reproduce(*ONE, "--seeds=2")

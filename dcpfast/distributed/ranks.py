@@ -51,7 +51,7 @@ class Ranks(Team):
     def gathered(self, rows: Any, everywhere: bool = True) -> Any:
         if sp.issparse(rows):
             parts, holders = (
-                (rows.data, rows.indices.astype(np.int64, copy=False)),
+                (rows.data, rows.indices.astype(np.int32, copy=False)),
                 self.holding(rows.nnz),
             )
             data, columns = (holders.gathered(part, everywhere) for part in parts)
@@ -127,7 +127,9 @@ def _lengths(rows: sp.csr_array) -> np.ndarray:
 
 
 def _from_lengths(data: Any, columns: Any, lengths: np.ndarray, width: int) -> sp.csr_array:
-    return sp.csr_array((data, columns, np.r_[0, lengths.cumsum()]), (len(lengths), width))
+    """The columns are int32, and scipy would widen them to match wider offsets."""
+    offsets = np.r_[0, lengths.cumsum()].astype(np.int32 if len(data) < 2**31 else np.int64)
+    return sp.csr_array((data, columns, offsets), (len(lengths), width))
 
 
 @contextmanager

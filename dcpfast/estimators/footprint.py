@@ -160,7 +160,7 @@ class _Job:
 
     def _collected(self, width: float) -> _Stage:
         """What the first of several ranks holds for the model file."""
-        links = self._links(16 * (self.share < 1) / self.share)
+        links = self._links(12 * (self.share < 1) / self.share)
         return [self._rows(width), self._gathered(width, False), links]
 
     def _reduction(self) -> _Stage:
@@ -168,7 +168,7 @@ class _Job:
         rows, values = part * self.n, part * self.values
         sketch = 8 * self.width * (rows + 2 * min(self.f, values))
         offsets = 8 * self.f  # scipy picks sparse columns with a counter for each, used or not
-        copies = max((4 if self.is_dense else 44) * values, 4 * values + sketch)
+        copies = max((4 if self.is_dense else 50) * values, 4 * values + sketch)
         return [_Part(copies + offsets, _COLUMNS), self._rows(2 * self.width)]
 
     def _search(self, in_attributes: bool) -> _Stage:

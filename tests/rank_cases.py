@@ -1,0 +1,141 @@
+"""Steps and fits that take a team. Each returns the same figures for any number of ranks."""
+
+from contextlib import ExitStack
+from functools import partial
+from unittest.mock import patch
+
+import numpy as np
+import torch
+from sklearn.base import clone
+
+from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, mapped, powers, sparse, trainer
+from dcpfast.columns.base import Encoded
+from dcpfast.distributed import contrast, pair_sums
+from dcpfast.estimators.inputs import Prepared
+from dcpfast.graph import Graph
+from dcpfast.methods.auto import Auto
+from dcpfast.preprocessing import attributes
+from dcpfast.resuming import checksum_of
+from tests.support import awkward_links, block_model, planted, randn, rewired
+
+N = 150
+CUTS = {1: [0, N], 2: [0, 41, N], 3: [0, 97, 98, N]}
+WORDS, LINKS, _ = planted(N)
+DENSE, _, _ = block_model(N, k=3, signal=1, f=20)
+NOISE = np.random.default_rng(0).standard_normal((N, 20), np.float32)
+SMALL = {"hidden": 40, "epochs": 3, "n_init": 2, "random_state": 0, "device": "cpu"}
+PAPER = SMALL | {"embedding_dim": 4, "pretrain_epochs": 1, "pretrain_batch_size": 64}
+DCP = PAPER | {"graph_hidden": 40}
+
+
+def own_rows(team, x, links):
+    own = slice(*CUTS[team.size][team.rank : team.rank + 2])
+    return [None if matrix is None else matrix[own] for matrix in (x, links)]
+
+
+def auto_network(n_attributes, _, generator):
+    axes = randn(n_attributes, 6)
+    return Auto(axes, [40], tau=0.25, epochs=2, backend="native", generator=generator)
+
+
+def one_step(team, build, x, changes=()):
+    """The losses and the gradients that Adam is given, at random weights and centers."""
+    generator, found = torch.Generator().manual_seed(0), {}
+    method = build(x.shape[1], 3, generator)
+    parameters = {name: p for name, p in method.named_parameters() if p.requires_grad}
+    for name, parameter in parameters.items():
+        if not parameter.any():
+            parameter.data.normal_(std=0.3, generator=generator)
+        if getattr(method, "star", False) and "decoder" in name:
+            parameter.requires_grad_(False)
+    parameters = {name: p for name, p in parameters.items() if p.requires_grad}
+    graph = Graph(*own_rows(team, attributes(x), awkward_links(N)), team=team)
+    schedule = trainer.Schedule(1, 1e-3, 1, "fp32", False, False)
+    epoch, descent = trainer._steps(
+        method, method.terms, [*parameters.values()], graph, schedule, 1e-3, None, None
+    )
+    descent.adam.step = lambda grads: found.update(
+        zip(parameters, (grad.numpy().copy() for grad in grads), strict=True)
+    )
+    with ExitStack() as patches:
+        for change in changes:
+            patches.enter_context(patch.object(*change))
+        epoch(1)
+        losses = epoch(2).numpy()  # with the forms that the first has kept
+    return found | {f"loss {name}": loss for name, loss in zip(descent.names, losses, strict=True)}
+
+
+def whole_fit(team, model, x, links):
+    x, links = own_rows(team, np.zeros((N, 0)) if x is None else x, links)
+    model = clone(model).fit(Prepared(Encoded(None, x), links, team))
+    if team.rank:
+        return {}
+    given = {"adjacency": model.adjacency_} if x.shape[1] == 0 else {}
+    new = model.predict_proba(None if given else np.ones((2, x.shape[1])), **given)
+    signals = getattr(model, "signals_", {})
+    return {
+        "clusters": model.labels_[:, None] == model.labels_,
+        "confidence": model.confidence_,
+        "links": model.adjacency_.toarray(),
+        "new nodes": np.sort(new),
+        "used": [*map(ord, signals.get("used", "."))],
+        **{name: value for name, value in signals.items() if isinstance(value, float)},
+        **{f"loss {name}": values for name, values in model.history_.items()},
+        **model.quality_,
+    }
+
+
+def checksums(team):
+    sums = [checksum_of(matrix, team) for matrix in own_rows(team, DENSE, awkward_links(N))]
+    return {"checksums": [*map(ord, "".join(sums))]}
+
+
+def step(model, x, *changes):
+    return partial(one_step, build=getattr(model, "_build", model), x=x, changes=changes)
+
+
+def fit(model, x, links):
+    return partial(whole_fit, model=model, x=x, links=links)
+
+
+IN_PIECES = [
+    (mapped, "_BLOCK", 100),
+    (sparse, "_BLOCK", 100),
+    (pair_sums, "_CPU_BLOCK", 900),
+    (powers, "_BLOCK_ENTRIES", 6000),
+]
+STEPS = {
+    "auto": step(auto_network, DENSE),
+    "dcp-dec": step(DCPDEC(**DCP), DENSE),
+    "dcp-dec on words": step(DCPDEC(**DCP | {"graph_hidden": (40, 9)}), WORDS),
+    "dcp-dec, the paper's form": step(DCPDEC(**DCP, form="paper"), WORDS, *IN_PIECES),
+    "scgc": step(SCGC(**PAPER), WORDS),
+    "scgc by moments": step(SCGC(**PAPER), DENSE, (contrast, "_NODES_PER_MONOMIAL", 1e-3)),
+    "scgc at a large tau": step(SCGC(**PAPER, tau=50), DENSE),
+    "scgc-star": step(SCGCStar(**PAPER), DENSE),
+    "scgc-star over three hops": step(SCGCStar(**PAPER, hops=3), WORDS, *IN_PIECES),
+    "scgc-star with no room for G": step(
+        SCGCStar(**PAPER, hops=3), DENSE, (contrast, "entry_budget", lambda n: 2000), *IN_PIECES
+    ),
+}
+FITS = {
+    "auto": fit(GraphClustering(3, **SMALL), WORDS, LINKS),
+    "auto with weights": fit(GraphClustering(3, **SMALL), DENSE, LINKS + awkward_links(N)),
+    "auto counts": fit(GraphClustering(**SMALL, max_clusters=4), DENSE[:, :3], LINKS),
+    "auto without links": fit(GraphClustering(3, **SMALL), DENSE, None),
+    "auto on links alone": fit(GraphClustering(3, **SMALL), None, LINKS),
+    "auto on noise": fit(GraphClustering(3, **SMALL), NOISE, LINKS),
+    "auto on random links": fit(GraphClustering(3, **SMALL), DENSE, rewired(LINKS)),
+    "auto in batches": fit(GraphClustering(3, **SMALL, batch_size=N // 2), DENSE, LINKS),
+    "dcp-dec": fit(DCPDEC(3, **DCP), WORDS, LINKS),
+    "dcp-dec without links": fit(DCPDEC(3, **DCP, readout="kmeans-zg"), DENSE, None),
+    "dcp-dec in batches": fit(DCPDEC(3, **DCP, batch_size=N // 2), DENSE, LINKS),
+    "scgc, warm": fit(SCGC(3, **PAPER, init="warm"), DENSE, LINKS),
+    "scgc, uniform": fit(SCGC(3, **PAPER, batch_size=N // 2, sampling="uniform"), WORDS, LINKS),
+    "scgc-star": fit(SCGCStar(3, **PAPER), WORDS, LINKS),
+    "checksums": checksums,
+}
+
+
+def figures(team, kind, name):
+    return {"step": STEPS, "fit": FITS}[kind][name](team)

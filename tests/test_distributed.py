@@ -1,0 +1,56 @@
+"""Real processes with uneven shares of the nodes, against a single one."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+from dcpfast.team import ALONE
+from tests.rank_cases import FITS, STEPS, figures
+from tests.ranks import in_team, on_ranks
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+# With three ranks, one holds a single node, and joins each batch with it. So its batches differ.
+EVERY_FIT = [(2, name) for name in FITS]
+EVERY_FIT += [(3, name) for name in FITS if "batches" not in name and "uniform" not in name]
+USUAL_FITS = {
+    2: ["auto in batches", "dcp-dec in batches", "scgc, uniform", "checksums"],
+    3: ["auto on noise", "auto counts", "dcp-dec without links", "scgc-star"],
+}
+
+
+@cache
+def alone(kind, name):
+    return figures(ALONE, kind, name)
+
+
+def gaps(size, kind, name):
+    """The largest difference in each figure, as a share of its largest value."""
+    found = on_ranks(size, in_team, figures, kind, name)[0]
+    assert found.keys() == alone(kind, name).keys()
+    for key, wanted in alone(kind, name).items():
+        # A KL divergence near 0 is what is left of terms near 1, so float32 has few digits of it.
+        least = 0.01 if key.startswith(("loss cluster", "loss consistency")) else 1e-30
+        gap = np.abs(np.subtract(found[key], wanted, dtype=float)).max()
+        yield key, gap / max(np.abs(wanted).max(), least)
+
+
+@pytest.mark.parametrize("size", [2, 3])
+@pytest.mark.parametrize("name", STEPS)
+def test_ranks_give_the_losses_and_gradients_of_one_process(name, size):
+    assert {key: gap for key, gap in gaps(size, "step", name) if not gap <= 1e-5} == {}
+
+
+@pytest.mark.parametrize(
+    ("size", "name"),
+    [
+        pytest.param(size, name, marks=() if name in USUAL_FITS[size] else pytest.mark.large)
+        for size, name in EVERY_FIT
+    ],
+)
+def test_ranks_give_the_fit_of_one_process(size, name):
+    # Rounding can move a node between the 16 pieces that k-means makes of three clusters.
+    limits = {"link_strength": 0.05}
+    found = gaps(size, "fit", name)
+    assert {key: gap for key, gap in found if not gap <= limits.get(key, 1e-3)} == {}
