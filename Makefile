@@ -13,7 +13,7 @@ $(BIN)/python:
 # pip would compile to bytecode on one core. Some packages ship files for other Pythons, which fail.
 .venv/installed: $(BUILD_INPUTS) | $(BIN)/python
 	$(BIN)/python -m pip install --no-compile --constraint constraints.txt --editable ".[dev]"
-	$(BIN)/python -m compileall -qq -j0 .venv/lib dcpfast || true
+	$(BIN)/python -m compileall -qq -j0 -x /tests/ .venv/lib dcpfast || true
 	touch $@
 
 run: setup
@@ -29,8 +29,10 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The kernels get two threads. Idle ones must not spin on another worker's core, as OpenBLAS's do.
 pytest: setup
-	OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive $(BIN)/python -m pytest $(WORKERS) $(ARGS)
+	OMP_NUM_THREADS=2 OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 \
+		$(BIN)/python -m pytest $(WORKERS) $(ARGS)
 
 test-host-cuda: setup
 	$(BIN)/python -m tests.host_cuda $(WORKERS) $(ARGS)
