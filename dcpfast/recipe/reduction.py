@@ -8,7 +8,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from dcpfast.graph import Attributes
 from dcpfast.mapped import release, row_blocks, slices
-from dcpfast.recipe.rows import Principal, own_sample, seed, unit, viewpoint
+from dcpfast.recipe.rows import Principal, own_sample, product, seed, unit, viewpoint
 from dcpfast.recipe.svd import leading_axes
 from dcpfast.team import ALONE, Team
 
@@ -53,7 +53,7 @@ class Reduction(NamedTuple):
         is_dense = isinstance(x, np.ndarray) or self.origin is not None
         size = 1 + _BLOCK // x.shape[1] if is_dense else _FITTED_ROWS
         for run in slices(len(out) if len(self.columns) else 0, size):
-            rows = self._scaled(x[run]) @ self.axes
+            rows = product(self._scaled(x[run]), self.axes)
             out[run] = unit(rows) if self.origin is None else rows
             release(x)
         return out

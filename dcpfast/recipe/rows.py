@@ -34,8 +34,10 @@ def nearest(rows: np.ndarray, centers: np.ndarray) -> np.ndarray:
     return (np.square(centers).sum(axis=1) / 2 - product(rows, centers.T)).argmin(axis=1)
 
 
-def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """By torch: numpy's threads would spin against torch's after each product."""
+def product(a: Any, b: np.ndarray) -> np.ndarray:
+    """By torch, if both are dense: numpy's threads would spin against torch's afterwards."""
+    if not isinstance(a, np.ndarray):
+        return a @ b
     return (torch.from_numpy(a) @ torch.from_numpy(b.astype(a.dtype, copy=False))).numpy()
 
 
@@ -52,7 +54,7 @@ def viewpoint(rows: np.ndarray, team: Team = ALONE) -> np.ndarray:
     for run in row_blocks(rows):
         gaps = rows[run] - center
         distances = row_norms(gaps)
-        sums, total = sums + distances @ gaps, total + distances.sum()
+        sums, total = sums + product(distances, gaps), total + distances.sum()
     return (center + team.sum(sums) / (team.sum(total) or 1)).astype(rows.dtype)
 
 
@@ -69,7 +71,8 @@ class Principal(NamedTuple):
         for run in row_blocks(rows):
             centered = rows[run] - origin
             scatter += product(centered.T, centered)
-        variances, axes = team.agreed(np.linalg.eigh(team.sum(scatter) / team.sum(len(rows))))
+        covariance = torch.from_numpy(team.sum(scatter) / team.sum(len(rows)))
+        variances, axes = team.agreed([part.numpy() for part in torch.linalg.eigh(covariance)])
         axes = np.ascontiguousarray(axes[:, ::-1][:, :width], rows.dtype)
         return Principal(origin, axes, variances[::-1][:width].clip(min=0))
 
