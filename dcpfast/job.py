@@ -239,7 +239,11 @@ def _readable(data: Dataset, encoded: Encoded) -> Readable | None:
         return None
     if encoded.encoding is None:
         names = data.attribute_names or [f"attribute {column}" for column in range(width)]
-        return Readable(preprocessing.attributes(encoded.matrix), names)
+        try:
+            return Readable(preprocessing.attributes(encoded.matrix), names)
+        except MemoryError:  # the fit may have held only this rank's rows
+            warnings.warn("The attributes do not fit in memory for the report.", stacklevel=1)
+            return None
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # they were shown when the table was encoded
         return encoded.encoding.readable(data.attributes)

@@ -1,8 +1,9 @@
 """Arrays that stay on disk, and passes over large ones that hold a block at a time."""
 
+import errno
 import mmap
 from collections.abc import Iterable, Iterator
-from tempfile import TemporaryFile
+from tempfile import TemporaryFile, gettempdir
 from typing import Any
 
 import numpy as np
@@ -71,8 +72,13 @@ def joined(blocks: Iterable[np.ndarray], dtype: Any, shape: tuple[int, ...]) -> 
 
 def joined_on_disk(blocks: Iterable[np.ndarray], dtype: Any, shape: tuple[int, ...]) -> np.ndarray:
     """Write runs of rows to a temporary file, which lasts as long as the array that maps it."""
-    with TemporaryFile() as file:
-        for block in blocks:
-            file.write(np.ascontiguousarray(block, dtype).tobytes())
-        file.flush()
-        return np.asarray(np.memmap(file, dtype, "r", shape=shape))
+    try:
+        with TemporaryFile() as file:
+            for block in blocks:
+                file.write(np.ascontiguousarray(block, dtype).tobytes())
+            file.flush()
+            return np.asarray(np.memmap(file, dtype, "r", shape=shape))
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        raise OSError(f"the attributes need more room in {gettempdir()} (TMPDIR)") from None

@@ -16,6 +16,7 @@ from dcpfast.team import ALONE, Team
 
 SPARSE_BELOW = 0.25  # the share of non-zeros under which attributes are kept sparse
 _ENTRY_BYTES, _ROW_BYTES = 32, 24  # what a conversion holds at its peak
+_COPY_BYTES = 16  # for an entry, where the conversion goes by runs of rows
 _BLOCK = 2**16  # links at a time, so that no temporary array leaves the cache
 _LOW_HALF = 2**32 - 1
 
@@ -42,14 +43,14 @@ def attributes(x: Any, team: Team = ALONE) -> Attributes:
         return x.toarray() if sp.issparse(x) else x
     if sp.issparse(x):
         return x
-    _require(_ENTRY_BYTES * int(nonzeros) + _ROW_BYTES * len(x), x, "X")
+    _require(_COPY_BYTES * int(nonzeros) + _ROW_BYTES * len(x), x, "X")
     return sp.vstack([sp.csr_array(x[run]) for run in row_blocks(x)], format="csr")
 
 
 def sparse_rows(x: Any, rows: slice, first_row: int = 0) -> sp.csr_array:
     """Copy a run of the rows of sparse attributes, with repeated entries added up."""
     if x.format == "csr" and is_mapped(x.indices):  # its reader has checked it
-        _require(_ENTRY_BYTES // 2 * int(x.indptr[rows.stop] - x.indptr[rows.start]), x, "X")
+        _require(_COPY_BYTES * int(x.indptr[rows.stop] - x.indptr[rows.start]), x, "X")
         (x := row_run(x, rows).astype(float_type(x), copy=False)).sum_duplicates()
         return x
     x = entries(x, "X", first_row).tocsr()

@@ -1,5 +1,7 @@
 """Training in batches, and the passes that take the nodes a block at a time."""
 
+import signal
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -137,11 +139,15 @@ def test_blocks_of_rows_give_the_start_and_the_predictions_of_one_pass(
 def test_a_graph_that_does_not_fit_is_trained_in_batches_and_the_run_says_so(monkeypatch):
     x, links, _ = block_model(3000, signal=1)
     np.savez("set.npz", x=x, edges=np.transpose(links.nonzero()))
-    arguments = ["set.npz", "-k4", "--no-report", "--epochs=1", "--set=hidden=4000"]
-    monkeypatch.setattr(memory, "available", lambda: 90 * 10**6)
-    assert "batches of 1,024 nodes" in train(*arguments, "--out=out").stderr
+    arguments = ["set.npz", "-k4", "--no-report", "--epochs=2", "--set=hidden=4000"]
+    with monkeypatch.context() as patch:
+        patch.setattr(memory, "available", lambda: 90 * 10**6)
+        assert "lower batch_size" in train(*arguments, "--batch-size=2900", status=2).stderr
+        patch.setattr(trainer, "_check_loss", lambda *_: signal.raise_signal(signal.SIGTERM))
+        assert "batches of 1,024 nodes" in train(*arguments, "--out=out", status=130).stderr
+    # The run keeps its batches, though the whole graph would fit now.
+    assert "Resuming after epoch 1" in train(*arguments, "--out=out", "--resume").stderr
     assert (summary()["batch_size"], summary()["settings"]["batch_size"]) == (1024, None)
-    assert "lower batch_size" in train(*arguments, "--batch-size=2900", status=2).stderr
     assert "batch_size must be" in train("set.npz", *QUICK, "--batch-size=0", status=2).stderr
 
 

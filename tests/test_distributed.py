@@ -4,7 +4,9 @@ from functools import cache
 
 import numpy as np
 import pytest
+import torch
 
+from dcpfast.distributed.ranks import _own_gpu
 from dcpfast.team import ALONE
 from tests.rank_cases import FITS, STEPS, figures
 from tests.ranks import in_team, on_ranks
@@ -54,3 +56,15 @@ def test_ranks_give_the_fit_of_one_process(size, name):
     limits = {"link_strength": 0.05}
     found = gaps(size, "fit", name)
     assert {key: gap for key, gap in found if not gap <= limits.get(key, 1e-3)} == {}
+
+
+def test_each_rank_takes_its_own_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "3")
+    monkeypatch.setenv("LOCAL_RANK", "1")
+    assert _own_gpu(torch.device("cuda")) == 1
+    with pytest.raises(ValueError, match="pass --device cuda, not cuda:0"):
+        _own_gpu(torch.device("cuda:0"))
+    monkeypatch.setenv("LOCAL_RANK", "2")
+    with pytest.raises(ValueError, match="this machine has 2"):
+        _own_gpu(torch.device("cuda"))

@@ -1,6 +1,9 @@
 """Arrays that stay on disk give what they give in memory."""
 
+import errno
+import os
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -8,11 +11,12 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dcpfast import DCPDEC, GraphClustering, mapped
+from dcpfast import DCPDEC, GraphClustering, job, mapped
 from dcpfast.io import npy
 from dcpfast.io.dataset import Request
 from dcpfast.io.read import read_dataset
 from dcpfast.preprocessing import attributes, undirected, undirected_rows
+from tests.commands import QUICK, summary, train
 from tests.support import block_model, csr_parts, planted
 
 WORDS, A, _ = planted(30)
@@ -99,6 +103,34 @@ def test_a_fit_takes_a_memmap(kind, dtype, monkeypatch):
     model.set_params(**{"pretrain_epochs": 1} if kind is DCPDEC else {})
     wanted = model.fit_transform(x, adjacency=links)
     np.testing.assert_array_equal(model.fit_transform(on_disk, adjacency=links), wanted)
+
+
+def test_no_room_to_map_or_to_convert_is_not_called_damage(monkeypatch):
+    def failing(number):
+        return Mock(side_effect=OSError(number, os.strerror(number)))
+
+    np.save("x.npy", X)
+    on_disk = np.load("x.npy", mmap_mode="r")
+    monkeypatch.setattr(np, "memmap", failing(errno.ENOMEM))
+    with pytest.raises(MemoryError, match=r"x\.npy is too large for the address space"):
+        read_dataset(Path("x.npy"), Request(mapped=True))
+    monkeypatch.setattr(mapped, "TemporaryFile", failing(errno.ENOSPC))
+    with pytest.raises(OSError, match="TMPDIR"):
+        attributes(on_disk)
+
+
+def test_attributes_that_do_not_fit_for_the_report_cost_no_result(monkeypatch):
+    def fit_and_fill_memory(*arguments):
+        entries = fit(*arguments)
+        monkeypatch.setattr(npy.memory, "available", lambda: 100_000)
+        return entries
+
+    fit = job._fit
+    monkeypatch.setattr(job, "_fit", fit_and_fill_memory)
+    np.savez("set.npz", **csr_parts("attr", np.tile(WORDS, 100)), edge_index=PAIRS)
+    train("set.npz", "-k3", "--batch-size=20", "--out=out", *QUICK)
+    assert "The attributes do not fit in memory for the report." in summary()["warnings"]
+    assert Path("out/report.html").exists()
 
 
 def test_changes_to_a_copy_on_write_mapping_survive_a_pass():

@@ -12,6 +12,7 @@ import torch
 from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, memory
 from dcpfast.estimators import resources
 from dcpfast.estimators.footprint import Sizes
+from dcpfast.team import ALONE
 from tests.support import ROOT, planted
 
 X, A, _ = planted()
@@ -113,6 +114,15 @@ def test_on_a_gpu_the_layers_count_against_its_memory_and_not_the_hosts(monkeypa
         batch_size(16, batch_size=10**6)
 
 
+def test_more_ranks_on_a_machine_do_not_each_pay_for_the_model_file(monkeypatch):
+    monkeypatch.setattr(memory, "available", lambda: 64 * GB)
+    monkeypatch.setattr(ALONE, "local_size", 8)
+    sizes, cpu = Sizes(10**7, 128, None, 4 * 10**8, 1 / 8, 8), torch.device("cpu")
+    assert resources.choose_batch_size(sizes, GraphClustering().get_params(), True, cpu) is None
+    with pytest.raises(MemoryError, match=r"8\.0 GB are available"):
+        resources.choose_batch_size(sizes._replace(share=1), GraphClustering().get_params(), 1, cpu)
+
+
 def test_an_allocation_that_fails_after_all_is_a_memory_error():
     with pytest.raises(MemoryError, match="out of memory"), resources.memory_errors():
         torch.empty(2**60, dtype=torch.uint8)
@@ -121,9 +131,12 @@ def test_an_allocation_that_fails_after_all_is_a_memory_error():
 LARGE = [
     "auto 200000 32 10",
     "auto 100000 32 60",
+    "auto 400000 32 10 batch_size=8192",
+    "auto 100000 20000 10 words=100",
     "auto 30000 3000 10",
     "auto 8000 32 10 backend=reference",
     "dcp-dec 200000 32 10",
+    "dcp-dec 200000 32 10 batch_size=8192",
     "scgc 40000 32 10",
     "scgc-star 40000 32 10",
 ]

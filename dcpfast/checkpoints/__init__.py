@@ -4,7 +4,7 @@ A fit repeats exactly, so a resumed one runs again from its start, and skips the
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,8 @@ def checkpointing(
         verbose: Say on standard error where it resumes, and that a signal has arrived.
         team: Its first rank alone reads and writes the file.
     """
-    checkpoint = Checkpoint(Path(path), identity, resume, interval, Interrupts(verbose), team)
+    interrupts = Interrupts(verbose, is_launched=team.size > 1)
+    checkpoint = Checkpoint(Path(path), identity, resume, interval, interrupts, team)
     if verbose and checkpoint.resumed_at:
         print(f"Resuming after {checkpoint.resumed_at}.", file=sys.stderr)
     token = active.set(checkpoint)
@@ -53,6 +54,11 @@ def checkpointing(
                 raise
     finally:
         active.reset(token)
+
+
+def pinned_step(choose: Callable[[int | None], int]) -> int:
+    """Return the nodes in a step of the next fit. `choose` is told those of a resumed one."""
+    return checkpoint.pinned_step(choose) if (checkpoint := active.get()) else choose(None)
 
 
 def pin(rng: np.random.Generator) -> None:

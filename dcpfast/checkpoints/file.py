@@ -37,6 +37,7 @@ class Checkpoint:
         self.interrupts, self.pace, self._path = interrupts, Pace(interval), path
         self._identity = json.loads(json.dumps(identity))  # tuples become lists, on both sides
         self._seeds: list[Any] = []
+        self._steps: list[int] = []  # the nodes in a step of each fit
         self._entries: list[Entry | None] = []
         self._fits = self._trainings = 0
         self._is_written, self._is_writer = True, team.rank == 0
@@ -47,8 +48,15 @@ class Checkpoint:
             if differences := list(_differences(stored["identity"], self._identity)):
                 raise ValueError(f"cannot resume from {path}: {'; '.join(differences)}")
             self._seeds, self._entries = stored["seeds"], stored["trainings"]
-        self._seeds, self._entries = team.agreed((self._seeds, self._entries))
+            self._steps = stored.get("steps", [])
+        kept = self._seeds, self._steps, self._entries
+        self._seeds, self._steps, self._entries = team.agreed(kept)
         self.resumed_at = self.saved_at = self._position()
+
+    def pinned_step(self, choose: Callable[[int | None], int]) -> int:
+        nodes = choose(self._steps[self._fits] if self._fits < len(self._steps) else None)
+        self._steps[self._fits : self._fits + 1] = [nodes]
+        return nodes
 
     def pin(self, rng: np.random.Generator) -> None:
         if self._fits == len(self._seeds):
@@ -79,7 +87,7 @@ class Checkpoint:
             return
         contents = {"identity": self._identity, "seeds": self._seeds, "trainings": self._entries}
         try:
-            CHECKPOINT.write(self._path, contents)
+            CHECKPOINT.write(self._path, contents | {"steps": self._steps})
         except OSError as error:  # a full disk is no reason to give up the training too
             warnings.warn(f"The checkpoint was not written: {error}", stacklevel=1)
         else:

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import FrameType
 
-_NOTICE = b"\nStopping after this epoch, with a checkpoint. Ctrl-C stops at once.\n"
+_NOTICE, _SOONER = b"\nStopping after this epoch, with a checkpoint.", b" Ctrl-C stops at once."
 
 
 class Interrupts:
-    def __init__(self, verbose: bool) -> None:
+    def __init__(self, verbose: bool, is_launched: bool) -> None:
+        self._notice = _NOTICE + _SOONER * (not is_launched) + b"\n"  # torchrun takes a second one
         self.is_waiting = False  # a signal has come
         self.is_urgent = False  # and then a Ctrl-C
         self._verbose, self._defers = verbose, False
@@ -51,4 +52,4 @@ class Interrupts:
             raise KeyboardInterrupt
         if self._verbose:
             with suppress(OSError):
-                os.write(2, _NOTICE)  # `print` fails if the signal came during another
+                os.write(2, self._notice)  # `print` fails if the signal came during another

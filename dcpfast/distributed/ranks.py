@@ -154,7 +154,7 @@ def joined_team(device: torch.device) -> Iterator[Team]:
         return
     timeout = _timeout()
     if device.type == "cuda":
-        torch.cuda.set_device(_own_gpu() if device.index is None else device)
+        torch.cuda.set_device(_own_gpu(device))
     with _contact(os.environ["RANK"]), _patient_threads():
         backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
         dist.init_process_group(backend, timeout=timeout)
@@ -188,11 +188,13 @@ def _timeout() -> timedelta:
     return timedelta(seconds=seconds)
 
 
-def _own_gpu() -> int:
+def _own_gpu(device: torch.device) -> int:
+    if device.index is not None and int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1:
+        raise ValueError(f"each rank needs its own GPU, so pass --device cuda, not {device}")
     number, count = int(os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
-    if number >= count:
+    if device.index is None and number >= count:
         raise ValueError(
             f"each rank needs its own GPU, and this machine has {count}: lower --nproc-per-node, "
             "or pass --device cpu"
         )
-    return number
+    return number if device.index is None else device.index

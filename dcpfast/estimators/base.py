@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass, fields
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
@@ -191,13 +192,15 @@ class Estimator(
         """Return the attributes and the links of a fit that can go ahead, and size its batches."""
         team, settings = self._team, self.get_params()
 
-        def batch_size(sizes: Sizes) -> int | None:
+        def step_nodes(sizes: Sizes, resumed: int | None = None) -> int:
             if (self._count or 1) > sizes.nodes:
                 raise ValueError(
                     "cannot find more clusters than there are nodes: "
                     f"n_clusters={self.n_clusters}, n_samples={sizes.nodes}"
                 )
-            return choose_batch_size(sizes, settings, not self._STAR, device, self._LOAD, team)
+            asked = settings | {"batch_size": resumed} if resumed else settings
+            size = choose_batch_size(sizes, asked, not self._STAR, device, self._LOAD, team)
+            return size or sizes.nodes
 
         if isinstance(X, Prepared):
             X, adjacency, _ = X
@@ -206,12 +209,14 @@ class Estimator(
             rows = adjacency if X is None else X
             # Such a matrix is far smaller now than once it is converted.
             if sp.issparse(rows) and rows.ndim == 2 and rows.nnz < rows.shape[0]:
-                batch_size(Sizes(rows.shape[0], 0 if X is None else X.shape[1], 0, 0))
+                step_nodes(Sizes(rows.shape[0], 0 if X is None else X.shape[1], 0, 0))
             if adjacency is not None:
                 adjacency = undirected(adjacency, None if X is None else len_of(X))
         X = self._fit_columns(X, self.scale, adjacency)
         x, links = attributes_of(X, team), given_links(X, adjacency, self.columns_, team)
-        self.batch_size_ = batch_size(Sizes.of(x, links, team))
+        sizes = Sizes.of(x, links, team)
+        nodes = checkpoints.pinned_step(partial(step_nodes, sizes))
+        self.batch_size_ = nodes if nodes < sizes.nodes else None
         if self.batch_size_ and not settings["batch_size"]:
             warnings.warn(
                 "The whole graph would not fit in memory, so training takes batches of "

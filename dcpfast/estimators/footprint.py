@@ -41,6 +41,7 @@ class Sizes(NamedTuple):
     nonzeros: int | None  # None for dense attributes
     link_entries: int | None  # two for each link; None if none are given
     share: float = 1  # the largest part of the nodes, or of the links, that one rank holds
+    local_ranks: int = 1  # those that share a machine's memory
 
     @staticmethod
     def of(x: Any, links: sp.csr_array | None, team: Team = ALONE) -> Sizes:
@@ -50,7 +51,8 @@ class Sizes(NamedTuple):
         shares = (
             (count or 0) / total for count, total in zip(counts, totals, strict=True) if total
         )
-        return Sizes(totals[0] or 0, f, totals[1], totals[2], team.max(max(shares, default=1.0)))
+        most = team.max(max(shares, default=1.0)), team.max(team.local_size)
+        return Sizes(totals[0] or 0, f, totals[1], totals[2], *most)
 
 
 class Load(NamedTuple):
@@ -119,6 +121,7 @@ class _Job:
         self.entries = self.share * (sizes.link_entries or 0)
         self.entries += 1.4 * self.knn * self.n * self.searches
         self.width = WIDTH if self.f < _LIFTED_BELOW else min(self.f, WIDTH)  # of the reduced rows
+        self.collected = (self.share < 1) / self.share / sizes.local_ranks
         self.stepped = 1.0  # the share of the nodes in a step
 
     def stages(self, keeps_decoder: bool, load: Load | None) -> Iterator[_Stage]:
@@ -159,9 +162,8 @@ class _Job:
         return _Part(4 * arrays * pairs * self.is_reference, _REFERENCE, True)
 
     def _collected(self, width: float) -> _Stage:
-        """What the first of several ranks holds for the model file."""
-        links = self._links(12 * (self.share < 1) / self.share)
-        return [self._rows(width), self._gathered(width, False), links]
+        """The first of several ranks gets all rows, in the room of all ranks on its machine."""
+        return [self._rows((1 + self.collected) * width), self._links(12 * self.collected)]
 
     def _reduction(self) -> _Stage:
         part = min(1, _SAMPLED_ROWS / self.all_nodes)

@@ -59,6 +59,8 @@ def parsing(path: Path, what: str) -> Iterator[None]:
     except Exception as error:
         if getattr(error, "errno", None) == errno.ENOSPC:
             raise OSError(f"unpacking {path} needs more room in {gettempdir()} (TMPDIR)") from None
+        if getattr(error, "errno", None) == errno.ENOMEM:
+            raise MemoryError(f"{path} is too large for the address space (ulimit -v)") from None
         cause = " ".join(str(error).split())[:300] or type(error).__name__
         raise ValueError(f"{path} is damaged, or is not {what}: {cause}") from None
 
