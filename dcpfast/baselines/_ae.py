@@ -6,7 +6,6 @@ from torch import Generator
 
 from dcpfast.baselines._autoencoder import OnAutoencoder
 from dcpfast.baselines._presets import NEIGHBORS
-from dcpfast.estimators.footprint import Load
 from dcpfast.graph import Graph
 from dcpfast.methods.autoencoder import AutoencoderMethod
 from dcpfast.methods.base import KMeans, Term, Terms
@@ -34,7 +33,7 @@ class AE(OnAutoencoder):
     batch_size: int = 256
     pretrain_epochs: int = 0
 
-    _NAME, _PRESETS, _LOAD = "ae", NEIGHBORS, Load(stacks=2, layers=1, attributes=3, pairs=0)
+    _NAME, _PRESETS = "ae", NEIGHBORS
 
     def _build(self, n_attributes: int, n_clusters: int, generator: Generator) -> Ae:
         return Ae(self._widths(n_attributes, self.hidden), n_clusters, self.backend, generator)

@@ -126,7 +126,7 @@ class _Job:
 
     def stages(self, keeps_decoder: bool, load: Load | None) -> Iterator[_Stage]:
         is_published = load is not None or "embedding_dim" in self.settings
-        if load is None and (size := self.settings["batch_size"]):
+        if size := self.settings["batch_size"]:
             self.stepped = min(1, size / self.all_nodes)
         if self.f:
             yield self._reduction()
@@ -171,7 +171,7 @@ class _Job:
         sketch = 8 * self.width * (rows + 2 * min(self.f, values))
         offsets = 8 * self.f  # scipy picks sparse columns with a counter for each, used or not
         copies = max((4 if self.is_dense else 50) * values, 4 * values + sketch)
-        return [_Part(copies + offsets, _COLUMNS), self._rows(2 * self.width)]
+        return [_Part(copies + offsets, _COLUMNS)]
 
     def _search(self, in_attributes: bool) -> _Stage:
         """The papers' methods search the attributes, and the default its leading components."""
@@ -265,7 +265,7 @@ class _Job:
         )
         is_dense = self.is_dense or decodes or (bool(networks) and self.is_reference)
         return [
-            self._rows(load.layers * widths, _LAYERS, True),
+            self._in_step(load.layers * widths, _LAYERS),
             _Part(_WEIGHT_BYTES * (weights + self.f * inputs * (inputs < self.f)), _LAYERS, True),
             self._rows(load.attributes * self.f * is_dense, _COLUMNS, True),
             _Part(0 if self.is_dense else 16 * self.values, _COLUMNS, True),
