@@ -131,21 +131,17 @@ def undirected(adjacency: Any, n_nodes: int | None) -> sp.csr_array:
 
 def undirected_rows(adjacency: Any, own: slice) -> sp.csr_array:
     """Some rows of `undirected`, for a square matrix that may be too large to hold."""
-    places, weights = [np.zeros(0, np.int64)], [np.zeros(0, np.float32)]
+    # These grow in place. The memory of many small arrays would stay with the process for good.
+    places, weights = bytearray(), bytearray()
     for block in map(_listed, _in_blocks(adjacency)):
         kept = (block.row != block.col) & (block.data > 0)
         for rows, columns in (block.coords, block.coords[::-1]):
             at = np.flatnonzero(kept & (own.start <= rows) & (rows < own.stop))
-            places.append((rows[at].astype(np.int64) - own.start) << 32 | columns[at])
-            weights.append(block.data[at])
-    shape = own.stop - own.start, adjacency.shape[1]
-    return _heaviest(_joined(places), _joined(weights), shape)
-
-
-def _joined(parts: list[np.ndarray]) -> np.ndarray:
-    whole = np.concatenate(parts)
-    parts.clear()
-    return whole
+            places.extend((rows[at].astype(np.int64) - own.start) << 32 | columns[at])
+            weights.extend(block.data[at].astype(np.float64))
+    arrays = [np.frombuffer(weights, np.float64), np.frombuffer(places, np.int64)]
+    del places, weights  # so that `_heaviest` can free them
+    return _heaviest(arrays.pop(), arrays.pop(), (own.stop - own.start, adjacency.shape[1]))
 
 
 def _in_blocks(matrix: Any) -> Iterator[sp.coo_array]:

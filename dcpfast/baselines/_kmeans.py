@@ -32,7 +32,7 @@ class KMeans(OnAttributes):
     epochs: int = 300
     learning_rate: ClassVar[float] = 0  # type: ignore[misc]  # so it is no parameter
 
-    _NAME, _PRESETS, _LOAD = "kmeans", NEIGHBORS, Load(stacks=0, layers=0, attributes=3, pairs=0)
+    _NAME, _PRESETS, _LOAD = "kmeans", NEIGHBORS, Load(stacks=0, layers=0, attributes=2, pairs=0)
 
     def _fit(
         self,

@@ -51,12 +51,14 @@ def contrast(
     def sweep() -> Iterator[_Links]:
         done = 0
         for part in _influence(adj, hops, cumulative, team):
+            rest = z.new_empty(part.nnz)  # the cosines would keep a copy of their places alive
             for g, transposed in link_blocks(part, z.dtype):
+                similarities, rest = rest[: len(g.values)], rest[len(g.values) :]
                 rows = slice(done, done := done + len(g.offsets) - 1)
                 nodes = torch.arange(first + rows.start, first + rows.stop, device=z.device)
                 is_loop = g.columns == _by_entry(g, nodes.int())
                 cosines = linked_products(g, u[rows], every).masked_fill_(is_loop, 0)
-                yield _Links(rows, g, transposed, cosines.mul_(tau).exp_())
+                yield _Links(rows, g, transposed, torch.exp(cosines.mul_(tau), out=similarities))
 
     numerators, swept = z.new_empty(len(z), dtype=torch.float64), []
     for links in sweep():
