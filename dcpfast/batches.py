@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from dcpfast.graph import Attributes, Graph
-from dcpfast.links import Subgraphs
+from dcpfast.links import Subgraphs, by_entry
 from dcpfast.mapped import is_mapped, joined, joined_on_disk, row_blocks, row_run
 from dcpfast.powers import Walks
 from dcpfast.sparse import SparseMatrix, balanced
@@ -112,9 +112,9 @@ class Neighborhoods(_Batches):
         partners = np.arange(self._span.start, self._span.stop)
         for rows in row_blocks(self._links):
             block = row_run(self._links, rows)
-            linked = np.flatnonzero(lengths := np.diff(block.indptr))
+            linked = np.flatnonzero(np.diff(block.indptr))
             # Each row's weights add up to 1, so that no row is lost to the rounding of another.
-            ends = np.cumsum(block.data / np.repeat(block.sum(axis=1), lengths))
+            ends = np.cumsum(block.data / by_entry(block, block.sum(axis=1)))
             at = ends.searchsorted(np.arange(len(linked)) + draws[rows][linked])
             at = at.clip(block.indptr[linked], block.indptr[linked + 1] - 1)
             partners[rows][linked] = block.indices[at]

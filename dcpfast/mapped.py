@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+BAND = 32  # columns that a product with the links takes at a time, where it needs all nodes
 _BLOCK = 2**18  # values
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import torch
+
 _MEMBERSHIPS, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # For cgroups v2 and v1: the files of the limit and the usage, and the prefix in memory.stat.
 _FILES = {
@@ -23,6 +25,11 @@ def require_of(free: float, n_bytes: float, what: str, remedy: str) -> None:
         raise MemoryError(
             f"{what} needs about {_amount(n_bytes)}, and {_amount(free)} are available. {remedy}"
         )
+
+
+def has_run_out(error: RuntimeError) -> bool:
+    """torch reports a failed allocation on the CPU as a plain RuntimeError."""
+    return isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error)
 
 
 def available() -> int:

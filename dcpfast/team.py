@@ -9,7 +9,7 @@ _T = TypeVar("_T")
 
 
 class Team:
-    """A single process, which has nothing to exchange. `distributed.Ranks` is several.
+    """A single process, which has nothing to exchange. `distributed.ranks` has several.
 
     Each rank holds a run of the rows, in the order of the ranks, and those rows of the links with
     all their columns. All ranks must make the same calls in the same order.

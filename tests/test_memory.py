@@ -81,7 +81,12 @@ def test_the_address_space_limits_what_is_available():
         (GraphClustering(hidden=(10**5, 10**9)), X, A, "90 nodes with 24 .* links.*narrower"),
         (SCGC(embedding_dim=np.int32(10**9)), X, None, "narrower layers"),
         (DCPDEC(graph_hidden=10**8), X, A, "narrower layers"),
-        (SCGCStar(batch_size=900_000), np.ones((10**6, 1), bool), None, "lower batch_size"),
+        (
+            SCGCStar(batch_size=900_000),
+            np.ones((10**6, 1), bool),
+            None,
+            "narrower layers.*lower batch_size",
+        ),
         (GraphClustering(knn=10**4), np.ones((10**5, 1), bool), None, "Lower knn"),
         (GraphClustering(10**4), np.ones((10**5, 1), bool), None, "fewer clusters"),
         (SCGC(backend="reference"), np.ones((10**5, 1), bool), None, "use the native one"),

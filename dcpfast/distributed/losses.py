@@ -16,12 +16,11 @@ from torch.autograd.function import once_differentiable
 from dcpfast import arguments, ops
 from dcpfast.distributed.contrast import contrast
 from dcpfast.distributed.pair_sums import combined, linked_products, tiles
-from dcpfast.mapped import slices
+from dcpfast.mapped import BAND, slices
 from dcpfast.sparse import SparseMatrix, csr, link_blocks, transposed
 from dcpfast.team import Team
 from dcpfast.workspace import empty
 
-_BAND = 32  # columns of all nodes that a rank holds at a time
 _SUMMED_ROWS = 2**12  # in float32, before the sum is widened
 
 
@@ -71,7 +70,7 @@ class _SharedOps:
 
 def _products(x: Tensor, team: Team, *matrices: SparseMatrix) -> list[Tensor]:
     outputs = [empty(x, *x.shape) for _ in matrices]
-    for band in slices(x.shape[1], _BAND):
+    for band in slices(x.shape[1], BAND):
         every = team.gathered(x[:, band])
         for matrix, out in zip(matrices, outputs, strict=True):
             out[:, band] = ops.spmm(matrix, every)

@@ -14,6 +14,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from dcpfast import memory
 from dcpfast.team import ALONE, Team
 
 _TIMEOUT = 600  # seconds that a rank waits for the others
@@ -50,10 +51,8 @@ class Ranks(Team):
 
     def gathered(self, rows: Any, everywhere: bool = True) -> Any:
         if sp.issparse(rows):
-            parts, holders = (
-                (rows.data, rows.indices.astype(np.int32, copy=False)),
-                self.holding(rows.nnz),
-            )
+            parts = rows.data, rows.indices.astype(np.int32, copy=False)
+            holders = self.holding(rows.nnz)
             data, columns = (holders.gathered(part, everywhere) for part in parts)
             lengths = self.gathered(_lengths(rows), everywhere)
             return _from_lengths(data, columns, lengths, rows.shape[1])
@@ -138,7 +137,7 @@ def _contact(rank: int | str) -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        if isinstance(error, torch.OutOfMemoryError) or "allocate memory" in str(error):
+        if memory.has_run_out(error):
             raise
         cause = str(error).strip().partition("\n")[0][:200]
         raise ConnectionError(
@@ -189,12 +188,14 @@ def _timeout() -> timedelta:
 
 
 def _own_gpu(device: torch.device) -> int:
-    if device.index is not None and int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1:
-        raise ValueError(f"each rank needs its own GPU, so pass --device cuda, not {device}")
+    if device.index is not None:
+        if int(os.environ.get("LOCAL_WORLD_SIZE", 1)) > 1:
+            raise ValueError(f"each rank needs its own GPU, so pass --device cuda, not {device}")
+        return device.index
     number, count = int(os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
-    if device.index is None and number >= count:
+    if number >= count:
         raise ValueError(
             f"each rank needs its own GPU, and this machine has {count}: lower --nproc-per-node, "
             "or pass --device cpu"
         )
-    return number if device.index is None else device.index
+    return number

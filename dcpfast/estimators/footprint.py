@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import scipy.sparse as sp
 
 from dcpfast.estimators.settings import layer_widths
+from dcpfast.mapped import BAND
 from dcpfast.neighbors import EXACT_ROWS
 from dcpfast.recipe.embedding import HIDDEN, code_width
 from dcpfast.recipe.reduction import WIDTH
@@ -21,7 +22,6 @@ from dcpfast.team import ALONE, Team
 _FIXED = 60e6  # the libraries' code and buffers
 _SAMPLED_ROWS = 50_000  # by the reduction
 _STREAMED = 80e6  # the layers of a block of rows
-_BAND = 32  # columns that a product with the links takes at a time
 _LIFTED_BELOW = 16  # fewer columns become WIDTH of them
 _WEIGHT_BYTES = 18  # the value, its gradient, Adam's two moments, and a temporary for some
 _LINK_BYTES = 16  # an entry of a normalized matrix and its transpose, and a loss's value for it
@@ -122,12 +122,11 @@ class _Job:
         self.entries += 1.4 * self.knn * self.n * self.searches
         self.width = WIDTH if self.f < _LIFTED_BELOW else min(self.f, WIDTH)  # of the reduced rows
         self.collected = (self.share < 1) / self.share / sizes.local_ranks
-        self.stepped = 1.0  # the share of the nodes in a step
+        size = settings["batch_size"]
+        self.stepped = min(1, size / self.all_nodes) if size else 1  # the share of nodes in a step
 
     def stages(self, keeps_decoder: bool, load: Load | None) -> Iterator[_Stage]:
         is_published = load is not None or "embedding_dim" in self.settings
-        if size := self.settings["batch_size"]:
-            self.stepped = min(1, size / self.all_nodes)
         if self.f:
             yield self._reduction()
         if self.searches:
@@ -200,7 +199,7 @@ class _Job:
         yield [
             inputs,
             self._rows(4 * 3 * code, on_device=is_whole),
-            self._gathered(_BAND, is_whole),
+            self._gathered(BAND, is_whole),
             self._links(12),
             self._links(_LINK_BYTES, is_whole),
         ]
@@ -234,7 +233,7 @@ class _Job:
             self._in_step(activations, _LAYERS),
             self._in_step(copies * self.f, _COLUMNS),
             self._rows(averages, _COLUMNS),
-            self._gathered(self.stepped * _BAND),
+            self._gathered(self.stepped * BAND),
             _Part(0 if self.is_dense else 16 * self.stepped * self.values, _COLUMNS, True),
             self._in_step(encoders * (2 + differences) * self.k, _CLUSTERS),
             self._links(24, self.stepped == 1),

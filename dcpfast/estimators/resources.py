@@ -51,11 +51,10 @@ def check_precision(precision: str, backend: str, device: torch.device) -> None:
 
 @contextmanager
 def memory_errors() -> Iterator[None]:
-    """torch reports a failed allocation on the CPU as a plain RuntimeError."""
     try:
         yield
     except RuntimeError as error:
-        if not isinstance(error, torch.OutOfMemoryError) and "allocate memory" not in str(error):
+        if not memory.has_run_out(error):
             raise
         raise MemoryError(f"out of memory; try narrower layers. {error}") from error
 

@@ -6,13 +6,11 @@ from itertools import pairwise
 from torch import Generator, Tensor, nn
 
 from dcpfast.graph import Graph
-from dcpfast.mapped import slices
+from dcpfast.mapped import BAND, slices
 from dcpfast.nn.inputs import first_input
 from dcpfast.nn.layers import uniform
 from dcpfast.nn.stack import Layer, Spmm, run_stack
 from dcpfast.sparse import SparseMatrix
-
-_BAND = 32
 
 
 def _by_fan_out(sides: tuple[int, int], generator: Generator) -> nn.Parameter:
@@ -45,11 +43,11 @@ class GraphEncoder(nn.ParameterList):
             if h is not None:
                 return spmm(adj, h[:, units])
             layer = Layer(self[0][:, units].contiguous())
-            return spmm(adj, graph.by_blocks(lambda block: run_stack(block.x, [layer]), _BAND))
+            return spmm(adj, graph.by_blocks(lambda block: run_stack(block.x, [layer]), BAND))
 
         for weight in [*self][1:]:
             total = weight.new_zeros(graph.n_nodes, weight.shape[1])
-            for units in slices(len(weight), _BAND):
+            for units in slices(len(weight), BAND):
                 total.addmm_(averaged(units).relu_(), weight[units])
             h = total
         return averaged(slice(None))

@@ -8,7 +8,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from dcpfast.graph import Attributes
-from dcpfast.links import Subgraphs
 from dcpfast.recipe.consensus import read_out
 from dcpfast.recipe.count import Candidate, rank_counts
 from dcpfast.recipe.embedding import Embedder, Training, code_width, fit_embedder
@@ -152,10 +151,10 @@ class Pipeline:
         if embedded.coordinates is not None:
             placed = nodes[self._team.gathered(np.count_nonzero(embedded.z, axis=1))[nodes] > 0]
             nodes = placed if len(placed) >= fewest else nodes
-        if len(nodes) == (n := self.graph.shape[1]):
+        if len(nodes) == self.graph.shape[1]:
             return embedded.z, self.graph
         rows = self._held(nodes)
-        return embedded.z[rows], Subgraphs(n).columns(self.graph[rows], nodes)
+        return embedded.z[rows], self.graph[rows][:, nodes]
 
     def _embedded(self, n_clusters: int) -> _Embedded:
         if (width := code_width(n_clusters)) not in self._trained:

@@ -11,14 +11,14 @@ from torch.nn.functional import normalize
 
 from dcpfast.graph import Graph
 from dcpfast.links import by_entry, reweighted
-from dcpfast.mapped import row_blocks, row_run, slices
+from dcpfast.mapped import BAND, row_blocks, row_run, slices
 from dcpfast.nn.stack import Spmm
 from dcpfast.sparse import SparseMatrix
 from dcpfast.team import Team
 
 _TRIAL_STEPS, _MOST_STEPS = 20, 60
 _TOLERANCE = 4  # a link this many times the mean squared length keeps 1 / e of its weight
-_BLOCK, _BAND = 2**14, 32  # links at a time, and columns of all ranks' rows
+_BLOCK = 2**14  # links at a time
 
 
 class Smoothing(NamedTuple):
@@ -57,7 +57,7 @@ def _weighted(links: sp.csr_array, rows: Tensor, team: Team) -> sp.csr_array:
     if not (entries := team.sum(links.nnz)):
         return links
     lengths, nodes = np.zeros(links.nnz), np.arange(len(rows))
-    for band in slices(rows.shape[1], _BAND if team.size > 1 else rows.shape[1]):
+    for band in slices(rows.shape[1], BAND if team.size > 1 else rows.shape[1]):
         own = rows[:, band].contiguous()
         every = team.gathered(own)
         for run in row_blocks(links):

@@ -77,6 +77,5 @@ def _components(links: sp.csr_array, team: Team) -> np.ndarray:
     roots = np.unique(found[1], return_index=True)[1][found[1]]
     others = np.flatnonzero(roots != np.arange(n))
     ends = team.gathered(np.column_stack([others, roots[others]])).T
-    return connected_components(sp.coo_array((np.ones(len(ends[0])), tuple(ends)), (n, n)), False)[
-        1
-    ]
+    trees = sp.coo_array((np.ones(len(ends[0])), tuple(ends)), (n, n))
+    return connected_components(trees, directed=False)[1]
