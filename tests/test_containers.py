@@ -2,7 +2,6 @@ import random
 import sys
 from types import SimpleNamespace
 
-import anndata
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -15,6 +14,8 @@ from dcpfast.containers import cell_links, expression, unpack
 from dcpfast.metrics import label_scores
 from dcpfast.preprocessing import attributes, undirected
 from tests.support import planted
+
+anndata = pytest.importorskip("anndata")
 
 X, A, CLASSES = planted()
 ENDS = np.array(sp.triu(A).nonzero())

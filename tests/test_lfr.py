@@ -1,12 +1,13 @@
 import sys
 
-import networkit
 import numpy as np
 import pytest
 import torch
 
 from dcpfast.datasets import load, make_lfr
 from tests.support import public_file
+
+networkit = pytest.importorskip("networkit")
 
 
 def mixing(graph):

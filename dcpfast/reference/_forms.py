@@ -9,8 +9,8 @@ from dcpfast.sparse import SparseMatrix, entries, to_dense
 def coo(adj: SparseMatrix, dtype: torch.dtype) -> Tensor:
     key = ("coo", dtype)
     if key not in adj._derived:
-        tensor = torch.sparse_coo_tensor(*entries(adj, dtype), adj.shape, check_invariants=False)
-        adj._derived[key] = tensor.coalesce()
+        with torch.sparse.check_sparse_tensor_invariants(False):  # torch 2.11 warns without it
+            adj._derived[key] = torch.sparse_coo_tensor(*entries(adj, dtype), adj.shape).coalesce()
     return adj._derived[key]
 
 
