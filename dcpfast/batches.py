@@ -15,6 +15,7 @@ import torch
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
+from dcpfast.adjacency import Adjacency
 from dcpfast.graph import Attributes, Graph
 from dcpfast.links import Subgraphs, by_entry
 from dcpfast.mapped import is_mapped, joined, joined_on_disk, row_blocks, row_run
@@ -168,7 +169,8 @@ class Uniform(_Batches):
         rows = self._held(nodes)
         parts = [self._subgraphs.columns(g, nodes) for _, g in self._walks.rows(rows)]
         g, places = sp.vstack(parts, format="csr"), nodes.searchsorted(rows + self._span.start)
-        return balanced(g, places, self._degrees[nodes], g.dtype).to(graph.device)
+        block = Adjacency.of(g, graph.device)
+        return balanced(block, places, self._degrees[nodes], block.weights.dtype)
 
 
 class _WithInfluence(_BatchOps):

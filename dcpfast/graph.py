@@ -12,7 +12,8 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from dcpfast.links import reweighted
+from dcpfast.adjacency import Adjacency
+from dcpfast.devices import HOST, block_size, to_device
 from dcpfast.mapped import release, row_blocks, slices
 from dcpfast.sparse import (
     SparseMatrix,
@@ -43,12 +44,13 @@ class Graph:
     def __init__(
         self,
         attributes: Attributes | Tensor,
-        links: sp.csr_array | None = None,
+        links: sp.csr_array | Adjacency | None = None,
         device: torch.device | str = "cpu",
         team: Team = ALONE,
         loops: np.ndarray | None = None,
     ) -> None:
-        self.attributes, self._links, self.device = attributes, links, torch.device(device)
+        self.attributes, self.device = attributes, torch.device(device)
+        self._links = Adjacency.of(links) if sp.issparse(links) else links
         self.n_nodes: int = attributes.shape[0]
         self.n_attributes: int = attributes.shape[1]
         self.team = team = team.holding(self.n_nodes)
@@ -98,7 +100,9 @@ class Graph:
 
     def _block_rows(self, width: int) -> int:
         is_sparse = sp.issparse(self.attributes)
-        return 1 + _BLOCK // (width if is_sparse else max(width, self.n_attributes))
+        return 1 + block_size(self.device, _BLOCK) // (
+            width if is_sparse else max(width, self.n_attributes)
+        )
 
     def averaged(self, adj: SparseMatrix) -> Tensor | SparseMatrix:
         """What a batch takes for `adj` X, where `adj` is one of its normalized forms."""
@@ -106,7 +110,9 @@ class Graph:
         kind = "row" if adj is vars(self).get("row_normalized") else "symmetric"
         return Graph(self.averages(kind), None, self.device).x
 
-    def with_attributes(self, attributes: Attributes, device: torch.device | None = None) -> Graph:
+    def with_attributes(
+        self, attributes: Attributes | Tensor, device: torch.device | None = None
+    ) -> Graph:
         """The same nodes and links. On the same device, their normalized form is shared."""
         graph = Graph(attributes, self._links, device or self.device, self.team)
         if graph.device == self.device:
@@ -138,7 +144,7 @@ class Graph:
     @cached_property
     def x(self) -> Tensor | SparseMatrix:
         if isinstance(self.attributes, Tensor):
-            return self.attributes
+            return self.attributes.to(self.device)
         if sp.issparse(self.attributes):
             return from_checked(self.attributes).to(self.device)
         # How a matrix product rounds can depend on the alignment of its buffers.
@@ -169,21 +175,21 @@ class Graph:
 
     @cached_property
     def row_normalized(self) -> SparseMatrix:
-        return self.normalized("row").to(self.device)
+        return self.normalized("row", self.device)
 
     @cached_property
     def symmetric_normalized(self) -> SparseMatrix:
-        return self.normalized("symmetric").to(self.device)
+        return self.normalized("symmetric", self.device)
 
-    def normalized(self, kind: str) -> SparseMatrix:
-        """Made anew, on the host."""
-        loops = np.ones(self.n_nodes) if self._loops is None else self._loops
-        return normalized_links(self.links, loops, kind, self._link_dtype, self.team)
+    def normalized(self, kind: str, device: torch.device = HOST) -> SparseMatrix:
+        """Made anew."""
+        loops = to_device(np.ones(self.n_nodes) if self._loops is None else self._loops, device)
+        return normalized_links(self.adjacency.to(device), loops, kind, self._link_dtype, self.team)
 
     @cached_property
     def binary(self) -> SparseMatrix:
-        signs = reweighted(self.links, np.sign(self.links.data))
-        return symmetric(signs, self._link_dtype).to(self.device)
+        links = self.adjacency
+        return symmetric(links.reweighted(links.weights.sign()), self._link_dtype).to(self.device)
 
     @cached_property
     def looped(self) -> SparseMatrix:
@@ -195,12 +201,17 @@ class Graph:
         return getattr(torch, str(self.attributes.dtype).removeprefix("torch."))
 
     @property
-    def links(self) -> sp.csr_array:
-        return sp.csr_array((self.n_nodes, self.n_nodes)) if self._links is None else self._links
+    def adjacency(self) -> Adjacency:
+        """The links, on the device that they came on."""
+        return self._links or Adjacency.of(sp.csr_array((self.n_nodes, self.n_nodes)))
 
     @property
-    def _link_dtype(self) -> type:
-        return np.float64 if self.dtype == torch.float64 else np.float32
+    def links(self) -> sp.csr_array:
+        return self.adjacency.to_scipy()
+
+    @property
+    def _link_dtype(self) -> torch.dtype:
+        return torch.float64 if self.dtype == torch.float64 else torch.float32
 
     @cached_property
     def _longest_row(self) -> int:

@@ -8,11 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from dcpfast.devices import block_size
+
 _FIRST_ROWS, _FIRST_ROWS_PER_CLUSTER = 4096, 200  # the first sample has the larger of these
 _GROWTH = 4  # a round has this many times the rows of the last, and as many times fewer runs
 _MOST_STEPS, _FEWEST_STEPS = 400, 5  # in between, a round's steps shrink as its rows grow
 _TOLERANCE = 1e-4  # a run ends once its centers' squared moves are this share of the variance
-_BLOCK = 2**19  # distances at a time, so that they stay in cache
+_CPU_BLOCK = 2**19  # distances at a time
 
 
 class _Sample(NamedTuple):
@@ -26,10 +28,10 @@ def kmeans(points: Tensor, n_clusters: int, n_init: int, seed: int) -> Tensor:
     The runs start on a sample. Round by round the sample grows and the worse runs drop out.
 
     Cost:
-        O(N K d) time, on the host. Only the last round visits all rows.
+        O(N K d) time, on the points' device. Only the last round visits all rows.
     """
-    rows, origin, unit = _standardized(points.detach().cpu())
-    with torch.autocast("cpu", enabled=False):
+    rows, origin, unit = _standardized(points.detach())
+    with torch.autocast(points.device.type, enabled=False):
         centers = _best_run(rows, n_clusters, n_init, torch.Generator().manual_seed(seed))
     return (origin + unit * centers.double()).to(points)
 
@@ -78,9 +80,9 @@ def _samples(rows: Tensor, size: int, n_clusters: int, rng: torch.Generator) -> 
     A row's weight makes up for its chance, which leaves the inertia unbiased.
     """
     if 2 * size <= len(rows):
-        some = rows[torch.randint(len(rows), (size,), generator=rng)]
+        some = rows[torch.randint(len(rows), (size,), generator=rng).to(rows.device)]
         shares = _shares(rows, _seeds(_Sample(some, some.new_ones(size)), 1, n_clusters, rng)[0])
-        draws = torch.rand(len(rows), generator=rng, dtype=torch.float64)
+        draws = _uniform(rng, rows.device, len(rows))
         while 2 * size <= len(rows):
             chances = (size * shares).clamp(max=1)
             taken = draws < chances
@@ -95,12 +97,17 @@ def _shares(rows: Tensor, centers: Tensor) -> Tensor:
     A third goes evenly to the rows, a third evenly to the clusters, and a third by the squared
     distance to the nearest center.
     """
-    factors, size = _factors(centers).T, 1 + _BLOCK // len(centers)
+    factors, size = _factors(centers).T, 1 + block_size(rows.device, _CPU_BLOCK) // len(centers)
     nearest = [(block @ factors).min(dim=1) for block in rows.split(size)]
     squares, clusters = (torch.cat(parts) for parts in zip(*nearest, strict=True))
     squares.clamp_(min=torch.finfo(rows.dtype).tiny)
     by_cluster = 1 / clusters.bincount().to(rows.dtype)[clusters]
     return (1 / len(rows) + by_cluster / by_cluster.sum() + squares / squares.sum()) / 3
+
+
+def _uniform(rng: torch.Generator, device: torch.device, count: int) -> Tensor:
+    """Drawn on the host, so that a seed gives the same numbers on any device."""
+    return torch.rand(count, generator=rng, dtype=torch.float64).to(device)
 
 
 def _factors(centers: Tensor) -> Tensor:
@@ -112,14 +119,13 @@ def _factors(centers: Tensor) -> Tensor:
 def _seeds(sample: _Sample, n_runs: int, n_clusters: int, rng: torch.Generator) -> Tensor:
     """Return (runs, K, d) centers by greedy k-means++: each is the best of a few trials."""
     rows, weights = sample
-    runs = torch.arange(n_runs)
+    runs = torch.arange(n_runs, device=rows.device)
+    counts = [n_runs] + [n_runs * (2 + int(math.log(n_clusters)))] * (n_clusters - 1)  # of trials
     chosen: list[Tensor] = []
     nearest = rows.new_full((n_runs, len(rows)), math.inf)  # squared distances to the chosen
-    for _ in range(n_clusters):
+    for draws in _uniform(rng, rows.device, sum(counts)).split(counts):
         odds = (weights * nearest if chosen else weights.expand(n_runs, -1)).double().cumsum(dim=1)
-        n_trials = 2 + int(math.log(n_clusters)) if chosen else 1
-        draws = torch.rand(n_runs, n_trials, generator=rng, dtype=torch.float64) * odds[:, -1:]
-        trials = rows[torch.searchsorted(odds, draws), :-2]
+        trials = rows[torch.searchsorted(odds, draws.view(n_runs, -1) * odds[:, -1:]), :-2]
         distances = (_factors(trials) @ rows.T).clamp_(max=nearest[:, None])
         best = (distances @ weights).argmin(dim=1)
         chosen.append(trials[runs, best])
@@ -129,8 +135,8 @@ def _seeds(sample: _Sample, n_runs: int, n_clusters: int, rng: torch.Generator) 
 
 def _lloyd(sample: _Sample, centers: Tensor, steps: int, tolerance: float) -> Tensor:
     """Move the (runs, K, d) centers in place, and return each run's inertia."""
-    inertias = torch.empty(len(centers), dtype=torch.float64)
-    running = torch.arange(len(centers))
+    inertias = centers.new_empty(len(centers), dtype=torch.float64)
+    running = torch.arange(len(centers), device=centers.device)
     for _ in range(steps):
         old = centers[running]
         sums, masses, squares = _cluster_sums(sample, old).split([old.shape[2], 1, 1], dim=2)
@@ -146,13 +152,13 @@ def _lloyd(sample: _Sample, centers: Tensor, steps: int, tolerance: float) -> Te
 def _cluster_sums(sample: _Sample, centers: Tensor) -> Tensor:
     """Add up, in float64, the weighted rows that are nearest to each of the centers."""
     factors = _factors(centers)
-    numbers = torch.arange(1, centers.shape[1] + 1, dtype=centers.dtype)[:, None]
+    numbers = torch.arange(1, centers.shape[1] + 1, dtype=centers.dtype, device=centers.device)
     sums = torch.zeros_like(factors, dtype=torch.float64)
-    size = max(256, _BLOCK // centers.shape[:2].numel())
+    size = max(256, block_size(centers.device, _CPU_BLOCK) // centers.shape[:2].numel())
     for rows, weights in zip(sample.rows.split(size), sample.weights.split(size), strict=True):
         # These passes are vectorized and argmin is not. A tie goes to the highest number.
         table = factors @ rows.T
-        table.eq_(table.amin(dim=1, keepdim=True)).mul_(numbers)
+        table.eq_(table.amin(dim=1, keepdim=True)).mul_(numbers[:, None])
         table.eq_(table.amax(dim=1, keepdim=True)).mul_(weights)
         sums += table @ rows
     return sums

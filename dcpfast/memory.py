@@ -44,6 +44,12 @@ def available() -> int:
     return max(0, min(rooms))
 
 
+def free_on(gpu: torch.device) -> int:
+    """What torch's allocator has cached is free to this process too."""
+    cached = torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
+    return torch.cuda.mem_get_info(gpu)[0] + cached
+
+
 def _cgroup_rooms() -> Iterator[int]:
     """Any group above this one may set a limit. A container sees its own group as the root."""
     lines = _MEMBERSHIPS.read_text().splitlines() if _MEMBERSHIPS.exists() else []

@@ -1,13 +1,9 @@
 """Scores of a finished clustering. Nothing in training calls them."""
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
-
-from dcpfast.links import cluster_weights
-from dcpfast.team import ALONE, Team
 
 UNLABELLED = -1
 
@@ -48,19 +44,3 @@ def best_matching(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _f1(counts: np.ndarray) -> np.ndarray:
     return 2 * counts / (counts.sum(axis=1, keepdims=True) + counts.sum(axis=0))
-
-
-def modularity(links: sp.csr_array, clusters: np.ndarray, team: Team = ALONE) -> float:
-    """Newman's modularity on symmetric link weights; 0 without links."""
-    volumes, inside = cluster_weights(links, clusters, team)
-    return float(inside.sum() - np.square(volumes).sum())
-
-
-def conductance(links: sp.csr_array, clusters: np.ndarray, team: Team = ALONE) -> float:
-    """The mean over clusters of the weight that leaves one, over the lighter side's whole weight.
-
-    Clusters that have all of the weight, or none, are left out. Without others, it is 0.
-    """
-    volumes, inside = cluster_weights(links, clusters, team)
-    cuts, lighter = volumes - inside, np.minimum(volumes, volumes.sum() - volumes)
-    return float((cuts[lighter > 0] / lighter[lighter > 0]).mean()) if lighter.any() else 0.0

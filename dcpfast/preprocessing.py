@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 
 from dcpfast import memory
+from dcpfast.adjacency import Adjacency
 from dcpfast.arrays import check_finite, checked_coo, float_type
+from dcpfast.devices import HOST, to_device
 from dcpfast.graph import Attributes
 from dcpfast.mapped import is_mapped, joined_on_disk, release, row_blocks, row_run
 from dcpfast.sparse import SparseMatrix
@@ -17,6 +20,7 @@ from dcpfast.team import ALONE, Team
 SPARSE_BELOW = 0.25  # the share of non-zeros under which attributes are kept sparse
 _ENTRY_BYTES, _ROW_BYTES = 32, 24  # what a conversion holds at its peak
 _COPY_BYTES = 16  # for an entry, where the conversion goes by runs of rows
+_GPU_ENTRY_BYTES = 160  # for a listed link, while a GPU sorts both of its directions
 _BLOCK = 2**16  # links at a time, so that no temporary array leaves the cache
 _LOW_HALF = 2**32 - 1
 
@@ -110,7 +114,7 @@ def _listed(adjacency: Any) -> sp.coo_array:
     return listed
 
 
-def undirected(adjacency: Any, n_nodes: int | None) -> sp.csr_array:
+def undirected(adjacency: Any, n_nodes: int | None, device: torch.device = HOST) -> sp.csr_array:
     """Drop self-loops, and give each linked pair the largest weight listed in either direction."""
     listed = _listed(adjacency)
     n_nodes = n_nodes or listed.shape[0]
@@ -119,6 +123,8 @@ def undirected(adjacency: Any, n_nodes: int | None) -> sp.csr_array:
             f"adjacency must have shape ({n_nodes}, {n_nodes}), a row and a column for each node, "
             f"got {listed.shape}"
         )
+    if device.type != "cpu" and _GPU_ENTRY_BYTES * listed.nnz < memory.free_on(device):
+        return _undirected_on(device, listed).to_scipy()
     weights = listed.data
     kept = (listed.row != listed.col) & (weights > 0)
     if kept.all() and (copy := _copy_if_symmetric(adjacency)) is not None:
@@ -127,6 +133,19 @@ def undirected(adjacency: Any, n_nodes: int | None) -> sp.csr_array:
         return _evenly_weighted(listed, float(weights[0]))
     upper = _heaviest(_pairs(listed.row[kept], listed.col[kept]), weights[kept], listed.shape)
     return upper + upper.T
+
+
+def _undirected_on(gpu: torch.device, listed: sp.coo_array) -> Adjacency:
+    """One sort for any input. The host's sorts are slow enough to repay its special cases."""
+    rows, columns, weights = (to_device(part, gpu) for part in (*listed.coords, listed.data))
+    kept = ((rows != columns) & (weights > 0)).nonzero()[:, 0]
+    rows, columns, weights = rows[kept].long(), columns[kept].long(), weights[kept].double()
+    places = torch.cat([rows << 32 | columns, columns << 32 | rows])
+    del rows, columns, kept
+    places, slots = places.unique(return_inverse=True)
+    heaviest = weights.new_zeros(len(places)).scatter_reduce_(0, slots, weights.repeat(2), "amax")
+    offsets = torch.searchsorted(places, torch.arange(listed.shape[0] + 1, device=gpu) << 32)
+    return Adjacency(offsets, (places & _LOW_HALF).int(), heaviest, listed.shape[1])
 
 
 def undirected_rows(adjacency: Any, own: slice) -> sp.csr_array:

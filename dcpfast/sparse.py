@@ -12,9 +12,9 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from dcpfast.adjacency import Adjacency
 from dcpfast.arrays import checked_coo
-from dcpfast.links import by_entry
-from dcpfast.mapped import row_blocks, row_run
+from dcpfast.devices import to_device, to_host
 from dcpfast.team import Team
 
 _BLOCK = 2**18  # entries
@@ -132,7 +132,7 @@ def from_checked(matrix: sp.csr_array) -> SparseMatrix:
 
 
 def balanced(
-    rows: sp.csr_array, nodes: np.ndarray, balance: np.ndarray | None, dtype: Any
+    rows: Adjacency, nodes: np.ndarray, balance: np.ndarray | None, dtype: torch.dtype
 ) -> SparseMatrix:
     """Take the rows `nodes` of a square M for which balance[i] M[i, j] = balance[j] M[j, i].
 
@@ -140,53 +140,49 @@ def balanced(
     places, so they need neither a sort nor the other rows. With only some of the rows, those are
     what `transposed` gives.
     """
-    values = mirrored = rows.data.astype(dtype, copy=False)
+    values = mirrored = rows.weights.to(dtype)
     if balance is not None:
-        mirrored = np.empty_like(values)
-        for run in row_blocks(rows):
-            block, at = row_run(rows, run), slice(rows.indptr[run.start], rows.indptr[run.stop])
-            mirrored[at] = (
-                block.data * by_entry(block, balance[nodes[run]]) / balance[block.indices]
-            )
-    offsets, columns = (torch.from_numpy(part) for part in (rows.indptr, rows.indices))
-    columns = columns.int()
+        mirrored, every = torch.empty_like(values), to_device(balance, rows.device)
+        own = every[to_device(nodes, rows.device)]
+        for run, at, block in rows.blocks():
+            mirrored[at] = block.by_entry(own[run]).mul_(block.weights).div_(block.by_column(every))
+    columns = rows.columns.int()
     sides = (
-        _Rows(offsets.to(torch.int64, copy=True), columns, side, side.float())
-        for side in map(torch.from_numpy, (values, mirrored))
+        _Rows(rows.offsets.to(torch.int64, copy=True), columns, side, side.float())
+        for side in (values, mirrored)
     )
     matrix = _assemble(*sides)
-    matrix._width, matrix._balance = rows.shape[1], balance
+    matrix._width, matrix._balance = rows.n_nodes, balance
     return matrix
 
 
-def symmetric(rows: sp.csr_array, dtype: Any = np.float32) -> SparseMatrix:
+def symmetric(rows: Adjacency, dtype: torch.dtype = torch.float32) -> SparseMatrix:
     """Take a symmetric matrix, or a rank's rows of one."""
     return balanced(rows, np.empty(0, np.int64), None, dtype)
 
 
 def normalized_links(
-    links: sp.csr_array, loops: np.ndarray, kind: str, dtype: Any, team: Team
+    links: Adjacency, loops: Tensor, kind: str, dtype: torch.dtype, team: Team
 ) -> SparseMatrix:
     """`SparseMatrix.normalized` for a rank's rows of symmetric links, with these self-loops."""
-    own = team.span(links.shape[0])
-    nodes, degrees = np.arange(own.start, own.stop), team.gathered(links.sum(axis=1) + loops)
-    for row in np.flatnonzero(~np.isfinite(degrees))[:1]:
-        raise ValueError(f"the weights of the links of node {row} add up to {degrees[row]}")
-    size, end = links.nnz + len(nodes), 0
-    offsets = np.zeros(len(nodes) + 1, np.int32 if size < 2**31 else np.int64)
-    values, columns = np.empty(size, dtype), np.empty(size, offsets.dtype)
-    for rows in row_blocks(links):
-        block = row_run(links, rows)
-        diagonal = loops[rows], nodes[rows], np.arange(block.shape[0] + 1)
-        block = block + sp.csr_array(diagonal, block.shape)
-        divisors = by_entry(block, degrees[nodes[rows]])
+    own, device = team.span(links.n_rows), links.device
+    degrees = team.gathered(links.row_sums(links.weights) + loops)
+    for row in (~degrees.isfinite()).nonzero()[:1, 0].tolist():
+        raise ValueError(f"the weights of the links of node {row} add up to {float(degrees[row])}")
+    nodes, size = torch.arange(own.start, own.stop, device=device), links.nnz + links.n_rows
+    values = torch.empty(size, dtype=dtype, device=device)
+    columns = torch.empty(size, dtype=torch.int32, device=device)
+    for rows, at, block in links.blocks():
+        block = block.looped(nodes[rows], loops[rows])
+        divisors = block.by_entry(degrees[own][rows])
         if kind == "symmetric":
-            divisors = np.sqrt(divisors) * np.sqrt(degrees[block.indices])
-        offsets[1:][rows] = end + block.indptr[1:]
-        at = slice(end, end := end + block.nnz)
-        values[at], columns[at] = block.data / divisors, block.indices
-    looped = sp.csr_array((values[:end], columns[:end], offsets), links.shape)
-    return balanced(looped, nodes, degrees if kind == "row" else None, dtype)
+            divisors = divisors.sqrt_().mul_(block.by_column(degrees).sqrt_())
+        at = slice(at.start + rows.start, at.stop + rows.stop)
+        values[at], columns[at] = block.weights / divisors, block.columns
+    offsets = links.offsets + torch.arange(links.n_rows + 1, device=device)
+    looped = Adjacency(offsets, columns, values, links.n_nodes)
+    balance = to_host(degrees) if kind == "row" else None
+    return balanced(looped, np.arange(own.start, own.stop), balance, dtype)
 
 
 def transposed(matrix: SparseMatrix) -> SparseMatrix:

@@ -110,7 +110,7 @@ def test_a_job_that_cannot_fit_is_refused_before_it_allocates(model, x, links, m
 @pytest.mark.usefixtures("_eight_gb")
 def test_on_a_gpu_the_layers_count_against_its_memory_and_not_the_hosts(monkeypatch):
     def batch_size(free, **settings):
-        monkeypatch.setattr(resources, "_free_on", lambda _: free * GB)
+        monkeypatch.setattr(memory, "free_on", lambda _: free * GB)
         sizes, gpu = Sizes(10**6, 32, None, 10**7), torch.device("cuda")
         return resources.choose_batch_size(sizes, SCGC(**settings).get_params(), True, gpu)
 

@@ -3,8 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dcpfast.metrics import label_scores, modularity
-from tests.support import links_of
+from dcpfast.metrics import label_scores
 
 
 def test_one_cluster_for_three_classes():
@@ -32,9 +31,3 @@ def test_the_numbering_of_clusters_changes_no_score(pairs, renumbered):
     assert label_scores(labels, np.array(renumbered)[clusters]) == pytest.approx(
         label_scores(labels, clusters)
     )
-
-
-def test_modularity_of_two_joined_triangles():
-    links = links_of([(0, 1), (1, 2), (0, 2), (2, 3), (3, 4), (4, 5), (3, 5)], 6)
-    assert modularity(links, np.array([0, 0, 0, 1, 1, 1])) == pytest.approx(5 / 14)
-    assert modularity(links, np.zeros(6, int)) == pytest.approx(0)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import silhouette_score
 
+from dcpfast.adjacency import Adjacency
 from dcpfast.quality import quality, size_warnings
 from tests.support import block_model, links_of
 
@@ -9,7 +10,7 @@ X, A, CLASSES = block_model(n=200)
 
 
 def scores(clusters, recluster, links=A):
-    x = X[: len(clusters)]
+    x, links = X[: len(clusters)], Adjacency.of(links)
     return quality(x, links, clusters, clusters.max() + 1, recluster, np.random.default_rng(0))
 
 
@@ -33,6 +34,12 @@ def test_conductance_on_a_path_and_an_isolated_node(clusters, conductance):
     assert scores(np.array(clusters), np.zeros_like, path)["conductance"] == pytest.approx(
         conductance
     )
+
+
+def test_modularity_of_two_joined_triangles():
+    links = links_of([(0, 1), (1, 2), (0, 2), (2, 3), (3, 4), (4, 5), (3, 5)], 6)
+    for clusters, want in [([0, 0, 0, 1, 1, 1], 5 / 14), ([0] * 6, 0)]:
+        assert scores(np.array(clusters), np.zeros_like, links)["modularity"] == pytest.approx(want)
 
 
 @pytest.mark.parametrize(

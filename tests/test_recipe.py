@@ -7,6 +7,7 @@ import torch
 from sklearn.metrics import silhouette_score
 from sklearn.mixture import GaussianMixture
 
+from dcpfast.adjacency import Adjacency
 from dcpfast.recipe import consensus, count, mixture
 from dcpfast.recipe.reduction import Reduction
 from dcpfast.recipe.rows import unit
@@ -30,20 +31,20 @@ def test_new_rows_are_reduced_as_the_fitted_ones_were_whatever_their_density():
 def test_spectral_coordinates_are_the_leading_eigenvectors():
     degrees = A.sum(axis=1) + A.sum(axis=1).mean()
     values, vectors = np.linalg.eigh(A.toarray() / np.sqrt(np.outer(degrees, degrees)))
-    want, got = (vectors * values)[:, -4:], spectral_coordinates(A, 4, rng())
+    want, got = (vectors * values)[:, -4:], spectral_coordinates(Adjacency.of(A), 4, rng())
     np.testing.assert_allclose(got @ got.T, want @ want.T, atol=1e-5)
 
 
 def test_spectral_coordinates_find_repeated_eigenvalues():
     cliques = sp.csr_array(np.kron(np.eye(6), 1 - np.eye(10)))
-    rows = unit(spectral_coordinates(cliques, 6, rng()))
+    rows = unit(spectral_coordinates(Adjacency.of(cliques), 6, rng()))
     np.testing.assert_allclose(rows @ rows.T, np.kron(np.eye(6), np.ones((10, 10))), atol=1e-4)
 
 
 def test_without_its_ridge_the_mixture_is_scikit_learns(monkeypatch):
     monkeypatch.setattr(mixture, "_RIDGE", 0)
     z = torch.from_numpy(X[:, :8])
-    ours = mixture.fit_mixture(z, consensus._indicators(CLASSES, 4), 300)
+    ours = consensus._fitted(z, CLASSES, 4, 300)
     theirs = GaussianMixture(
         4, covariance_type="tied", means_init=ours.means, tol=1e-9, max_iter=999, random_state=0
     )
@@ -70,4 +71,5 @@ def test_pieces_merge_along_links_and_without_them_by_their_cosines(power):
 def test_the_linear_silhouette_is_scikit_learns():
     clusters = np.r_[9, CLASSES[1:]]  # one stands alone
     want = silhouette_score(X, clusters, metric="cosine")
-    assert count._cosine_silhouette(unit(X), clusters) == pytest.approx(want, abs=1e-6)
+    directions = unit(torch.from_numpy(X))
+    assert count._cosine_silhouette(directions, clusters) == pytest.approx(want, abs=1e-6)

@@ -43,7 +43,8 @@ class KMeans(OnAttributes):
     ) -> Fitted:
         x, began = self._required(x), perf_counter()
         count, candidates, doubts = self._counted(self._pipeline(x, links, device, rng))
-        links = nearest_neighbors(x, self.knn, self.knn_metric) if links is None else links
+        if links is None:
+            links = nearest_neighbors(x, self.knn, self.knn_metric, device=device)
         counted = perf_counter()
 
         def fitted(rows: Attributes, n_init: int) -> cluster.KMeans:

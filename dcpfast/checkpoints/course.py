@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
@@ -92,9 +93,10 @@ def _copied(tensor: Tensor) -> np.ndarray:
 def _inputs(method: nn.Module, graph: Graph) -> dict[str, Any]:
     """Enough to notice another count of clusters, or eigenvectors that came out turned."""
     probe, n = np.zeros(0, np.float32), graph.team.total(graph.n_nodes)
-    if isinstance(graph.attributes, np.ndarray):
+    if not sp.issparse(graph.attributes):
         rows = np.arange(0, n, 1 + n // _PROBED_ROWS)
-        probe = graph.team.picked(graph.attributes[:, :_PROBED_COLUMNS], rows)
+        picked = graph.team.picked(graph.attributes[:, :_PROBED_COLUMNS], rows)
+        probe = _copied(torch.as_tensor(picked))
     shapes = {name: list(value.shape) for name, value in method.state_dict().items()}
     return {"shapes": shapes, "probe": probe}
 

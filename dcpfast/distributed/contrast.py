@@ -11,6 +11,7 @@ from numpy.polynomial.polynomial import polyder
 from torch import Tensor
 
 from dcpfast import powers, series
+from dcpfast.adjacency import Adjacency
 from dcpfast.distributed.pair_sums import Moments, combined, linked_products, tiles
 from dcpfast.ops._routes import MAX_MONOMIALS, entry_budget
 from dcpfast.sparse import Csr, SparseMatrix, balanced, link_blocks
@@ -107,7 +108,9 @@ def _influence(
     first, walks = team.span(n).start, powers.Walks(adj.to_scipy(), hops, cumulative, team)
     for rows, g in walks.rows(np.arange(n)):
         if len(rows):
-            part = balanced(g, first + rows, adj._balance, g.dtype).to(adj.device)
+            part = balanced(
+                block := Adjacency.of(g), first + rows, adj._balance, block.weights.dtype
+            ).to(adj.device)
             room -= g.nnz
             parts = [*parts, part] if room >= 0 else []
             yield part

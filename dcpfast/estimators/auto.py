@@ -9,6 +9,7 @@ import scipy.sparse as sp
 import torch
 
 from dcpfast import preprocessing
+from dcpfast.devices import to_host
 from dcpfast.estimators.base import Assignment, Estimator, Fitted
 from dcpfast.estimators.settings import layer_widths
 from dcpfast.graph import Attributes
@@ -61,10 +62,11 @@ class GraphClustering(Estimator):
     ) -> Fitted:
         began, hidden = perf_counter(), tuple(layer_widths(self.hidden))
         is_idle = self._encoding is not None and self._encoding.is_idle
+        devices = device, self._home(device)
         pipeline = Pipeline(
             x,
             links,
-            Training(self._schedule(), self.backend, device, hidden, self.tau, team=self._team),
+            Training(self._schedule(), self.backend, *devices, hidden, self.tau, team=self._team),
             rng,
             n_clusters=self._count,
             knn=self.knn,
@@ -72,9 +74,9 @@ class GraphClustering(Estimator):
             use="links" if self.use == "auto" and links is not None and is_idle else self.use,
         )
         count, candidates, doubts = self._counted(pipeline)
-        self._recipe, record = pipeline.fit(count)
+        self._recipe, record, z = pipeline.fit(count)
         record.seconds["pretrain"] = perf_counter() - began - record.seconds["train"]
-        z, graph, used = self._recipe.embedding, pipeline.graph, pipeline.sources.name
+        used = pipeline.sources.name
         self.signals_ = {
             "used": used,
             "link_strength": pipeline.evidence.link_strength,
@@ -85,14 +87,14 @@ class GraphClustering(Estimator):
         if self.use == "auto" and used in _LEFT_OUT and x is not None and links is not None:
             rival = used == "attributes" and pipeline.evidence.communities is not None
             doubts.insert(0, _LEFT_OUT[used] + " The links have communities of their own." * rival)
-        if used == "links" and (strays := self._team.sum(np.count_nonzero(~z.any(axis=1)))):
+        if used == "links" and (strays := self._team.sum(int((~z.any(dim=1)).sum()))):
             doubts.append(
                 f"{strays:,} nodes have no links, or only within tiny components, so they go to "
                 "the largest cluster."
             )
         recluster = partial(pipeline.recluster, recipe=self._recipe, rng=rng)
-        links = graph if links is None else links
-        return Fitted(self._assignment(z.copy()), links, record, candidates, recluster, doubts)
+        links = pipeline.graph.to_scipy() if links is None else links
+        return Fitted(self._assignment(z), links, record, candidates, recluster, doubts)
 
     def _collect(self) -> None:
         names = "rows", "coordinates", "embedding"
@@ -122,9 +124,9 @@ class GraphClustering(Estimator):
     def _restore(self, state: dict[str, Any], device: torch.device) -> None:
         self._recipe = recipe_from(state, device)
 
-    def _assignment(self, z: np.ndarray) -> Assignment:
-        centers = self._recipe.mixture.means.numpy().copy()
-        return Assignment(z, centers, self._recipe.soft_assignments(z))
+    def _assignment(self, z: torch.Tensor) -> Assignment:
+        results = z, self._recipe.mixture.means.clone(), self._recipe.soft_assignments(z)
+        return Assignment(*map(to_host, results))
 
 
 def _extends(links: sp.csr_array, fitted: sp.csr_array) -> bool:

@@ -20,7 +20,9 @@ from sklearn.base import (
 from sklearn.utils.validation import check_is_fitted
 
 from dcpfast import checkpoints
+from dcpfast.adjacency import Adjacency
 from dcpfast.containers import len_of, unpack
+from dcpfast.devices import HOST
 from dcpfast.estimators.footprint import Load, Sizes
 from dcpfast.estimators.inputs import Inputs, Prepared, attributes_of, given_links
 from dcpfast.estimators.resources import (
@@ -137,13 +139,14 @@ class Estimator(
             fitted = self._fit(x, links, device, rng)
             (embedding, centers, q), self._device = fitted.assignment, device
             clusters, k, links = team.gathered(q.argmax(axis=1)), q.shape[1], fitted.links
-            self.quality_ = quality(embedding, links, clusters, k, fitted.recluster, rng, team)
+            graph = Adjacency.of(links, self._home(device))
+            self.quality_ = quality(embedding, graph, clusters, k, fitted.recluster, rng, team)
 
         self.history_, self.seconds_ = fitted.record
         self.n_clusters_, self.candidates_ = k, fitted.candidates
         self.cluster_centers_, self._n_features_out = centers, embedding.shape[1]
         doubts, confidence = fitted.warnings, q.max(axis=1)
-        del x, fitted, q  # to make room for the other ranks' rows
+        del x, fitted, graph, q  # to make room for the other ranks' rows
         self.adjacency_, self.embedding_, self.confidence_ = map(
             self._collected, (links, embedding, confidence)
         )
@@ -211,7 +214,7 @@ class Estimator(
             if sp.issparse(rows) and rows.ndim == 2 and rows.nnz < rows.shape[0]:
                 step_nodes(Sizes(rows.shape[0], 0 if X is None else X.shape[1], 0, 0))
             if adjacency is not None:
-                adjacency = undirected(adjacency, None if X is None else len_of(X))
+                adjacency = undirected(adjacency, None if X is None else len_of(X), device)
         X = self._fit_columns(X, self.scale, adjacency)
         x, links = attributes_of(X, team), given_links(X, adjacency, self.columns_, team)
         sizes = Sizes.of(x, links, team)
@@ -236,6 +239,10 @@ class Estimator(
     def _count(self) -> int | None:
         """The number of clusters, unless it is to be found."""
         return None if isinstance(self.n_clusters, str) else int(self.n_clusters)
+
+    def _home(self, device: torch.device) -> torch.device:
+        """Where the arrays of all nodes lie. With batches, the device has no room for them."""
+        return HOST if self.batch_size_ else device
 
     def _schedule(self) -> Schedule:
         names = {field.name for field in fields(Schedule)}

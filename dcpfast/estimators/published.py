@@ -15,6 +15,7 @@ import scipy.sparse as sp
 import torch
 
 from dcpfast import preprocessing
+from dcpfast.devices import to_device, to_host
 from dcpfast.estimators.base import Assignment, Estimator, Fitted
 from dcpfast.estimators.fingerprints import fingerprints, twins_among
 from dcpfast.estimators.parameters import restored_parameters, stored_parameters
@@ -65,10 +66,11 @@ class OnAttributes(Estimator):
             sampling="neighbors",
             weight_decay=0,
         )
+        devices = device, self._home(device)
         return Pipeline(
             x,
             links,
-            Training(warm_up, self.backend, device, title="training the recipe", team=self._team),
+            Training(warm_up, self.backend, *devices, title="training the recipe", team=self._team),
             deepcopy(rng),  # so the papers' start draws the same numbers whatever the recipe does
             n_clusters=self._count,
             knn=self.knn,
@@ -119,7 +121,9 @@ class Published(OnAttributes):
 
         # Links that follow from the attributes are known again when the attributes are.
         self._fingerprints = fingerprints(x) if links is None and method.reads_links else None
-        links = nearest_neighbors(x, self.knn, self.knn_metric, team) if links is None else links
+        home = self._home(device)
+        if links is None:
+            links = nearest_neighbors(x, self.knn, self.knn_metric, team, home)
         graph = _graph(x, links, self.backend, device, team)
         record = train(method, graph, schedule, rng)
         record.seconds["pretrain"] += recipe_seconds
@@ -130,8 +134,8 @@ class Published(OnAttributes):
         self._design = {"parameters": deepcopy(settings), "n_attributes": x.shape[1]}
 
         def recluster(nodes: np.ndarray) -> np.ndarray:
-            z = torch.from_numpy(team.picked(result.embedding, nodes))
-            return torch.cdist(z, kmeans(z, count, self.n_init, seed(rng))).argmin(dim=1).numpy()
+            z = to_device(team.picked(result.embedding, nodes), home)
+            return to_host(torch.cdist(z, kmeans(z, count, self.n_init, seed(rng))).argmin(dim=1))
 
         return Fitted(result, links, record, candidates, recluster, doubts)
 

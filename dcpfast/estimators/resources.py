@@ -73,7 +73,7 @@ def choose_batch_size(
     """
     on_gpu, given = device.type == "cuda", settings.get("batch_size")
     room = -team.max(-memory.available() // team.local_size)  # the least that any rank has
-    gpu_room = -team.max(-_free_on(device)) if on_gpu else 0
+    gpu_room = -team.max(-memory.free_on(device)) if on_gpu else 0
     choices = [given if given and given < sizes.nodes else None]
     if not (given or load) and settings["backend"] == "native":
         choices += [size for size in _BATCH_SIZES if size < sizes.nodes]
@@ -90,9 +90,3 @@ def choose_batch_size(
     remedy = f"{gpu.remedy}{smaller} Or use the device 'cpu'."
     memory.require_of(gpu_room, gpu.n_bytes, f"{what.rstrip(',')}, on '{device}',", remedy)
     return size and int(size)
-
-
-def _free_on(gpu: torch.device) -> int:
-    """What torch's allocator has cached is free to this process too."""
-    cached = torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
-    return torch.cuda.mem_get_info(gpu)[0] + cached

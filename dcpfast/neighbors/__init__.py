@@ -1,9 +1,13 @@
 """The nearest-neighbor graph, for data that comes without links."""
 
+from functools import partial
+
 import numpy as np
 import scipy.sparse as sp
+import torch
 from sklearn.utils.extmath import row_norms
 
+from dcpfast.devices import HOST
 from dcpfast.graph import Attributes
 from dcpfast.neighbors import exact
 from dcpfast.neighbors.twins import search_without_crowds
@@ -11,13 +15,17 @@ from dcpfast.preprocessing import undirected
 from dcpfast.team import ALONE, Team
 
 EXACT_ROWS = 100_000  # up to here, comparing all pairs takes less time than training does
+EXACT_ROWS_ON_GPU = 2_000_000  # and up to here, less than the approximate search on the host
 _LARGEST = 2.0**40  # float32 holds the squares of values this large, and of far smaller ones
 
 
-def nearest_neighbors(x: Attributes, k: int, metric: str, team: Team = ALONE) -> sp.csr_array:
+def nearest_neighbors(
+    x: Attributes, k: int, metric: str, team: Team = ALONE, device: torch.device = HOST
+) -> sp.csr_array:
     """Link each node to the k others nearest to it, or to all others if they are fewer."""
     if team.size > 1:  # all ranks search, so that none has to wait for longer than it may
-        return team.agreed(nearest_neighbors(team.gathered(x), k, metric))[team.span(x.shape[0])]
+        links = nearest_neighbors(team.gathered(x), k, metric, device=device)
+        return team.agreed(links)[team.span(x.shape[0])]
     n_nodes = x.shape[0]
     if n_nodes == 1:
         return sp.csr_array((1, 1))
@@ -25,10 +33,10 @@ def nearest_neighbors(x: Attributes, k: int, metric: str, team: Team = ALONE) ->
     cosine = metric == "cosine" or (metric == "auto" and sp.issparse(x))
     x = x.astype(np.float64)
     x = _standardized(_directions(x) if cosine else x)
-    chosen = search_without_crowds(_search, x, k).ravel()
+    chosen = search_without_crowds(partial(_search, device=device), x, k).ravel()
     choosers = np.repeat(np.arange(n_nodes), k)
     listed = sp.coo_array((np.ones(len(chosen)), (choosers, chosen)), shape=(n_nodes, n_nodes))
-    return undirected(listed, n_nodes)
+    return undirected(listed, n_nodes, device)
 
 
 def _directions(x: Attributes) -> Attributes:
@@ -52,11 +60,11 @@ def _standardized(x: Attributes) -> Attributes:
     return x
 
 
-def _search(x: Attributes, k: int) -> np.ndarray:
+def _search(x: Attributes, k: int, device: torch.device) -> np.ndarray:
     if exact.suits_a_tree(x):
         return exact.by_tree(x, k)
-    if x.shape[0] > EXACT_ROWS:
+    if x.shape[0] > (EXACT_ROWS if device.type == "cpu" else EXACT_ROWS_ON_GPU):
         from dcpfast.neighbors.approximate import by_descent  # only now, to spare faiss's import
 
         return by_descent(x, k)
-    return exact.by_all_pairs(x, k)
+    return exact.by_all_pairs(x, k, device)

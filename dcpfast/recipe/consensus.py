@@ -8,8 +8,9 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
+from dcpfast.adjacency import Adjacency
+from dcpfast.devices import argmax, to_device, to_host
 from dcpfast.kmeans import kmeans, kmeans_runs
-from dcpfast.links import by_entry
 from dcpfast.recipe.mixture import Mixture, fit_mixture
 from dcpfast.recipe.rows import nearest, own_sample, sample, seed, unit
 from dcpfast.team import ALONE, Team
@@ -28,30 +29,31 @@ class Sample:
 
     def __init__(
         self,
-        z: np.ndarray,
-        links: sp.csr_array,
+        z: Tensor,
+        links: Adjacency,
         n_clusters: int,
         rng: np.random.Generator,
         team: Team,
     ) -> None:
         self.rows = sample(team.sum(len(z)), max(_ROWS, _ROWS_PER_CLUSTER * n_clusters), rng)
-        self.z = torch.from_numpy(team.picked(z, self.rows))
+        self.z = team.picked(z, self.rows)
         own = team.span(len(z))
-        is_upper = links.indices > by_entry(links, np.arange(own.start, own.stop, dtype=np.int32))
-        some = own_sample(np.flatnonzero(is_upper), _LINKS, rng, team)
-        sources = own.start + links.indptr.searchsorted(some, side="right") - 1
-        ends = team.gathered(np.column_stack([sources, links.indices[some]]))
-        nodes, self._ends = np.unique(ends.T.ravel(), return_inverse=True)
-        self._linked, self._weights = team.picked(z, nodes), team.gathered(links.data[some])
-        self._directions = unit(self._linked) if len(nodes) else self._linked
+        own_nodes = torch.arange(own.start, own.stop, dtype=torch.int32, device=z.device)
+        sources = links.by_entry(own_nodes)
+        some = own_sample((links.columns > sources).nonzero()[:, 0], _LINKS, rng, team)
+        ends = team.gathered(torch.stack([sources[some], links.columns[some]], dim=1))
+        nodes, self._ends = map(to_host, ends.T.flatten().unique(return_inverse=True))
+        self._linked = team.picked(z, nodes)
+        self._weights = team.gathered(to_host(links.weights[some]))
+        self._directions = unit(self._linked)
 
-    def shares_between(self, centers: np.ndarray) -> np.ndarray:
+    def shares_between(self, centers: Tensor) -> np.ndarray:
         """Return the share of the links' weight between the pieces around each two centers."""
         return self._shares(nearest(self._directions, centers), len(centers))
 
     def are_apart(self, mixture: Mixture) -> bool:
         """Whether each of its clusters keeps nearly all of its links to itself."""
-        clusters = mixture.logits(torch.from_numpy(self._linked)).numpy().argmax(axis=0)
+        clusters = argmax(mixture.logits(self._linked), dim=0)
         shares = self._shares(clusters, len(mixture.means))
         return bool((shares.diagonal() > _APART * shares.sum(axis=1)).all())
 
@@ -62,12 +64,12 @@ class Sample:
 
 
 def read_out(
-    z: np.ndarray,
-    links: sp.csr_array,
+    z: Tensor,
+    links: Adjacency,
     n_clusters: int,
     n_init: int,
     rng: np.random.Generator,
-    positions: np.ndarray | None = None,
+    positions: Tensor | None = None,
     team: Team = ALONE,
 ) -> Mixture:
     """Return the mixture of the clusters on which the best of `n_init` restarts agree.
@@ -84,14 +86,14 @@ def read_out(
     starts = _starts(some, n_clusters, n_init, rng)
     if positions is not None:
         positions = team.picked(positions, some.rows)
-        centers = kmeans(torch.from_numpy(positions), n_clusters, n_init, seed(rng))
-        starts.append(nearest(positions, centers.numpy()))
+        centers = kmeans(positions, n_clusters, n_init, seed(rng))
+        starts.append(nearest(positions, centers))
     blocks = np.array_split(
         starts, min(len(starts), 1 + len(starts) * n_clusters * len(some.z) // _BLOCK)
     )
-    fits = [fit_mixture(some.z, _indicators(block, n_clusters), _EM_STEPS) for block in blocks]
-    found = np.vstack([fit.logits(some.z).numpy().argmax(axis=1) for fit in fits])
-    merits = np.hstack([fit.merit(some.z).numpy() for fit in fits])
+    fits = [_fitted(some.z, block, n_clusters, _EM_STEPS) for block in blocks]
+    found = np.vstack([argmax(fit.logits(some.z), dim=1) for fit in fits])
+    merits = np.hstack([to_host(fit.merit(some.z)) for fit in fits])
     ranking = np.lexsort((-merits, -np.array([_filled(clusters) for clusters in found])))
     if positions is not None:
         each = (Mixture(*parts) for fit in fits for parts in zip(*fit, strict=True))
@@ -99,14 +101,13 @@ def read_out(
         ranking = ranking[apart[ranking]] if apart.any() else ranking
     voters = found[ranking[: math.ceil(_VOTING * n_init)]]
     voted, likeliest, first = (
-        fit_mixture(some.z, _indicators(clusters, n_clusters), 0)
+        _fitted(some.z, clusters, n_clusters, 0)
         for clusters in (_vote(voters, n_clusters), voters[0], starts[0])
     )
-    points = torch.from_numpy(z)
-    shares = team.agreed(voted).logits(points).softmax(dim=0)
-    choices = fit_mixture(points, shares, _LAST_STEPS - 1, team), voted, likeliest, first
+    shares = team.agreed(voted).logits(z).softmax(dim=0)
+    choices = fit_mixture(z, shares, _LAST_STEPS - 1, team), voted, likeliest, first
     return team.agreed(
-        max(choices, key=lambda mixture: _filled(mixture.logits(some.z).numpy().argmax(axis=0)))
+        max(choices, key=lambda mixture: _filled(argmax(mixture.logits(some.z), dim=0)))
     )
 
 
@@ -118,15 +119,15 @@ def _starts(
     some: Sample, n_clusters: int, n_init: int, rng: np.random.Generator
 ) -> list[np.ndarray]:
     """k-means cuts large clusters and joins small ones. So it cuts more, and the links join."""
-    directions = unit(some.z.numpy())
+    directions = unit(some.z)
     starts: list[np.ndarray] = []
     for place, split in enumerate(_SPLITS[:n_init]):
         n_pieces = min(round(split * n_clusters), len(directions))
         n_runs = len(range(place, n_init, len(_SPLITS)))
-        runs = kmeans_runs(torch.from_numpy(directions), n_pieces, n_runs, _KMEANS_STEPS, seed(rng))
-        for centers in runs.numpy():
+        runs = kmeans_runs(directions, n_pieces, n_runs, _KMEANS_STEPS, seed(rng))
+        for centers in runs:
             power = _POWERS[len(starts) % len(_POWERS)]
-            groups = _merged(some.shares_between(centers), centers, n_clusters, power)
+            groups = _merged(some.shares_between(centers), to_host(centers), n_clusters, power)
             starts.append(groups[nearest(directions, centers)])
     return starts
 
@@ -164,5 +165,7 @@ def _vote(voters: np.ndarray, n_clusters: int) -> np.ndarray:
     return votes.argmax(axis=1)
 
 
-def _indicators(clusters: np.ndarray, n_clusters: int) -> Tensor:
-    return (torch.from_numpy(clusters)[..., None, :] == torch.arange(n_clusters)[:, None]).float()
+def _fitted(z: Tensor, clusters: np.ndarray, n_clusters: int, steps: int) -> Mixture:
+    """Run EM from each row of clusters."""
+    numbers = torch.arange(n_clusters, device=z.device)[:, None]
+    return fit_mixture(z, (to_device(clusters, z.device)[..., None, :] == numbers).float(), steps)

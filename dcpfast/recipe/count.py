@@ -4,8 +4,10 @@ import math
 from typing import TypedDict
 
 import numpy as np
-import scipy.sparse as sp
+from torch import Tensor
 
+from dcpfast.adjacency import Adjacency
+from dcpfast.quality import silhouette
 from dcpfast.recipe.consensus import Sample
 from dcpfast.recipe.rows import nearest, unit
 from dcpfast.recipe.structure import quick_centers
@@ -23,7 +25,7 @@ class Candidate(TypedDict):
 
 
 def rank_counts(
-    z: np.ndarray, links: sp.csr_array, most: int, rng: np.random.Generator, team: Team = ALONE
+    z: Tensor, links: Adjacency, most: int, rng: np.random.Generator, team: Team = ALONE
 ) -> list[Candidate]:
     """Score k-means on the embedding for counts from 2 to `most`, and return the best first.
 
@@ -32,7 +34,7 @@ def rank_counts(
     n = team.sum(len(z))
     most = min(most, n, max(2, n // _FEWEST_MEMBERS))
     some = Sample(z, links, most, rng, team)
-    directions = unit(some.z.numpy())
+    directions = unit(some.z)
 
     def weigh(k: int) -> Candidate:
         centers, _ = quick_centers(directions, k, rng)
@@ -52,16 +54,11 @@ def rank_counts(
     return team.agreed(sorted(candidates, key=lambda candidate: -candidate["score"]))
 
 
-def _cosine_silhouette(directions: np.ndarray, clusters: np.ndarray) -> float:
-    """In linear time: a row's mean cosine with a cluster is its product with the cluster's mean."""
-    _, clusters, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
-    if len(sizes) < 2:
-        return 0.0
-    rows = np.arange(len(directions))
-    sums = sp.csr_array((np.ones(len(rows)), (clusters, rows))) @ directions
-    distances = (1 - directions @ sums.T / sizes).clip(min=0)
-    peers = sizes[clusters] - 1
-    own = distances[rows, clusters] * (peers + 1) / peers.clip(min=1)
-    distances[rows, clusters] = np.inf
-    other = distances.min(axis=1)
-    return float(((other - own) / np.maximum(own, other).clip(min=1e-12) * (peers > 0)).mean())
+def _cosine_silhouette(directions: Tensor, clusters: np.ndarray) -> float:
+    """In linear time: a row's cosines with a cluster add up to its product with their sum."""
+    u = directions.double()
+
+    def distance_sums(members: Tensor) -> Tensor:
+        return (members.sum(dim=0) - u @ (u.T @ members)).clamp_(min=0)
+
+    return silhouette(distance_sums, clusters, u.device)

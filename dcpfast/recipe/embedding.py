@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 import torch
-from sklearn.utils.extmath import row_norms
+from torch import Tensor
+from torch.linalg import vector_norm
 
+from dcpfast.adjacency import Adjacency
+from dcpfast.devices import HOST, to_device, to_host
 from dcpfast.distributed import ops_for
 from dcpfast.graph import Graph
 from dcpfast.methods.auto import Auto
@@ -21,14 +23,15 @@ from dcpfast.trainer import Record, Schedule, check_embedding, train
 EPOCHS, LEARNING_RATE, HIDDEN, TAU = 50, 1e-3, (256,), 0.25
 CODE_WIDTH, _WIDEST_CODE, _EMBEDDING_WIDTH = 16, 128, 24  # the least; each grows with K
 _SAMPLED_ROWS = 50_000
-_HOST, _MOST_ON_GPU = torch.device("cpu"), 2**20  # more new nodes are smoothed on the host
+_MOST_ON_GPU = 2**20  # more new nodes are reduced and smoothed on the host
 
 
 @dataclass(frozen=True)
 class Training:
     schedule: Schedule
     backend: str
-    device: torch.device
+    device: torch.device  # of the network
+    home: torch.device  # of the arrays of all nodes
     hidden: tuple[int, ...] = HIDDEN
     tau: float = TAU
     title: str = "training"
@@ -46,12 +49,13 @@ class Embedder(NamedTuple):
     method: Auto
     components: Principal
 
-    def apply(self, h: np.ndarray, links: sp.csr_array) -> np.ndarray:
-        graph = Graph(
-            h, links, self.method.encoder.weight.device if len(h) <= _MOST_ON_GPU else _HOST
-        )
+    def home(self, n_nodes: int) -> torch.device:
+        return self.method.encoder.weight.device if n_nodes <= _MOST_ON_GPU else HOST
+
+    def apply(self, h: Tensor, links: Adjacency) -> Tensor:
+        graph = Graph(h, links, h.device)
         inputs = mixed(graph, self.smoothing, self.method.ops.spmm)
-        inputs -= self.origin
+        inputs -= to_device(self.origin, h.device)
         inputs *= self.scale
         graph = graph.with_attributes(inputs)
         codes = _embedded(self.method, graph, self.smoothing, "for these rows")
@@ -59,21 +63,21 @@ class Embedder(NamedTuple):
 
 
 def fit_embedder(
-    h: np.ndarray,
-    links: sp.csr_array,
+    h: Tensor,
+    links: Adjacency,
     width: int,
     smoothing: Smoothing,
     training: Training,
     rng: np.random.Generator,
-) -> tuple[Embedder, np.ndarray, Record]:
+) -> tuple[Embedder, Tensor, Record]:
     """Also return the embedding of the unit rows h, and the record of the training."""
     team, schedule = training.team, training.schedule
-    graph = Graph(h, links, _HOST if schedule.batch_size else training.device, team)
+    graph = Graph(h, links, h.device, team)
     inputs = mixed(graph, smoothing, ops_for(team, BACKENDS[training.backend]).spmm)
     origin = viewpoint(own_sample(inputs, _SAMPLED_ROWS, rng, team), team)
     inputs -= origin
-    n, squares = team.sum(len(inputs)), team.sum(float(row_norms(inputs, True).sum(dtype=float)))
-    scale = math.sqrt(n / (squares or math.inf))
+    squares = team.sum(float(vector_norm(inputs, dim=1).square_().sum(dtype=torch.float64)))
+    scale = math.sqrt(team.sum(len(inputs)) / (squares or math.inf))
     inputs *= scale
     graph = graph.with_attributes(inputs)
 
@@ -86,18 +90,21 @@ def fit_embedder(
         backend=training.backend,
         generator=torch.Generator().manual_seed(int(rng.integers(2**63))),
     ).to(training.device)
+    # Batches are picked from an array on the host.
+    held = to_host(inputs) if schedule.batch_size else inputs
     record = train(
-        method, graph.with_attributes(inputs, training.device), schedule, rng, training.title
+        method, graph.with_attributes(held, training.device), schedule, rng, training.title
     )
 
     when = f"after epoch {schedule.epochs} of {training.title}"
     codes = _embedded(method, graph, smoothing, when)
     components = Principal.of(codes, max(_EMBEDDING_WIDTH, width), team)
-    return Embedder(smoothing, origin, scale, method, components), components.apply(codes), record
+    embedder = Embedder(smoothing, to_host(origin), scale, method, components)
+    return embedder, components.apply(codes), record
 
 
 @torch.no_grad()
-def _embedded(method: Auto, graph: Graph, smoothing: Smoothing, when: str) -> np.ndarray:
+def _embedded(method: Auto, graph: Graph, smoothing: Smoothing, when: str) -> Tensor:
     encoder = method.encoder
     codes = graph.by_blocks(method.joined_codes, encoder.mlp.width, encoder.weight.device)
     check_embedding(codes, when)

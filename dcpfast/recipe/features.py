@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
+import torch
+from torch import Tensor
 
+from dcpfast.adjacency import Adjacency
+from dcpfast.devices import to_host
 from dcpfast.graph import Attributes
-from dcpfast.links import reweighted
 from dcpfast.neighbors import nearest_neighbors
 from dcpfast.recipe.reduction import Lift, Reduction
 from dcpfast.recipe.rows import Principal, unit
@@ -26,36 +28,43 @@ class Features(NamedTuple):
 
     @staticmethod
     def fit(
-        x: Attributes, knn: int, metric: str, rng: np.random.Generator, team: Team
-    ) -> tuple["Features", np.ndarray]:
-        """Also return the reduced rows of x."""
-        reduction = Reduction.of(x, rng, team=team)
-        rows = reduction.apply(x)
+        x: Attributes,
+        knn: int,
+        metric: str,
+        rng: np.random.Generator,
+        device: torch.device,
+        team: Team,
+    ) -> tuple["Features", Tensor]:
+        """Also return the reduced rows of x, on the device."""
+        reduction = Reduction.of(x, rng, device, team=team)
+        rows = reduction.apply(x, device)
         if metric == "auto":
             metric = "cosine" if reduction.origin is None else "euclidean"
         leading = Principal.of(rows, _SEARCHED_WIDTH, team)
         return Features(reduction, Lift.if_needed(rows, rng, team), leading, knn, metric), rows
 
-    def directions(self, rows: np.ndarray) -> np.ndarray:
+    def directions(self, rows: Tensor) -> Tensor:
         return unit(self.lift.apply(rows) if self.lift else rows)
 
     def graph(
-        self, rows: np.ndarray, links: sp.csr_array | None, share: float, team: Team = ALONE
-    ) -> sp.csr_array:
+        self, rows: Tensor, links: Adjacency | None, share: float, team: Team = ALONE
+    ) -> Adjacency:
         """Mix the links, which get this share of the weight, with nearest neighbors."""
         if links is not None and share == 1:
             return with_unit_weights(links, team)
-        neighbors = nearest_neighbors(self.leading.apply(rows), self.knn, self.metric, team)
+        points, device = to_host(self.leading.apply(rows)), rows.device
+        neighbors = nearest_neighbors(points, self.knn, self.metric, team, device)
         if links is None or not (entries := team.sum(links.nnz)) or not share:
-            return neighbors
-        mixed = with_unit_weights(links, team) * (share / entries)
-        return with_unit_weights(mixed + neighbors * ((1 - share) / team.sum(neighbors.nnz)), team)
+            return Adjacency.of(neighbors, device)
+        mixed = with_unit_weights(links, team).to_scipy() * (share / entries)
+        mixed += neighbors * ((1 - share) / team.sum(neighbors.nnz))
+        return with_unit_weights(Adjacency.of(mixed, device), team)
 
 
-def with_unit_weights(links: sp.csr_array, team: Team = ALONE) -> sp.csr_array:
+def with_unit_weights(links: Adjacency, team: Team = ALONE) -> Adjacency:
     """Scale the weights to a mean of 1, which is that of the self-loop that each node gets."""
-    if not team.sum(np.count_nonzero(links.data != 1)):
+    if links.is_unweighted(team):
         return links
-    weights = links.data / team.max(float(links.data.max(initial=0)))
+    weights = links.weights / links.heaviest(team)
     weights /= team.sum(float(weights.sum())) / team.sum(links.nnz)
-    return reweighted(links, weights)
+    return links.reweighted(weights)

@@ -14,10 +14,10 @@ _SPREAD = 0.5
 
 
 def guide_from(recipe: Recipe, width: int, device: torch.device, team: Team) -> Guide:
-    means = recipe.mixture.means.numpy()
-    centers = Principal.of(means, width).apply(means)
+    means = recipe.mixture.means
+    centers = Principal.of(means, width).apply(means).numpy()
     centers *= _SPREAD / (np.sqrt(np.square(centers).sum(axis=1).mean()) or 1)
     centers = np.pad(centers, ((0, 0), (0, width - centers.shape[1])))
-    clusters = team.gathered(recipe.soft_assignments(recipe.embedding).argmax(axis=1))
+    clusters = team.gathered(recipe.clusters(torch.from_numpy(recipe.embedding)))
     targets = (clusters[:, None] == np.arange(len(means))).astype(np.float32)
     return Guide(torch.tensor(targets, device=device), torch.tensor(centers, device=device))

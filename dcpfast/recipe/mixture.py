@@ -3,11 +3,10 @@ sizes, and discount the directions along which all clusters spread."""
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from dcpfast.mapped import row_blocks
+from dcpfast.devices import blocks
 from dcpfast.team import ALONE, Team
 
 _RIDGE = 0.6  # added to the covariance, as a share of its mean variance
@@ -24,20 +23,23 @@ class Mixture(NamedTuple):
     offsets: Tensor  # (..., K)
     shared: Tensor  # (...): the mean over the fitted points of what `logits` leaves out
 
+    def to(self, device: torch.device) -> "Mixture":
+        return Mixture(*(part.to(device) for part in self))
+
     def logits(self, z: Tensor) -> Tensor:
         """Return (..., K, N) log joint densities, less a term that all clusters share."""
         return (self.weights @ z.T).add_(self.offsets[..., None])
 
-    def soft_assignments(self, z: np.ndarray) -> np.ndarray:
+    def soft_assignments(self, z: Tensor) -> Tensor:
         """Return (N, K) shares that fall with the square of the log odds against a cluster.
 
         Smoothing makes the posterior itself so sure that most nodes would tie at 1.
         """
-        q = np.empty((len(z), len(self.means)), z.dtype)
-        for rows in row_blocks(q):
-            logits = self.logits(torch.from_numpy(z[rows]))
+        q = z.new_empty(len(z), len(self.means))
+        for rows in blocks(q):
+            logits = self.logits(z[rows])
             odds = (1 + (logits.amax(dim=0) - logits) / 2) ** -2
-            q[rows] = (odds / odds.sum(dim=0)).T.numpy()
+            q[rows] = (odds / odds.sum(dim=0)).T
         return q
 
     def merit(self, z: Tensor) -> Tensor:
@@ -68,7 +70,7 @@ def _estimate(z: Tensor, shares: Tensor, moments: Tensor, n: int, team: Team) ->
     covariance = moments - means.mT @ (priors[..., None] * means)
     variances = covariance.diagonal(dim1=-2, dim2=-1)
     variances += _RIDGE * variances.mean(dim=-1, keepdim=True) + _FLOOR * moments.trace() + _TINY
-    precision = torch.linalg.inv(covariance)
+    precision = torch.linalg.inv_ex(covariance).inverse  # `inv` would wait for a GPU
     weights = means @ precision
     offsets = priors.log() - (weights * means).sum(dim=-1) / 2
     shared = (precision.logdet() - (precision * moments).sum(dim=(-2, -1))) / 2

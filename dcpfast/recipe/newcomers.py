@@ -4,8 +4,12 @@ import warnings
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 from sklearn.neighbors import NearestNeighbors
+from torch import Tensor
 
+from dcpfast.adjacency import Adjacency
+from dcpfast.devices import to_device, to_host
 from dcpfast.graph import Attributes
 from dcpfast.recipe.features import with_unit_weights
 from dcpfast.recipe.pipeline import Recipe
@@ -17,7 +21,7 @@ _SAME = 1e-5  # the distance, as a share of the rows' spread, that rounding can 
 _REACH = 3  # links from a fitted node within which a new one gets coordinates
 
 
-def by_attributes(recipe: Recipe, x: Attributes | None) -> np.ndarray:
+def by_attributes(recipe: Recipe, x: Attributes | None) -> Tensor:
     """Place rows that come without links.
 
     A fitted node's twin takes its place. Any other row takes the mean of the fitted nodes most
@@ -33,33 +37,35 @@ def by_attributes(recipe: Recipe, x: Attributes | None) -> np.ndarray:
         )
     rows, place = recipe.features.reduction.apply(x), recipe.features.leading.apply
     search = NearestNeighbors(n_neighbors=min(_NEIGHBORS, len(recipe.rows)))
-    search.fit(place(recipe.rows).astype(np.float64))
-    distances, found = search.kneighbors(place(rows).astype(np.float64))
+    search.fit(to_host(place(to_device(recipe.rows, rows.device)).double()))
+    distances, found = search.kneighbors(to_host(place(rows).double()))
     twins = distances <= _SAME * np.sqrt(recipe.features.leading.variances.sum())
     has_twin = twins.any(axis=1, keepdims=True)
     weights = np.where(has_twin, twins, 1 / (distances + twins))
     weights = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
     starts, shape = np.arange(len(rows) + 1) * found.shape[1], (len(rows), len(recipe.rows))
     z = sp.csr_array((weights.ravel(), found.ravel(), starts), shape) @ recipe.embedding
-    if recipe.sources != ONLY["both"]:
-        return z
-    no_links = sp.csr_array((len(rows), len(rows)))
-    isolated = recipe.embedder.apply(recipe.features.directions(rows), no_links)
-    return np.where(has_twin, z, (z + isolated) / 2)
+    if recipe.sources == ONLY["both"]:
+        h = recipe.features.directions(rows).to(recipe.embedder.home(len(rows)))
+        no_links = Adjacency.of(sp.csr_array((len(h), len(h))), h.device)
+        z = np.where(has_twin, z, (z + to_host(recipe.embedder.apply(h, no_links))) / 2)
+    return torch.from_numpy(z)
 
 
-def by_links(recipe: Recipe, x: Attributes | None, links: sp.csr_array, joined: bool) -> np.ndarray:
+def by_links(recipe: Recipe, x: Attributes | None, links: sp.csr_array, joined: bool) -> Tensor:
     """Embed all nodes of a graph. If `joined`, the fitted nodes come first, and x lacks them."""
+    device = recipe.embedder.home(links.shape[0])
+    graph = Adjacency.of(links, device)
     if recipe.coordinates is not None:
-        links = with_unit_weights(links)
-        coordinates = _spread(recipe.coordinates, links)
-        return recipe.embedder.apply(coordinates, links) * coordinates.any(axis=1, keepdims=True)
+        graph = with_unit_weights(graph)
+        coordinates = to_device(_spread(recipe.coordinates, graph.to_scipy()), device)
+        return recipe.embedder.apply(coordinates, graph) * coordinates.any(dim=1, keepdim=True)
     assert recipe.features is not None
     assert recipe.rows is not None
     assert x is not None
-    rows = recipe.features.reduction.apply(x)
-    rows = np.vstack([recipe.rows, rows]) if joined else rows
-    graph = recipe.features.graph(rows, links, recipe.sources.link_share)
+    rows = recipe.features.reduction.apply(x, device)
+    rows = torch.cat([to_device(recipe.rows, device), rows]) if joined else rows
+    graph = recipe.features.graph(rows, graph, recipe.sources.link_share)
     return recipe.embedder.apply(recipe.features.directions(rows), graph)
 
 
@@ -67,5 +73,5 @@ def _spread(coordinates: np.ndarray, links: sp.csr_array) -> np.ndarray:
     n = len(coordinates)
     rows = np.pad(coordinates, ((0, links.shape[0] - n), (0, 0)))
     for _ in range(_REACH if len(rows) > n else 0):
-        rows[n:] = unit(links[n:] @ rows)
+        rows[n:] = unit(torch.from_numpy(links[n:] @ rows)).numpy()
     return rows

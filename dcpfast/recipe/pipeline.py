@@ -6,7 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+import torch
+from torch import Tensor
 
+from dcpfast.adjacency import Adjacency
+from dcpfast.devices import HOST, argmax, to_device, to_host
 from dcpfast.graph import Attributes
 from dcpfast.recipe.consensus import read_out
 from dcpfast.recipe.count import Candidate, rank_counts
@@ -25,7 +29,7 @@ _GUESSED_CLUSTERS = 8  # for the evidence, until there is a count
 
 @dataclass(frozen=True)
 class Recipe:
-    """What a fit leaves, for the fitted nodes and for new ones."""
+    """What a fit leaves, for the fitted nodes and for new ones. Only the network is on a GPU."""
 
     features: Features | None
     sources: Sources
@@ -35,19 +39,23 @@ class Recipe:
     coordinates: np.ndarray | None  # the spectral ones, on links alone
     embedding: np.ndarray
 
-    def soft_assignments(self, z: np.ndarray) -> np.ndarray:
+    def soft_assignments(self, z: Tensor) -> Tensor:
         """On links alone, a zero row is a node that no link places. It gets the clusters' sizes."""
-        q = self.mixture.soft_assignments(z)
+        mixture = self.mixture.to(z.device)
+        q = mixture.soft_assignments(z)
         if self.coordinates is not None:
-            q[~z.any(axis=1)] = self.mixture.priors.numpy()
+            q[~z.any(dim=1)] = mixture.priors
         return q
+
+    def clusters(self, z: Tensor) -> np.ndarray:
+        return argmax(self.soft_assignments(z), dim=1)
 
 
 class _Embedded(NamedTuple):
     embedder: Embedder
-    z: np.ndarray
+    z: Tensor
     record: Record
-    coordinates: np.ndarray | None
+    coordinates: Tensor | None
 
 
 class Pipeline:
@@ -71,12 +79,16 @@ class Pipeline:
     ) -> None:
         self._seed, self._training, self._use = int(rng.integers(2**63)), training, use
         self._team = team = training.team
-        self._links = None if links is None else with_unit_weights(links, team)
+        self._links = None
+        if links is not None:
+            self._links = with_unit_weights(Adjacency.of(links, training.home), team)
         self._features, self._rows, self._h = None, None, None
         self._trained: dict[int, _Embedded] = {}
         if x is not None:
-            self._features, self._rows = Features.fit(x, knn, knn_metric, self._rng(0), team)
-            high, low = team.max(np.stack([self._rows.max(axis=0), -self._rows.min(axis=0)]))
+            self._features, self._rows = Features.fit(
+                x, knn, knn_metric, self._rng(0), training.home, team
+            )
+            high, low = team.max(torch.stack([self._rows.amax(dim=0), -self._rows.amin(dim=0)]))
             if links is None or (high > -low).any():
                 self._h = self._features.directions(self._rows)
         if use in ("both", "attributes") and self._h is None:
@@ -95,8 +107,9 @@ class Pipeline:
         return self.evidence.sources() if self._use == "auto" else ONLY[self._use]
 
     @cached_property
-    def graph(self) -> sp.csr_array:
+    def graph(self) -> Adjacency:
         if self._features is None or self._rows is None:
+            assert self._links is not None
             return self._links
         return self._features.graph(self._rows, self._links, self.sources.link_share, self._team)
 
@@ -116,22 +129,25 @@ class Pipeline:
         """Return the numbers of clusters up to `most`, the best first."""
 
         def ranked(n_clusters: int) -> list[Candidate]:
-            z, graph = self._placed(self._embedded(n_clusters), np.arange(self.graph.shape[1]), 2)
+            z, graph = self._placed(self._embedded(n_clusters), np.arange(self.graph.n_nodes), 2)
             return rank_counts(z, graph, most, self._rng(2), self._team)
 
         found = (narrow := ranked(1))[0]["n_clusters"]
         return ranked(2 * found) if found > code_width(1) else narrow
 
-    def fit(self, n_clusters: int) -> tuple[Recipe, Record]:
+    def fit(self, n_clusters: int) -> tuple[Recipe, Record, Tensor]:
+        """Also return the embedding where it was computed, in memory of its own."""
         embedder, z, record, coordinates = self._embedded(n_clusters)
-        mixture = self._read_out(np.arange(self.graph.shape[1]), n_clusters, self._rng(3))
-        recipe = Recipe(self._features, self.sources, embedder, mixture, self._rows, coordinates, z)
-        return recipe, record
+        mixture = self._read_out(np.arange(self.graph.n_nodes), n_clusters, self._rng(3))
+        rows, spectral = (None if a is None else to_host(a) for a in (self._rows, coordinates))
+        fitted = self._features, self.sources, embedder, mixture.to(HOST)
+        return Recipe(*fitted, rows, spectral, to_host(z.clone())), record, z
 
     def recluster(self, nodes: np.ndarray, recipe: Recipe, rng: np.random.Generator) -> np.ndarray:
         """Read the clusters of some nodes out afresh, as if there were no others."""
         recipe = replace(recipe, mixture=self._read_out(nodes, len(recipe.mixture.means), rng))
-        return recipe.soft_assignments(self._team.picked(recipe.embedding, nodes)).argmax(axis=1)
+        z = self._team.picked(recipe.embedding, nodes)
+        return recipe.clusters(to_device(z, self._training.home))
 
     def _read_out(self, nodes: np.ndarray, n_clusters: int, rng: np.random.Generator) -> Mixture:
         z, graph = self._placed(self._embedded(n_clusters), nodes, n_clusters)
@@ -142,19 +158,19 @@ class Pipeline:
         return read_out(z, graph, n_clusters, n_init, rng, positions, self._team)
 
     def _held(self, nodes: np.ndarray) -> np.ndarray:
-        return self._team.held(nodes, self.graph.shape[0])
+        return self._team.held(nodes, self.graph.n_rows)
 
     def _placed(
         self, embedded: _Embedded, nodes: np.ndarray, fewest: int
-    ) -> tuple[np.ndarray, sp.csr_array]:
+    ) -> tuple[Tensor, Adjacency]:
         """Return the embedding and the graph of the nodes, less those that nothing places."""
         if embedded.coordinates is not None:
-            placed = nodes[self._team.gathered(np.count_nonzero(embedded.z, axis=1))[nodes] > 0]
+            placed = nodes[self._team.gathered(to_host(embedded.z.count_nonzero(dim=1)))[nodes] > 0]
             nodes = placed if len(placed) >= fewest else nodes
-        if len(nodes) == self.graph.shape[1]:
+        if len(nodes) == self.graph.n_nodes:
             return embedded.z, self.graph
         rows = self._held(nodes)
-        return embedded.z[rows], self.graph[rows][:, nodes]
+        return embedded.z[rows], self.graph.subgraph(rows, nodes)
 
     def _embedded(self, n_clusters: int) -> _Embedded:
         if (width := code_width(n_clusters)) not in self._trained:
@@ -162,11 +178,11 @@ class Pipeline:
             if h is None or not self.sources.uses_attributes:
                 coordinates = spectral_coordinates(self.graph, width, rng, self._team)
                 coordinates = without_fragments(coordinates, self.graph, self._team)
-                h = coordinates = unit(coordinates[self._team.span(self.graph.shape[0])])
+                h = coordinates = unit(coordinates[self._team.span(self.graph.n_rows)])
             embedder, z, record = fit_embedder(
                 h, self.graph, width, self.smoothing, self._training, rng
             )
             if coordinates is not None:
-                z[~coordinates.any(axis=1)] = 0
+                z[~coordinates.any(dim=1)] = 0
             self._trained = {width: _Embedded(embedder, z, record, coordinates)}
         return self._trained[width]

@@ -1,19 +1,22 @@
-"""Small operations on the rows of a dense array, which several steps share."""
+"""Small operations on the rows of a dense tensor, which several steps share."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import row_norms
+from torch import Tensor
+from torch.linalg import vector_norm
 
-from dcpfast.mapped import row_blocks, taken
+from dcpfast.devices import argmax, blocks, to_device, to_host
+from dcpfast.mapped import taken
 from dcpfast.team import ALONE, Team
 
 
-def unit(rows: np.ndarray) -> np.ndarray:
-    """Zero rows stay zero."""
-    return normalize(rows)
+def unit(rows: Tensor, out: Tensor | None = None) -> Tensor:
+    """Rows that are zero, or rounding errors, stay as they are."""
+    lengths = vector_norm(rows, dim=1, keepdim=True)
+    lengths.masked_fill_(lengths < 10 * torch.finfo(rows.dtype).eps, 1)
+    return torch.div(rows, lengths, out=out)
 
 
 def sample(n: int, most: int, rng: np.random.Generator) -> np.ndarray:
@@ -30,54 +33,54 @@ def seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**31))
 
 
-def nearest(rows: np.ndarray, centers: np.ndarray) -> np.ndarray:
-    return (np.square(centers).sum(axis=1) / 2 - product(rows, centers.T)).argmin(axis=1)
+def nearest(rows: Tensor, centers: Tensor) -> np.ndarray:
+    return argmax(torch.addmm(centers.square().sum(dim=1) / -2, rows, centers.T), dim=1)
 
 
-def product(a: Any, b: np.ndarray) -> np.ndarray:
-    """By torch, if both are dense: numpy's threads would spin against torch's afterwards."""
-    if not isinstance(a, np.ndarray):
-        return a @ b
-    return (torch.from_numpy(a) @ torch.from_numpy(b.astype(a.dtype, copy=False))).numpy()
+def mean(rows: Tensor, team: Team = ALONE) -> Tensor:
+    sums = rows.new_zeros(rows.shape[1], dtype=torch.float64)
+    for run in blocks(rows):
+        sums += rows[run].sum(dim=0, dtype=torch.float64)
+    return (team.sum(sums) / team.sum(len(rows))).to(rows.dtype)
 
 
-def mean(rows: np.ndarray, team: Team = ALONE) -> np.ndarray:
-    return (team.sum(rows.sum(axis=0, dtype=np.float64)) / team.sum(len(rows))).astype(rows.dtype)
-
-
-def viewpoint(rows: np.ndarray, team: Team = ALONE) -> np.ndarray:
+def viewpoint(rows: Tensor, team: Team = ALONE) -> Tensor:
     """An origin to take directions from: the mean of the rows, weighted by their distance from it.
 
     The plain mean lies inside a cluster that holds most rows, which then points every way.
     """
-    center, sums, total = mean(rows, team).astype(np.float64), np.zeros(rows.shape[1]), 0.0
-    for run in row_blocks(rows):
+    center = mean(rows, team).double()
+    sums, total = torch.zeros_like(center), 0.0
+    for run in blocks(rows):
         gaps = rows[run] - center
-        distances = row_norms(gaps)
-        sums, total = sums + product(distances, gaps), total + distances.sum()
-    return (center + team.sum(sums) / (team.sum(total) or 1)).astype(rows.dtype)
+        distances = vector_norm(gaps, dim=1)
+        sums, total = sums + distances @ gaps, total + float(distances.sum())
+    return (center + team.sum(sums) / (team.sum(total) or 1)).to(rows.dtype)
 
 
 class Principal(NamedTuple):
-    """Principal components, the largest first."""
+    """Principal components, the largest first. Like all that is fitted, they stay on the host."""
 
     origin: np.ndarray
     axes: np.ndarray  # (columns, components)
     variances: np.ndarray
 
     @staticmethod
-    def of(rows: np.ndarray, width: int, team: Team = ALONE) -> "Principal":
-        origin, scatter = mean(rows, team), np.zeros((rows.shape[1],) * 2)
-        for run in row_blocks(rows):
+    def of(rows: Tensor, width: int, team: Team = ALONE) -> "Principal":
+        origin = mean(rows, team)
+        scatter = rows.new_zeros(len(origin), len(origin), dtype=torch.float64)
+        for run in blocks(rows):
             centered = rows[run] - origin
-            scatter += product(centered.T, centered)
-        covariance = torch.from_numpy(team.sum(scatter) / team.sum(len(rows)))
-        variances, axes = team.agreed([part.numpy() for part in torch.linalg.eigh(covariance)])
-        axes = np.ascontiguousarray(axes[:, ::-1][:, :width], rows.dtype)
-        return Principal(origin, axes, variances[::-1][:width].clip(min=0))
+            scatter += centered.T @ centered
+        covariance = team.sum(scatter.cpu()) / team.sum(len(rows))
+        variances, axes = team.agreed([part.flip(-1) for part in torch.linalg.eigh(covariance)])
+        axes = axes[:, :width].to(rows.dtype).contiguous()
+        return Principal(*map(to_host, (origin, axes, variances[:width].clamp(min=0))))
 
-    def apply(self, rows: np.ndarray) -> np.ndarray:
-        out = np.empty((len(rows), self.axes.shape[1]), np.result_type(rows, self.origin))
-        for run in row_blocks(rows):
-            out[run] = product(rows[run] - self.origin, self.axes)
+    def apply(self, rows: Tensor) -> Tensor:
+        origin = to_device(self.origin, rows.device)
+        axes = to_device(self.axes, rows.device).to(torch.result_type(rows, origin))
+        out = axes.new_empty(len(rows), axes.shape[1])
+        for run in blocks(rows):
+            torch.mm(rows[run] - origin, axes, out=out[run])
         return out

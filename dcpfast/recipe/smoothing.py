@@ -3,22 +3,21 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-import scipy.sparse as sp
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from dcpfast.adjacency import Adjacency
+from dcpfast.devices import block_size
 from dcpfast.graph import Graph
-from dcpfast.links import by_entry, reweighted
-from dcpfast.mapped import BAND, row_blocks, row_run, slices
+from dcpfast.mapped import BAND, slices
 from dcpfast.nn.stack import Spmm
 from dcpfast.sparse import SparseMatrix
 from dcpfast.team import Team
 
 _TRIAL_STEPS, _MOST_STEPS = 20, 60
 _TOLERANCE = 4  # a link this many times the mean squared length keeps 1 / e of its weight
-_BLOCK = 2**14  # links at a time
+_CPU_BLOCK = 2**19  # values of the links' ends
 
 
 class Smoothing(NamedTuple):
@@ -31,12 +30,12 @@ class Smoothing(NamedTuple):
         return Smoothing(0.8 if is_noisy else 0.15, min(max(0.7 - agreement, 0.005), 0.3))
 
 
-def mixed(graph: Graph, smoothing: Smoothing, spmm: Spmm) -> np.ndarray:
-    h = torch.as_tensor(graph.attributes, device=graph.device)
-    return spmm(graph.row_normalized, h).lerp_(h, 1 - smoothing.borrowed).cpu().numpy()
+def mixed(graph: Graph, smoothing: Smoothing, spmm: Spmm) -> Tensor:
+    h = graph.dense_x
+    return spmm(graph.row_normalized, h).lerp_(h, 1 - smoothing.borrowed)
 
 
-def smoothed(codes: Tensor, graph: Graph, restart: float, spmm: Spmm) -> np.ndarray:
+def smoothed(codes: Tensor, graph: Graph, restart: float, spmm: Spmm) -> Tensor:
     """Return unit rows. A trial shows which links have ends that stay apart; those count less."""
 
     def walked(adj: SparseMatrix, most_steps: int) -> Tensor:
@@ -44,29 +43,27 @@ def smoothed(codes: Tensor, graph: Graph, restart: float, spmm: Spmm) -> np.ndar
         rows = codes
         for _ in range(min(most_steps, math.ceil(1.2 / restart))):
             rows = spmm(adj, rows).lerp_(codes, restart)
-        return normalize(rows, out=rows).cpu()
+        return normalize(rows, out=rows)
 
-    weighted = _weighted(graph.links, walked(graph.row_normalized, _TRIAL_STEPS), graph.team)
+    weighted = _weighted(graph.adjacency, walked(graph.row_normalized, _TRIAL_STEPS), graph.team)
     del graph.row_normalized  # to make room for the next
     adj = Graph(codes, weighted, graph.device, graph.team).row_normalized
     del weighted
-    return walked(adj, _MOST_STEPS).numpy()
+    return walked(adj, _MOST_STEPS)
 
 
-def _weighted(links: sp.csr_array, rows: Tensor, team: Team) -> sp.csr_array:
+def _weighted(links: Adjacency, rows: Tensor, team: Team) -> Adjacency:
     if not (entries := team.sum(links.nnz)):
         return links
-    lengths, nodes = np.zeros(links.nnz), np.arange(len(rows))
+    lengths, nodes = torch.zeros_like(links.weights), torch.arange(len(rows), device=rows.device)
     for band in slices(rows.shape[1], BAND if team.size > 1 else rows.shape[1]):
         own = rows[:, band].contiguous()
-        every = team.gathered(own)
-        for run in row_blocks(links):
-            block, done = row_run(links, run), links.indptr[run.start]
-            ends = torch.from_numpy(np.stack([by_entry(block, nodes[run]), block.indices]))
-            for i, j in ends.split(_BLOCK, dim=1):
-                gaps = own.index_select(0, i).sub_(every.index_select(0, j))
-                lengths[done : (done := done + len(i))] += gaps.square_().sum(dim=1).numpy()
+        every, size = team.gathered(own), block_size(rows.device, _CPU_BLOCK) // own.shape[1]
+        for run, at, block in links.blocks():
+            parts = block.by_entry(nodes[run]), block.columns, lengths[at]
+            for i, j, out in zip(*(part.split(size) for part in parts), strict=True):
+                out += own.index_select(0, i).sub_(every.index_select(0, j)).square_().sum(dim=1)
     lengths /= -(_TOLERANCE * team.sum(float(lengths.sum())) / entries + 1e-12)
-    weights = np.multiply(np.exp(lengths, out=lengths), links.data, out=lengths)
+    weights = lengths.exp_().mul_(links.weights)
     weights /= team.sum(float(weights.sum())) / entries
-    return reweighted(links, weights)
+    return links.reweighted(weights)

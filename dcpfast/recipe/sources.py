@@ -4,10 +4,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
+from torch import Tensor
 
+from dcpfast.adjacency import Adjacency
+from dcpfast.devices import to_host
 from dcpfast.graph import Attributes
-from dcpfast.links import reweighted
 from dcpfast.recipe.structure import (
     Communities,
     a_column_has_gaps,
@@ -47,16 +48,17 @@ class Evidence:
     def __init__(
         self,
         x: Attributes | None,
-        h: np.ndarray | None,
-        links: sp.csr_array | None,
+        h: Tensor | None,
+        links: Adjacency | None,
         n_clusters: int,
         rng: np.random.Generator,
         team: Team,
     ) -> None:
-        self._x, self._h, self._links, self._n_clusters = x, h, links, n_clusters
+        self._x, self._h, self._n_clusters = x, h, n_clusters
         self._rngs, self._team = rng.spawn(4), team
         self._links = None if links is None else _tempered(links, team)
-        counts = [team.sum(m.shape[0]) for m in (x, links) if m is not None]
+        counts = [] if links is None else [links.n_nodes]
+        counts += [] if h is None else [team.sum(len(h))]
         self._is_small = any(count < _FEW_NODES for count in counts)
 
     @cached_property
@@ -67,9 +69,10 @@ class Evidence:
 
     @cached_property
     def _columns_form_clusters(self) -> bool:
-        if self._x is None:
+        if self._x is None or self._h is None:
             return False
-        return self._team.agreed(columns_form_clusters(self._x, self._rngs[1], self._team))
+        found = columns_form_clusters(self._x, self._rngs[1], self._h.device, self._team)
+        return self._team.agreed(found)
 
     @cached_property
     def attributes_have_clusters(self) -> bool:
@@ -109,11 +112,10 @@ class Evidence:
         )
 
 
-def _tempered(links: sp.csr_array, team: Team) -> sp.csr_array:
+def _tempered(links: Adjacency, team: Team) -> Adjacency:
     """Put uneven weights on a log scale, or one heavy link would be all the evidence."""
-    if not team.sum(np.count_nonzero(links.data != 1)):
+    if links.is_unweighted(team):
         return links
     entries = team.sum(links.nnz)
-    some = team.picked(links.data, np.arange(0, entries, 1 + entries // _WEIGHED_ENTRIES))
-    weights = links.data / np.median(some)
-    return reweighted(links, np.log1p(weights, out=weights))
+    some = team.picked(links.weights, np.arange(0, entries, 1 + entries // _WEIGHED_ENTRIES))
+    return links.reweighted((links.weights / np.median(to_host(some))).log1p_())

@@ -4,9 +4,11 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 from scipy.sparse.csgraph import connected_components
+from torch import Tensor
 
 from dcpfast import ops
-from dcpfast.links import by_entry, reweighted
+from dcpfast.adjacency import Adjacency
+from dcpfast.devices import to_device, to_host
 from dcpfast.sparse import symmetric
 from dcpfast.team import ALONE, Team
 
@@ -16,29 +18,29 @@ _SMALL = 0.1  # a share of the nodes that there are for each column
 
 
 def spectral_coordinates(
-    links: sp.csr_array, width: int, rng: np.random.Generator, team: Team = ALONE
-) -> np.ndarray:
+    links: Adjacency, width: int, rng: np.random.Generator, team: Team = ALONE
+) -> Tensor:
     """Return the leading eigenvectors of (D + t)^-1/2 A (D + t)^-1/2, scaled by their eigenvalues.
 
     The mean degree t keeps small components and dangling paths from taking the first places.
     Chebyshev polynomials filter a block of vectors for a fixed number of steps: unlike Lanczos,
     that takes linear time on any graph, and finds repeated eigenvalues. Each rank gets all rows.
     """
-    n = links.shape[1]
+    n = links.n_nodes
     if not team.sum(links.nnz):
-        return np.zeros((n, width), np.float32)
-    degrees = team.gathered(links.sum(axis=1))
+        return torch.zeros(n, width, dtype=torch.float32, device=links.device)
+    degrees = team.gathered(links.row_sums(links.weights))
     scales = (degrees + degrees.mean()) ** -0.5
-    weights = by_entry(links, scales[team.span(links.shape[0])])
-    weights *= links.data
-    weights *= scales[links.indices]
-    matrix = symmetric(reweighted(links, weights))
+    weights = links.by_entry(scales[team.span(links.n_rows)])
+    weights *= links.weights
+    weights *= links.by_column(scales)
+    matrix = symmetric(links.reweighted(weights))
     del weights
 
-    def product(block: torch.Tensor) -> torch.Tensor:
+    def product(block: Tensor) -> Tensor:
         return team.gathered(ops.spmm(matrix, block))
 
-    block = torch.from_numpy(rng.standard_normal((n, min(n, width + _SPARE)), np.float32))
+    block = to_device(rng.standard_normal((n, min(n, width + _SPARE)), np.float32), links.device)
     cut = 0.0  # the filter damps the eigenvalues from -1 to this one
     for _ in range(_ROUNDS):
         middle, radius = (cut - 1) / 2, (cut + 1) / 2
@@ -50,21 +52,21 @@ def spectral_coordinates(
         values, turn = torch.linalg.eigh(block.T @ product(block))
         block, values = team.agreed((block @ turn, values))
         cut = max(0.0, values[0].item())
-    coordinates = (block * values.clamp(min=0)).flip(1)[:, :width].numpy()
+    coordinates = (block * values.clamp(min=0)).flip(1)[:, :width]
     return coordinates * (degrees > 0)[:, None]
 
 
-def without_fragments(coordinates: np.ndarray, links: sp.csr_array, team: Team) -> np.ndarray:
+def without_fragments(coordinates: Tensor, links: Adjacency, team: Team) -> Tensor:
     """Zero the rows of small components that hold none of the leading eigenvectors.
 
     What the filter leaves of them is noise, which at unit length would pass for clusters. A large
     component stays however faint it is: it may be a cluster that is sparser than the others.
     """
-    components = _components(links, team)
-    squares, sizes = np.square(coordinates).sum(axis=1), np.bincount(components)
+    components = _components(links.to_scipy(), team)
+    squares, sizes = to_host(coordinates.square().sum(dim=1)), np.bincount(components)
     faint = np.bincount(components, squares) < _FAINT * squares.mean() * sizes
     small = sizes < _SMALL * len(coordinates) / coordinates.shape[1]
-    return coordinates * ~(faint & small)[components, None]
+    return coordinates * to_device(~(faint & small)[components, None], links.device)
 
 
 def _components(links: sp.csr_array, team: Team) -> np.ndarray:

@@ -9,44 +9,54 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import linalg
+from torch import Tensor, linalg
 
-from dcpfast.mapped import row_blocks
-from dcpfast.recipe.rows import product
+from dcpfast import ops
+from dcpfast.devices import blocks, to_device
+from dcpfast.sparse import SparseMatrix, transposed
 from dcpfast.team import Team
 
 _SPARE, _ITERATIONS = 10, 4
 _ROUNDING = 1e-14  # a share of the largest squared singular value
 
 
-def leading_axes(a: Any, width: int, seed: int, team: Team) -> np.ndarray:
+def product(a: Tensor | SparseMatrix, b: Tensor) -> Tensor:
+    if isinstance(a, Tensor):
+        return a @ b
+    return ops.spmm(a, b) if all(a.shape) else b.new_zeros(a.shape[0], b.shape[1])
+
+
+def leading_axes(a: Tensor | SparseMatrix, width: int, seed: int, team: Team) -> Tensor:
     """Return the (columns, width) leading right singular vectors of a float32 matrix."""
     n, f = team.sum(a.shape[0]), a.shape[1]
-    draws = np.random.RandomState(seed).normal(size=(min(n, f), width + _SPARE)).astype(np.float32)
+    a_t = a.T if isinstance(a, Tensor) else transposed(a)
+    draws = np.random.RandomState(seed).normal(size=(min(n, f), width + _SPARE))
+    basis = to_device(draws.astype(np.float32), a.device)
 
-    def agreed(factorization: Callable[..., Any], matrix: np.ndarray) -> list[np.ndarray]:
-        parts = factorization(torch.from_numpy(team.sum(matrix)))
-        return team.agreed([part.numpy() for part in parts])
+    def agreed(factorization: Callable[..., Any], matrix: Tensor) -> list[Tensor]:
+        return team.agreed([*factorization(team.sum(matrix))])
 
     if n < f:
-        basis = agreed(linalg.qr, product(a.T, draws[team.span(a.shape[0])]))[0]
+        basis = agreed(linalg.qr, product(a_t, basis[team.span(a.shape[0])]))[0]
     else:
-        basis = team.agreed(linalg.qr(torch.from_numpy(draws)).Q.numpy())
+        basis = team.agreed(linalg.qr(basis).Q)
     for _ in range(_ITERATIONS):
-        basis = agreed(linalg.qr, product(a.T, product(a, basis)))[0]
-    images, gram = product(a, basis), np.zeros((basis.shape[1],) * 2)
-    for rows in row_blocks(images):
-        block = images[rows].astype(np.float64)
-        gram += product(block.T, block)
-    squares, turn = (part[..., ::-1].copy() for part in agreed(linalg.eigh, gram))
+        basis = agreed(linalg.qr, product(a_t, product(a, basis)))[0]
+    images = product(a, basis)
+    gram = images.new_zeros(basis.shape[1], basis.shape[1], dtype=torch.float64)
+    for rows in blocks(images):
+        block = images[rows].double()
+        gram += block.T @ block
+    squares, turn = (part.flip(-1).to(a.device) for part in agreed(linalg.eigh, gram.cpu()))
     if n < f:
-        axes = product(basis, turn)
+        axes = basis @ (turn := turn.float())
     else:  # one more half step, from the orthonormal basis of the images
-        turn = turn / np.sqrt(np.where(squares > _ROUNDING * squares[0], squares, np.inf))
-        for rows in row_blocks(images):
-            images[rows] = product(images[rows].astype(np.float64), turn)
-        axes, _, turn = agreed(partial(linalg.svd, full_matrices=False), product(a.T, images))
+        turn = turn / torch.where(squares > _ROUNDING * squares[0], squares, torch.inf).sqrt()
+        for rows in blocks(images):
+            images[rows] = images[rows].double() @ turn
+        axes, _, turn = agreed(partial(linalg.svd, full_matrices=False), product(a_t, images))
         turn = turn.T
-    left = product(images, turn[:, :width])
-    high, low = team.max(np.stack([left.max(axis=0, initial=0), -left.min(axis=0, initial=0)]))
-    return team.agreed(np.ascontiguousarray(axes[:, :width] * np.where(high < low, -1, 1), "f4"))
+    left = images @ turn[:, :width]
+    left = left if len(left) else left.new_zeros(1, width)  # a rank's part of a sample
+    high, low = team.max(torch.stack([left.amax(dim=0), -left.amin(dim=0)]))
+    return team.agreed((axes[:, :width] * torch.where(high < low, -1, 1)).contiguous())
