@@ -44,7 +44,10 @@ def stages(scratch):
     sanitizer += ["--error-exitcode=1", "--kernel-name=kernel_substring=dcpfast"]
     # torch is slow to start, and makes API calls that it expects to fail.
     sanitizer += ["--launch-timeout=0", "--report-api-errors=no"]
-    targets = [python, "-m", "bench.targets", "--device", DEVICE, "--json", scratch / "targets"]
+    timed = (
+        Step(name, [python, "-m", f"bench.{name}", "--device", DEVICE, "--json", scratch / name])
+        for name in ("targets", "commands")
+    )
     bench = [*pytest, "bench", "-m", "quick", "--device", DEVICE, f"--results={scratch}/bench"]
     limit = 210  # so that a slow check leaves the benchmarks their time
     return [
@@ -59,7 +62,7 @@ def stages(scratch):
             Step("memcheck", [*sanitizer, "--tool=memcheck", "--padding=256", *check], limit),
             Step("racecheck", [*sanitizer, "--tool=racecheck", *check], limit),
         ],
-        [Step("targets", targets)],
+        *([step] for step in timed),
         [Step("bench", [*bench, "--benchmark-max-time=0.2", "--benchmark-quiet"])],
     ]
 
@@ -107,15 +110,15 @@ def run_stages(stages, deadline):
 
 
 def figures(scratch):
-    targets, bench = (
+    targets, commands, bench = (
         json.loads(path.read_text() or "{}") if path.exists() else {}
-        for path in (scratch / "targets", scratch / "bench")
+        for path in (scratch / "targets", scratch / "commands", scratch / "bench")
     )
     medians = {}
     for row in bench.get("rows", []):
         if {"contender", "seconds"} <= row.keys():
             medians.setdefault(row["title"], {})[row["contender"]] = 1000 * row["seconds"]
-    return {"targets": targets, "median_ms": medians}
+    return {"targets": targets, "commands": commands, "median_ms": medians}
 
 
 def main():

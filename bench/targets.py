@@ -6,9 +6,11 @@ from Python, which a captured epoch does not pay.
 
 import argparse
 import json
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import median
+from timeit import repeat
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,9 +19,11 @@ from torch.utils.benchmark import Timer
 
 from bench import cases
 from bench.measure import check_agreement, hardware
-from dcpfast import DCPDEC
+from bench.scaling import CLUSTERS, planted
+from dcpfast import DCPDEC, GraphClustering
 from dcpfast.estimators.resources import choose_device
 from dcpfast.io.read import read_dataset
+from dcpfast.metrics import label_scores
 from tests.support import PUBLIC_FILES, links_of
 
 
@@ -74,6 +78,15 @@ def training(device):
     yield within(f"200 epochs of DCP-DEC, {name}", 1000 * median(seconds), 500)
 
 
+def million(device):
+    """The first fit of a process also loads CUDA's libraries, which the commands' times include."""
+    data, model = np.load(planted(10**6)), GraphClustering(CLUSTERS, device=device, random_state=0)
+    fit = partial(model.fit, data["x"], adjacency=data["edge_index"])
+    ms = 1000 * median(repeat(fit, number=1, repeat=4)[1:])
+    assert label_scores(data["y"], model.labels_)["nmi"] > 0.99
+    yield within("The default's fit, 1,000,000 planted nodes", ms, 2000)
+
+
 def line(case, ms, baseline_ms, target, met):
     ratio = "|" if baseline_ms is None else f"{baseline_ms:,.3f} | {baseline_ms / ms:,.1f}"
     return f"| {case} | {ms:,.3f} | {ratio} | {target} | {'yes' if met else 'no'} |"
@@ -90,7 +103,7 @@ if __name__ == "__main__":
     print(
         "| Case | dcpfast, ms | Baseline, ms | Speed-up | Target | Met |\n|---|--:|--:|--:|---|---|"
     )
-    for group in (training, spmm, contrast, cluster_kl):  # those that compile come last
+    for group in (million, training, spmm, contrast, cluster_kl):  # those that compile come last
         for row in group(device):
             rows.append(row)
             print(line(**row), flush=True)

@@ -15,8 +15,8 @@ from dcpfast.sparse import Csr
 
 _REBUILD = "Rebuild them in a checkout of dcpfast with `make setup` or `pip install .`"
 _BUILD_CUDA = (
-    "To build them, install the CUDA toolkit, put its nvcc on PATH, and run "
-    "`DCPFAST_CUDA=1 pip install .` in a checkout of dcpfast. Or compute on the CPU: `--device cpu`"
+    "Run `DCPFAST_CUDA=1 pip install .` in a checkout of dcpfast: it fetches nvcc if need be, and "
+    "builds them or says why it cannot. `--device cpu` does without them."
 )
 
 # The arguments of csrc/api/kernels.h and csrc/cpu/table.h. A letter is a size that must agree

@@ -28,7 +28,8 @@ def run(
     out: Path | None,
     overwrite: bool,
 ) -> None:
-    model, extra = load_model(model_path, device)
+    with logged_warnings():
+        model, extra = load_model(model_path, device)
     if out and (out / MODEL_FILE).exists():
         raise FileExistsError(f"{out} holds a trained model and its results; choose another --out")
     fitted = Fitted(

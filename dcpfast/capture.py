@@ -1,6 +1,7 @@
 """Replays a step of training as a CUDA graph: on small graphs, launches are its whole cost."""
 
 import threading
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from functools import cache
@@ -13,6 +14,8 @@ from torch import Tensor
 # handles of torch's libraries.
 WARM_UP_CALLS = 3
 _ONE_CAPTURE = threading.Lock()  # torch allows no more in a process
+
+_Shapes = tuple[torch.Size, ...]
 
 
 @cache
@@ -30,24 +33,25 @@ class _Recording(NamedTuple):
 class Captured:
     """Calls one function of tensors on a GPU, through a graph for each set of input shapes.
 
-    The function must queue the same work on every call, and read nothing back to the host.
+    The function must queue the same work on every call, and read nothing back to the host. If
+    a capture fails all the same, it is called plainly from then on.
     """
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
         self._stream = _side_stream(device, threading.get_ident())
-        self._calls: Counter[tuple[torch.Size, ...]] = Counter()
-        self._recordings: dict[tuple[torch.Size, ...], _Recording] = {}
+        self._calls: Counter[_Shapes] = Counter()
+        self._recordings: dict[_Shapes, _Recording] = {}
+        self._has_failed = False
 
     def call(self, function: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
         shapes = tuple(x.shape for x in inputs)
         self._calls[shapes] += 1
         with torch.cuda.device(self._device):
-            if self._calls[shapes] <= WARM_UP_CALLS:
-                return self._warm_up(function, inputs)
-            if shapes not in self._recordings:
-                self._recordings[shapes] = self._record(function, inputs)
-            recording = self._recordings[shapes]
+            if self._calls[shapes] == WARM_UP_CALLS + 1 and not self._has_failed:
+                self._record(shapes, function, inputs)
+            if not (recording := self._recordings.get(shapes)):
+                return self._plainly(function, inputs)
             for recorded, x in zip(recording.inputs, inputs, strict=True):
                 recorded.copy_(x)
             recording.graph.replay()
@@ -61,7 +65,7 @@ class Captured:
         while self._recordings:
             self._recordings.popitem()[1].graph.reset()
 
-    def _warm_up(self, function: Callable[..., Tensor], inputs: tuple[Tensor, ...]) -> Tensor:
+    def _plainly(self, function: Callable[..., Tensor], inputs: tuple[Tensor, ...]) -> Tensor:
         callers = torch.cuda.current_stream()
         self._stream.wait_stream(callers)
         with torch.cuda.stream(self._stream):
@@ -69,12 +73,20 @@ class Captured:
         callers.wait_stream(self._stream)
         return output
 
-    def _record(self, function: Callable[..., Tensor], inputs: tuple[Tensor, ...]) -> _Recording:
+    def _record(
+        self, shapes: _Shapes, function: Callable[..., Tensor], inputs: tuple[Tensor, ...]
+    ) -> None:
         graph, copies = torch.cuda.CUDAGraph(), [x.clone() for x in inputs]
-        # "thread_local" lets the program's other threads go on using the GPU meanwhile.
-        with (
-            _ONE_CAPTURE,
-            torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"),
-        ):
-            output = function(*copies)
-        return _Recording(graph, copies, output)
+        try:
+            with (
+                _ONE_CAPTURE,
+                torch.cuda.stream(self._stream),  # a failed capture would leave it current
+                # "thread_local" lets the program's other threads go on using the GPU meanwhile.
+                torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"),
+            ):
+                self._recordings[shapes] = _Recording(graph, copies, function(*copies))
+        except RuntimeError as error:
+            self._has_failed = True
+            self._recordings.pop(shapes, None)
+            cause = str(error.__context__ or error).strip().partition("\n")[0]
+            warnings.warn(f"Training goes on without CUDA graphs: {cause}", stacklevel=1)

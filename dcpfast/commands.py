@@ -20,7 +20,7 @@ Id = Annotated[
     ),
 ]
 Device = Annotated[
-    str | None, Option(help="cpu, cuda or cuda:N. Default: the GPU if there is one.")
+    str | None, Option(help="cpu, cuda or cuda:N. Default: the GPU, if the job is large enough.")
 ]
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="For the results. Default: a new folder in runs/.")

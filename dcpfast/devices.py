@@ -1,6 +1,9 @@
-"""Moves arrays between the host and the device that a fit computes on."""
+"""What lets the same code compute on the host or on a GPU."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -34,3 +37,25 @@ def blocks(rows: Tensor, width: int = 0) -> Iterator[slice]:
 def argmax(values: Tensor, dim: int) -> np.ndarray:
     """numpy's is vectorized, and torch's on the CPU is not."""
     return values.numpy().argmax(axis=dim) if values.is_cpu else to_host(values.argmax(dim=dim))
+
+
+def host_by_default() -> AbstractContextManager[Any]:
+    """Undo `torch.set_default_device`. That slows every call, so it is done only if needed."""
+    return nullcontext() if torch.get_default_device() == HOST else HOST
+
+
+@contextmanager
+def matmul_precision(tf32: bool) -> Iterator[None]:
+    """Let float32 products round their inputs to TF32, or forbid it. This holds for all threads."""
+    try:
+        before, wanted = torch.get_float32_matmul_precision(), "high" if tf32 else "highest"
+        choose = torch.set_float32_matmul_precision
+    except RuntimeError:  # the program uses torch's newer switch, and the two cannot be mixed
+        matmul = torch.backends.cuda.matmul
+        before, wanted = matmul.fp32_precision, "tf32" if tf32 else "ieee"
+        choose = partial(setattr, matmul, "fp32_precision")
+    with ExitStack() as stack:
+        if wanted != before:
+            choose(wanted)
+            stack.callback(choose, before)
+        yield

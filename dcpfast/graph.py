@@ -149,7 +149,10 @@ class Graph:
             return from_checked(self.attributes).to(self.device)
         # How a matrix product rounds can depend on the alignment of its buffers.
         if self.attributes.flags.carray and not self.attributes.ctypes.data % ALIGNMENT:
-            return torch.as_tensor(self.attributes, device=self.device)
+            x = torch.from_numpy(self.attributes)
+            # A batch goes through page-locked memory, so that the host need not wait for the copy.
+            is_pinned = self.device.type == "cuda" and self.rows is not None and self.team.size == 1
+            return (x.pin_memory() if is_pinned else x).to(self.device, non_blocking=is_pinned)
         x = torch.empty(self.attributes.shape, dtype=self.dtype, device=self.device)
         for rows in row_blocks(self.attributes):
             x[rows] = torch.tensor(self.attributes[rows])

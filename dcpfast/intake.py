@@ -10,6 +10,7 @@ from dcpfast import columns, preprocessing
 from dcpfast.columns.base import Encoded, Expression, is_frame
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.inputs import Prepared
+from dcpfast.estimators.resources import device_for_links
 from dcpfast.io.dataset import Dataset
 from dcpfast.mapped import is_mapped
 from dcpfast.team import Team
@@ -17,8 +18,11 @@ from dcpfast.team import Team
 
 def prepared(data: Dataset, model: Estimator) -> tuple[Encoded, sp.csr_array | None]:
     """Bring the attributes and the links into the form that training takes."""
-    n_nodes = data.attributes.shape[0]
-    links = None if data.links is None else preprocessing.undirected(data.links, n_nodes)
+    n_nodes, device = (
+        data.attributes.shape[0],
+        device_for_links(model.device, model.backend, data.links),
+    )
+    links = None if data.links is None else preprocessing.undirected(data.links, n_nodes, device)
     if is_frame(data.attributes) and model.scale == "auto":
         model.scale = True  # a file's columns come in any unit
     return columns.encode(data.attributes, model.scale, links), links

@@ -12,7 +12,7 @@ from dcpfast.catalog import METHODS
 from dcpfast.checkpoints import checkpointing
 from dcpfast.columns.base import Encoded, Expression, Readable
 from dcpfast.datasets import read_named
-from dcpfast.distributed import joined_team
+from dcpfast.distributed import has_ranks, joined_team
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.inputs import Prepared
 from dcpfast.estimators.published import OnAttributes
@@ -51,7 +51,8 @@ class Job:
 def run(job: Job) -> None:
     began = perf_counter()
     model = _estimator(job)
-    device = choose_device(model.device, model.backend)  # a wrong one is refused before reading
+    # A wrong device is refused before reading. Ranks need theirs now, and one process need not.
+    device = choose_device(model.device, model.backend, is_long=has_ranks())
     if job.resume and job.out is None:
         raise ValueError("--resume needs --out, with the folder of the run to continue")
     with joined_team(device) as team:

@@ -9,6 +9,7 @@ import torch
 
 from dcpfast.catalog import METHODS
 from dcpfast.columns import restore_encoding
+from dcpfast.devices import host_by_default
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.parameters import restored_parameters
 from dcpfast.estimators.resources import choose_device
@@ -42,7 +43,8 @@ def load_model(
     try:
         model = _unfitted(contents, path)
         _place(model, contents, device)
-        _fill(model, contents)
+        with host_by_default():
+            _fill(model, contents)
         return model, contents["extra"]
     except (LookupError, TypeError) as error:
         raise ValueError(f"{path} is not a complete {MODEL.kind} ({error!r})") from error
@@ -62,7 +64,7 @@ def _unfitted(contents: dict[str, Any], path: Location) -> Estimator:
 def _place(model: Estimator, contents: dict[str, Any], device: str | torch.device) -> None:
     backend = contents["state"]["backend"]
     if device == "auto":
-        with suppress(ValueError):  # this machine lacks it
+        with suppress(ImportError, ValueError):  # this machine lacks it, or cannot use it
             model._device = choose_device(contents["device"], backend)
             return
     model._device, model.device = choose_device(device, backend), device

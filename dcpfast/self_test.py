@@ -12,6 +12,7 @@ from torch import Tensor
 
 from dcpfast import _native, ops, reference
 from dcpfast.estimators.resources import choose_device
+from dcpfast.io.printout import logged_warnings
 from dcpfast.sparse import SparseMatrix
 
 _TOLERANCES = {torch.float32: 2e-5, torch.float64: 1e-10}  # relative to a result's largest entry
@@ -29,7 +30,8 @@ def run(device_name: str | None) -> bool:
     """Print the builds and each op's largest error. Return whether all are within tolerance."""
     _describe_builds()
     names = [device_name] if device_name else ["cpu", "auto"]
-    devices = dict.fromkeys(choose_device(name, "native") for name in names)
+    with logged_warnings():
+        devices = dict.fromkeys(choose_device(name, "native") for name in names)
     cases = [
         (case, _results(reference, case, torch.device("cpu"), torch.float64)) for case in _cases()
     ]

@@ -83,7 +83,10 @@ def train(
         str | None, Option(help="native (the default), or reference: plain dense torch.")
     ] = None,
     precision: Annotated[
-        str | None, Option(help="fp32 (the default), or bf16 for the dense layers in training.")
+        str | None,
+        Option(
+            help="For the dense layers in training: fp32 (the default), bf16, or tf32 on a GPU."
+        ),
     ] = None,
     out: Out = None,
     resume: Annotated[

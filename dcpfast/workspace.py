@@ -16,7 +16,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-PRECISIONS = {"fp32": None, "bf16": torch.bfloat16}  # None leaves the parameters' dtype alone
+# The dtype of dense products. None leaves that of the parameters alone.
+PRECISIONS = {"fp32": None, "tf32": None, "bf16": torch.bfloat16}
 _LEAST_BYTES = 2**16  # malloc reuses smaller arrays well enough
 _NEW_ROOM, _MOST_ROOM = 1.1, 1.25
 ALIGNMENT = 64  # torch's own; how a matrix product rounds can depend on it
@@ -47,6 +48,7 @@ class _Block:
 class Workspace:
     def __init__(self, precision: str, reuses_memory: bool) -> None:
         self.dense_dtype, self.reuses_memory = PRECISIONS[precision], reuses_memory
+        self.takes_tf32 = precision == "tf32"
         self._blocks: list[_Block] = []
 
     @contextmanager

@@ -1,17 +1,14 @@
-"""The module that nvcc builds, and what happens without it. None of this needs a GPU."""
+"""The module that nvcc builds. None of this needs a GPU."""
 
 import os
 import struct
 import subprocess
-import sys
 
 import pytest
 import torch
 
-from dcpfast import DCPDEC, _native
-from dcpfast.estimators import resources
-from dcpfast.estimators.resources import choose_device
-from tests.support import ROOT, planted
+from dcpfast import _native
+from tests.support import ROOT
 
 PTX, MACHINE_CODE = 1, 2
 
@@ -24,11 +21,6 @@ def module():
         if os.environ.get("DCPFAST_CUDA") == "1":
             raise
         pytest.skip("the CUDA kernels were not built")
-
-
-@pytest.fixture
-def one_gpu(monkeypatch):
-    monkeypatch.setattr(resources, "_count_gpus", lambda: 1)
 
 
 def images(fatbins):
@@ -60,25 +52,8 @@ def test_an_error_of_the_cuda_runtime_is_raised(module):
         module.Stream(9999, 0, torch.empty)
 
 
-def test_the_default_device_is_the_cpu_without_a_gpu():
-    assert choose_device("auto", "native") == torch.device("cpu")
-
-
-def test_the_default_device_is_the_gpu_if_there_is_one(module, one_gpu):
-    assert choose_device(DCPDEC().device, "native") == torch.device("cuda")
-
-
-@pytest.mark.parametrize("device", ["auto", "cuda", "cuda:0"])
-def test_a_gpu_without_the_module_is_told_how_to_build_it(one_gpu, monkeypatch, device):
-    monkeypatch.setitem(sys.modules, "dcpfast._cuda", None)
-    with pytest.raises(ImportError, match=r"nvcc.*DCPFAST_CUDA=1 pip install \..*--device cpu"):
-        DCPDEC(3, device=device).fit(planted()[0])
-    assert choose_device("cpu", "native").type == "cpu"
-    assert choose_device(device, "reference").type == "cuda"
-
-
-def test_a_stale_module_says_how_to_rebuild(module, one_gpu, monkeypatch):
+def test_a_stale_module_says_how_to_rebuild(module, monkeypatch):
     monkeypatch.setattr(module, "source_hash", "older")
     _native.cuda_module.cache_clear()
     with pytest.raises(ImportError, match="CUDA kernels were built from other sources"):
-        choose_device("cuda", "native")
+        _native.kernels_for(torch.device("cuda"))

@@ -9,6 +9,7 @@ import torch
 
 from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, trainer
 from dcpfast.capture import WARM_UP_CALLS, Captured
+from dcpfast.devices import matmul_precision
 from dcpfast.graph import Graph
 from dcpfast.preprocessing import attributes
 from dcpfast.workspace import Workspace
@@ -93,6 +94,36 @@ def test_a_replay_takes_new_inputs_and_leaves_earlier_results_alone(gpu):
 
 
 @pytest.mark.cuda
+def test_a_step_that_cannot_be_captured_runs_plainly(gpu, replays):
+    captured, total = Captured(gpu), torch.zeros(2, device=gpu)
+    stream = torch.cuda.current_stream()
+
+    def add_and_wait(x):
+        return total.add_(x) * x[0].item()
+
+    with pytest.warns(UserWarning, match="without CUDA graphs: .*not permitted") as caught:
+        sums = [captured.call(add_and_wait, torch.ones(2, device=gpu)) for _ in range(7)]
+    assert torch.stack(sums).tolist() == [[x] * 2 for x in range(1, 8)]
+    assert (len(caught), len(replays), torch.cuda.current_stream()) == (1, 0, stream)
+    assert torch.randn(3, device=gpu).isfinite().all()
+    SCGC(**SMALL, epochs=5, pretrain_epochs=0, device=gpu).fit(X, adjacency=A)
+    assert len(replays) == 1
+
+
+@pytest.mark.cuda
+def test_tf32_rounds_the_layers_on_a_gpu_and_only_if_it_is_asked_for(gpu):
+    model = SCGC(**SMALL | {"hidden": 256}, epochs=6, pretrain_epochs=0, device=gpu)
+    exact = model.fit(X + 1, adjacency=A).history_
+    with matmul_precision(tf32=True):  # as other code in a notebook may leave it
+        assert model.fit(X + 1, adjacency=A).history_ == exact
+    rounded = model.set_params(precision="tf32").fit(X + 1, adjacency=A).history_
+    has_tf32 = gpu.type == "cuda" and torch.cuda.get_device_capability(gpu) >= (8, 0)
+    assert (rounded != exact) == has_tf32
+    np.testing.assert_allclose(rounded["total"], exact["total"], rtol=0.01)
+    assert torch.get_float32_matmul_precision() == "highest"
+
+
+@pytest.mark.cuda
 def test_no_graph_outlives_its_stage_even_after_an_error(gpu, replays, monkeypatch):
     def interrupt(name, value, where):
         if where == "epoch 6 of training":
@@ -124,6 +155,8 @@ def test_a_step_touches_no_other_device(kind, settings, x):
     model = kind(**SMALL, **settings)
     method = model._build(24, 3, torch.Generator()).to("meta")
     graph = Graph(attributes(x), A, "meta")
+    for kind in ("row", "symmetric"):  # these are made before the first step, from the values
+        setattr(graph, f"{kind}_normalized", graph.normalized(kind).to("meta"))
     batch = graph.gathered(torch.arange(40, device="meta"))
     with Workspace("bf16", reuses_memory=False).activated():
         parts = [part.terms(batch if part.in_batches else graph) for part in method.parts()]

@@ -145,10 +145,14 @@ def _contact(rank: int | str) -> Iterator[None]:
         ) from None
 
 
+def has_ranks() -> bool:
+    return "RANK" in os.environ and int(os.environ.get("WORLD_SIZE", 1)) > 1
+
+
 @contextmanager
 def joined_team(device: torch.device) -> Iterator[Team]:
     """Join the other ranks, if torchrun's variables say that there are any."""
-    if "RANK" not in os.environ or int(os.environ.get("WORLD_SIZE", 1)) == 1:
+    if not has_ranks():
         yield ALONE
         return
     timeout = _timeout()

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, TypeVar
@@ -22,17 +24,19 @@ from sklearn.utils.validation import check_is_fitted
 from dcpfast import checkpoints
 from dcpfast.adjacency import Adjacency
 from dcpfast.containers import len_of, unpack
-from dcpfast.devices import HOST
+from dcpfast.devices import HOST, host_by_default, matmul_precision
 from dcpfast.estimators.footprint import Load, Sizes
 from dcpfast.estimators.inputs import Inputs, Prepared, attributes_of, given_links
 from dcpfast.estimators.resources import (
     check_precision,
     choose_batch_size,
     choose_device,
+    device_for_links,
     memory_errors,
 )
 from dcpfast.estimators.settings import check_settings
 from dcpfast.estimators.stored import Stored
+from dcpfast.estimators.work import repays_a_gpu
 from dcpfast.graph import Attributes
 from dcpfast.preprocessing import undirected
 from dcpfast.quality import Recluster, quality, size_warnings
@@ -127,15 +131,15 @@ class Estimator(
         if isinstance(y, SparseMatrix) or getattr(y, "shape", ())[1:] > (1,):
             raise ValueError("y is ignored, but holds a matrix. Pass links as adjacency=...")
         check_settings(self.get_params().items())
-        device = choose_device(self.device, self.backend)
-        check_precision(self.precision, self.backend, device)
+        choose_device(self.device, self.backend, is_long=False)  # refuses a wrong one at once
         team = self._team = X.team if isinstance(X, Prepared) else ALONE
-        x, links = self._accepted(X, adjacency, device)
+        with host_by_default():
+            x, links, device = self._accepted(X, adjacency)
 
         rng = team.agreed(_generator(self.random_state))
         checkpoints.pin(rng)
         # Training needs gradients, whatever the caller's mode is.
-        with torch.inference_mode(False), torch.enable_grad(), _float32(device), memory_errors():
+        with torch.inference_mode(False), torch.enable_grad(), _computing_on(device):
             fitted = self._fit(x, links, device, rng)
             (embedding, centers, q), self._device = fitted.assignment, device
             clusters, k, links = team.gathered(q.argmax(axis=1)), q.shape[1], fitted.links
@@ -190,12 +194,16 @@ class Estimator(
         return self._apply(X, adjacency).embedding
 
     def _accepted(
-        self, X: Any, adjacency: Any, device: torch.device
-    ) -> tuple[Attributes | None, sp.csr_array | None]:
-        """Return the attributes and the links of a fit that can go ahead, and size its batches."""
+        self, X: Any, adjacency: Any
+    ) -> tuple[Attributes | None, sp.csr_array | None, torch.device]:
+        """Return the attributes, links and device of a fit that can go ahead. Size its batches."""
         team, settings = self._team, self.get_params()
 
-        def step_nodes(sizes: Sizes, resumed: int | None = None) -> int:
+        def device_for(sizes: Sizes) -> torch.device:
+            is_long = team.size > 1 or repays_a_gpu(sizes, settings, self._LOAD)
+            return choose_device(self.device, self.backend, is_long)
+
+        def step_nodes(sizes: Sizes, device: torch.device, resumed: int | None = None) -> int:
             if (self._count or 1) > sizes.nodes:
                 raise ValueError(
                     "cannot find more clusters than there are nodes: "
@@ -212,13 +220,16 @@ class Estimator(
             rows = adjacency if X is None else X
             # Such a matrix is far smaller now than once it is converted.
             if sp.issparse(rows) and rows.ndim == 2 and rows.nnz < rows.shape[0]:
-                step_nodes(Sizes(rows.shape[0], 0 if X is None else X.shape[1], 0, 0))
+                sizes = Sizes(rows.shape[0], 0 if X is None else X.shape[1], 0, 0)
+                step_nodes(sizes, device_for(sizes))
             if adjacency is not None:
+                device = device_for_links(self.device, self.backend, adjacency)
                 adjacency = undirected(adjacency, None if X is None else len_of(X), device)
         X = self._fit_columns(X, self.scale, adjacency)
         x, links = attributes_of(X, team), given_links(X, adjacency, self.columns_, team)
         sizes = Sizes.of(x, links, team)
-        nodes = checkpoints.pinned_step(partial(step_nodes, sizes))
+        check_precision(self.precision, self.backend, device := device_for(sizes))
+        nodes = checkpoints.pinned_step(partial(step_nodes, sizes, device))
         self.batch_size_ = nodes if nodes < sizes.nodes else None
         if self.batch_size_ and not settings["batch_size"]:
             warnings.warn(
@@ -226,13 +237,13 @@ class Estimator(
                 f"{self.batch_size_:,} nodes. To choose their size, set batch_size.",
                 stacklevel=3,
             )
-        return x, links
+        return x, links, device
 
     def _apply(self, X: Any, adjacency: Any) -> Assignment:
         check_is_fitted(self)
         X, adjacency = unpack(X, adjacency, len(self.labels_))
         x = attributes_of(self._new_columns(X))
-        with torch.no_grad(), _float32(self._device), memory_errors():
+        with torch.no_grad(), _computing_on(self._device):
             return self._assign(x, adjacency)
 
     @property
@@ -285,5 +296,9 @@ def _generator(random_state: Any) -> np.random.Generator:
     return np.random.default_rng(random_state)
 
 
-def _float32(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, enabled=False)
+@contextmanager
+def _computing_on(device: torch.device) -> Iterator[None]:
+    """In float32, whatever the caller has told torch."""
+    no_autocast = torch.autocast(device.type, enabled=False)
+    with no_autocast, matmul_precision(tf32=False), host_by_default(), memory_errors():
+        yield

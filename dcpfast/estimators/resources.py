@@ -9,9 +9,12 @@ import torch
 
 from dcpfast import memory
 from dcpfast._native import has_bf16, kernels_for
+from dcpfast.devices import HOST
 from dcpfast.estimators.footprint import Load, Sizes, estimate
+from dcpfast.methods.base import BACKENDS
 from dcpfast.team import ALONE, Team
 
+_MANY_LINKS = 2**21
 _BATCH_SIZES = [2**power for power in range(16, 7, -1)]  # larger ones are no faster
 
 
@@ -19,22 +22,48 @@ def _count_gpus() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
-def choose_device(name: str | torch.device, backend: str) -> torch.device:
+def choose_device(name: str | torch.device, backend: str, is_long: bool = True) -> torch.device:
+    """For "auto", take the GPU if the job `is_long` and there is one that works."""
     if name == "auto":
-        name = "cuda" if _count_gpus() else "cpu"
+        try:
+            return choose_device("cuda" if is_long and _count_gpus() else "cpu", backend)
+        except (ImportError, ValueError) as error:
+            warnings.warn(f"Computing on the CPU. {error}", stacklevel=3)
+            return HOST
     try:
         device = torch.device(name)
     except (RuntimeError, TypeError):
         device = None
     if device is None or device.type not in ("cpu", "cuda"):
         raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', got {name!r}")
-    if device.type == "cuda" and (device.index or 0) >= _count_gpus():
-        raise ValueError(
-            f"the device '{device}' is not available: torch finds {_count_gpus()} GPUs"
-        )
-    if backend == "native":
-        kernels_for(device)
+    if device.type == "cuda":
+        if (device.index or 0) >= _count_gpus():
+            raise ValueError(
+                f"the device '{device}' is not available: torch finds {_count_gpus()} GPUs"
+            )
+        if backend == "native":
+            kernels_for(device)
+        try:
+            _try_out(device, backend)
+        except RuntimeError as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise ValueError(f"The device '{device}' does not work: {cause}") from error
     return device
+
+
+def _try_out(gpu: torch.device, backend: str) -> None:
+    """Only a launch shows that the driver is new enough, and that there is code for the card."""
+    one = torch.ones(1, 1, dtype=torch.float32, device=gpu)
+    BACKENDS[backend].target_distribution(one).item()
+
+
+def device_for_links(name: str | torch.device, backend: str, links: Any) -> torch.device:
+    """Where links are made undirected, which gives the same result anywhere."""
+    if name == "auto" and getattr(links, "nnz", 0) < _MANY_LINKS:
+        return HOST
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the fit's own choice will say it
+        return choose_device(name, backend)
 
 
 def check_precision(precision: str, backend: str, device: torch.device) -> None:
@@ -42,10 +71,10 @@ def check_precision(precision: str, backend: str, device: torch.device) -> None:
         return
     if backend == "reference":
         raise ValueError(f"the reference backend runs in fp32 only, got precision={precision!r}")
-    if not has_bf16(device):
+    if precision == "bf16" and not has_bf16(device):
         warnings.warn(
             f"The device '{device}' has no bf16 instructions, so bf16 is slower than fp32 on it.",
-            stacklevel=3,
+            stacklevel=4,
         )
 
 

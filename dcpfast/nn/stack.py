@@ -1,6 +1,7 @@
 """Runs layers one after the other, with ReLU between them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import torch
@@ -8,10 +9,11 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from dcpfast import ops, workspace
+from dcpfast.devices import matmul_precision
 from dcpfast.nn.live import live_units, narrow_, picked, spread
 from dcpfast.nn.products import pass_back_into, product, where_positive
 from dcpfast.sparse import SparseMatrix, transposed
-from dcpfast.workspace import converted, empty, empty_like
+from dcpfast.workspace import Workspace, converted, empty, empty_like
 
 Spmm = Callable[[SparseMatrix, Tensor], Tensor]
 
@@ -33,7 +35,7 @@ def run_stack(
     """With `rectified`, a ReLU follows the last layer too."""
     if layers and (space := workspace.active()):
         parameters = (tensor for layer in layers for tensor in layer[:2])
-        return _Stack.apply(h, layers, rectified, spmm, space.dense_dtype, *parameters)
+        return _Stack.apply(h, layers, rectified, spmm, space, *parameters)
     for number, (weight, bias, adj) in enumerate(layers, start=1):
         if isinstance(h, SparseMatrix):
             h = spmm(h, weight) if bias is None else spmm(h, weight).add_(bias)
@@ -50,8 +52,8 @@ def run_stack(
 class _Stack(torch.autograd.Function):
     """The same in a workspace. Each gradient takes the place of its activation.
 
-    Dense products skip the dead units, and run in `dense_dtype`. All else, and all that leaves,
-    has the parameters' dtype.
+    Dense products skip the dead units, and run in the workspace's precision. All else, and all
+    that leaves, has the parameters' dtype.
     """
 
     @staticmethod
@@ -61,12 +63,13 @@ class _Stack(torch.autograd.Function):
         layers: Sequence[Layer],
         rectified: bool,
         spmm: Spmm,
-        dense_dtype: torch.dtype | None,
+        space: Workspace,
         *_: Tensor | None,
     ) -> Tensor:
         full = layers[0].weight.dtype
-        dtype, factors = dense_dtype or full, []
+        dtype, factors = space.dense_dtype or full, []
         ctx.adjs, ctx.sparse_x, ctx.dtype = [layer.adj for layer in layers], None, dtype
+        ctx.tf32 = space.takes_tf32 and layers[0].weight.is_cuda
         ctx.spmm, ctx.units = spmm, [None]  # the units of the input, and of each layer's output
         for number, (weight, bias, adj) in enumerate(layers, start=1):
             ends_in_relu = rectified or number < len(layers)
@@ -79,7 +82,8 @@ class _Stack(torch.autograd.Function):
                 h, weight = converted(h, dtype), converted(weight, dtype)
                 factors += [h, weight]
                 out = empty(h, len(h), weight.shape[1])
-                h = product(h, picked(weight, ctx.units[-1], None), out, bias, fuses_relu)
+                with _precision(ctx):
+                    h = product(h, picked(weight, ctx.units[-1], None), out, bias, fuses_relu)
             if adj is not None:
                 h = spmm(adj, converted(h, full))
             if ends_in_relu and not fuses_relu:
@@ -115,9 +119,15 @@ class _Stack(torch.autograd.Function):
                 continue
             grad, live = converted(grad, ctx.dtype), picked(weight, inputs, outputs)
             part = empty_like(weight) if live is weight else torch.empty_like(live)
-            grads.append(converted(spread(product(h.T, grad, part), weight, inputs, outputs), full))
-            if at > 0:
-                grad = pass_back_into(h, grad, live)
-            elif ctx.needs_input_grad[0]:
-                grad_x = converted(product(grad, live.T, empty_like(h)), full)
+            with _precision(ctx):
+                part = product(h.T, grad, part)
+                if at > 0:
+                    grad = pass_back_into(h, grad, live)
+                elif ctx.needs_input_grad[0]:
+                    grad_x = converted(product(grad, live.T, empty_like(h)), full)
+            grads.append(converted(spread(part, weight, inputs, outputs), full))
         return grad_x, None, None, None, None, *reversed(grads)
+
+
+def _precision(ctx: Any) -> AbstractContextManager[None]:
+    return matmul_precision(tf32=True) if ctx.tf32 else nullcontext()

@@ -125,7 +125,10 @@ def checksums_of(run: Run) -> list[str]:
 def perform(run: Run, path: Path) -> Result:
     """The count of the classes is all that the fit takes from the labels."""
     x, links, labels = data_of(run.dataset, run.seed)
-    model = run.estimator().set_params(n_clusters=int(labels.max()) + 1)
+    # On the device that the result names, however small the job.
+    model = run.estimator().set_params(
+        n_clusters=int(labels.max()) + 1, device=run.settings["device"]
+    )
     epochs = Epochs(model.epochs)
     with warnings.catch_warnings(record=True) as caught, epochs.watching():
         warnings.simplefilter("always")

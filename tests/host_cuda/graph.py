@@ -55,11 +55,14 @@ class _Recorder(TorchDispatchMode):
 class Graph:
     @contextmanager
     def recording(self):
-        with _RefuseHostTraffic(), _Recorder() as recorder:
-            yield
-        self._calls = recorder.calls
-        for tensor, before in reversed(recorder.overwritten):
-            tensor.data.copy_(before)
+        recorder = _Recorder()
+        try:
+            with _RefuseHostTraffic(), recorder:
+                yield
+            self._calls = recorder.calls
+        finally:
+            for tensor, before in reversed(recorder.overwritten):
+                tensor.data.copy_(before)
 
     def reset(self):
         self._calls = None

@@ -1,0 +1,31 @@
+"""Whether a fit is long enough to repay starting CUDA. Only sizes decide, so a run repeats."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+from dcpfast.estimators.footprint import Load, Sizes
+from dcpfast.estimators.settings import layer_widths
+from dcpfast.recipe.embedding import CODE_WIDTH
+from dcpfast.recipe.reduction import WIDTH
+
+# In multiply-adds of a forward pass. docs/gpu.md has the times on both sides of it.
+_ENOUGH = 5e10
+_ENTRY = 500  # what an entry of the links costs in an epoch, since its rows lie far apart
+_SEARCHED = 0.25  # what a value of a pair costs in the neighbor search, which runs once
+
+
+def repays_a_gpu(sizes: Sizes, settings: Mapping[str, Any], load: Load | None) -> bool:
+    n, code = float(sizes.nodes), float(settings.get("embedding_dim", CODE_WIDTH))
+    inputs = sizes.attributes if sizes.nonzeros is None else sizes.nonzeros / n
+    if "use" in settings:  # the default, which reduces the attributes first
+        inputs = min(sizes.attributes or code, WIDTH)
+    epoch = _ENTRY * float(sizes.link_entries or 0)
+    for name in settings.keys() & {"hidden", "graph_hidden"}:
+        widths = [inputs, *map(float, layer_widths(settings[name])), code]
+        epoch += n * sum(left * right for left, right in pairwise(widths))
+    if (load and load.pairs) or settings.get("form") == "paper" or settings["backend"] != "native":
+        epoch += n * n * code
+    epochs = float(settings["epochs"]) + settings.get("pretrain_epochs", 0)
+    search = _SEARCHED * n * n * inputs * (sizes.link_entries is None)
+    return bool(epochs * epoch * ("hidden" in settings) + search >= _ENOUGH)
