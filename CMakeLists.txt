@@ -1,4 +1,4 @@
-# Builds dcpfast._cpu and, where nvcc is found, dcpfast._cuda. setup.py drives this file.
+# Builds dcpfast._cpu and, where an nvcc suits, dcpfast._cuda. setup.py drives this file.
 cmake_minimum_required(VERSION 3.24)
 set(CMAKE_BUILD_TYPE Release CACHE STRING "")
 project(dcpfast LANGUAGES NONE)

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 WORKERS := --numprocesses=auto --maxprocesses=8 --dist=worksteal
-BUILD_INPUTS := pyproject.toml constraints.txt setup.py CMakeLists.txt $(wildcard cmake/* csrc/*/*)
+BUILD_INPUTS := pyproject.toml constraints.txt setup.py CMakeLists.txt $(wildcard cmake/*.* csrc/*/*)
 
 .PHONY: setup run test lint pytest test-host-cuda bench gpu-check
 

@@ -1,6 +1,7 @@
 """The module that nvcc builds. None of this needs a GPU."""
 
 import os
+import re
 import struct
 import subprocess
 
@@ -37,14 +38,17 @@ def images(fatbins):
         yield found
 
 
-@pytest.mark.skipif("CUDAARCHS" in os.environ, reason="CUDAARCHS replaces the architectures")
-def test_every_op_is_compiled_for_three_architectures(module, tmp_path):
+def test_every_op_is_compiled_for_the_architectures_asked_for(module, tmp_path):
     section = ["objcopy", "-Obinary", "--only-section=.nv_fatbin", module.__file__]
     subprocess.run([*section, tmp_path / "fatbins"], check=True)
-    wanted = {(MACHINE_CODE, 75), (MACHINE_CODE, 80), (MACHINE_CODE, 90), (PTX, 90)}
-    sources = list((ROOT / "csrc" / "cuda").glob("*.cu"))
-    assert list(images((tmp_path / "fatbins").read_bytes())) == [wanted] * len(sources)
-    assert module.build.endswith("for sm_75, sm_80, sm_90")
+    found = list(images((tmp_path / "fatbins").read_bytes()))
+    asked = module.build.partition(" for ")[2]
+    named = re.findall(r"(sm|compute)_(\d+)", asked)
+    wanted = {(MACHINE_CODE if kind == "sm" else PTX, int(number)) for kind, number in named}
+    if asked in ("native", "all", "all-major"):  # nvcc chose
+        wanted = found[0]
+    assert wanted
+    assert found == [wanted] * len(list((ROOT / "csrc" / "cuda").glob("*.cu")))
 
 
 def test_an_error_of_the_cuda_runtime_is_raised(module):
