@@ -44,8 +44,8 @@ class Driver(NamedTuple):
 
 class Choice(NamedTuple):
     nvcc: str
-    architectures: str  # for CUDAARCHS
-    flags: str  # for CUDAFLAGS
+    architectures: str  # as CUDAARCHS takes them
+    libraries: str  # a folder to add to the linker's path, if any
 
 
 def find_driver() -> Driver | None:
@@ -130,17 +130,17 @@ def examine(nvcc: str, driver: Driver | None) -> Choice:
         raise Unsuitable("is not nvcc 12 or later")
     known = [int(number) for number in re.findall(r"sm_(\d+)", run("--list-gpu-code"))]
     check_fit(int(release[1]), min(known), driver)
-    flags = os.environ.get("CUDAFLAGS", "")
-    libraries = Path(shutil.which(command[0]) or "").parent.parent / "lib"
-    if (libraries / "libcudart_static.a").exists():
-        flags += f' -L"{libraries}"'  # the wheels' nvcc looks only in lib64, which they lack
-    options = ["-std=c++17", *shlex.split(flags)]
+    options = ["-std=c++17", *shlex.split(os.environ.get("CUDAFLAGS", ""))]
+    lib = Path(shutil.which(command[0]) or "").parent.parent / "lib"
+    libraries = str(lib) if (lib / "libcudart_static.a").exists() else ""
+    if libraries:  # the wheels' nvcc looks only in lib64, which they lack
+        options.append(f"-L{libraries}")
     if host := os.environ.get("CUDAHOSTCXX"):
         options.append(f"-ccbin={host}")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "probe.cu").write_text(PROBE)
         run(*options, f"{folder}/probe.cu", "-o", f"{folder}/probe")
-    return Choice(nvcc, architectures(known, driver), flags)
+    return Choice(nvcc, architectures(known, driver), libraries)
 
 
 def choose(driver: Driver | None) -> Choice:

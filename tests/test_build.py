@@ -199,9 +199,9 @@ def test_a_rejected_host_compiler_is_named_and_can_be_replaced(machine):
 def test_the_wheels_runtime_is_put_on_the_linkers_path(machine):
     libraries = machine.add_wheels().parent.parent / "lib"
     libraries.mkdir()
+    assert not machine.toolkit.report()["libraries"]
     (libraries / "libcudart_static.a").touch()
-    machine.patch.setenv("CUDAFLAGS", "-lineinfo")
-    assert machine.toolkit.report()["flags"] == f'-lineinfo -L"{libraries}"'
+    assert machine.toolkit.report()["libraries"] == str(libraries)
 
 
 @pytest.mark.parametrize(
