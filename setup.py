@@ -1,5 +1,6 @@
 """Compiles the kernels with CMake and ninja. Everything else is in pyproject.toml."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -24,7 +25,12 @@ class CMakeBuild(build_ext):
         # --fresh, because a cached path may point into the build environment of an earlier install.
         configure = ["cmake", "--fresh", "-G", "Ninja", "-S", str(ROOT), "-B", self.build_temp]
         subprocess.run([*configure, *(f"-D{k}={v}" for k, v in settings.items())], check=True)
-        subprocess.run(["cmake", "--build", self.build_temp], check=True)
+        # An editable install must not hide an error in a kernel from whoever is working on it.
+        must_compile = self.editable_mode or os.environ.get("DCPFAST_CUDA") == "1"
+        build = ["cmake", "--build", self.build_temp]
+        if subprocess.run(build, check=must_compile).returncode:
+            subprocess.run([*build, "--target", "_cpu"], check=True)
+            self.warn("dcpfast is being built WITHOUT its CUDA kernels: see the errors above.")
 
     def remove_modules(self) -> None:
         for extension in self.extensions:

@@ -2,12 +2,15 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 import sysconfig
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
+import setuptools
 
 from dcpfast import _native
 from tests.support import ROOT
@@ -35,3 +38,23 @@ def test_a_build_without_a_compiler_says_what_to_install(tmp_path):
     )
     assert result.returncode
     assert "needs a C++17 compiler, GCC or Clang. Install" in " ".join(result.stderr.split())
+
+
+@pytest.mark.parametrize(
+    ("wanted", "editable", "cpu_status", "installs"),
+    [("", False, 0, True), ("1", False, 0, False), ("", True, 0, False), ("", False, 1, False)],
+)
+def test_only_a_default_install_goes_on_if_the_cuda_kernels_do_not_compile(
+    tmp_path, monkeypatch, wanted, editable, cpu_status, installs
+):
+    cmake = tmp_path / "cmake"
+    cmake.write_text(f'#!/bin/sh\ncase "$*" in *_cpu) exit {cpu_status};; --build*) exit 1;; esac')
+    cmake.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("DCPFAST_CUDA", wanted)
+    monkeypatch.setattr(setuptools, "setup", lambda **settings: None)
+    command = runpy.run_path(ROOT / "setup.py")["CMakeBuild"](setuptools.Distribution())
+    command.build_lib = command.build_temp = str(tmp_path)
+    command.extensions, command.editable_mode = [], editable
+    with nullcontext() if installs else pytest.raises(subprocess.CalledProcessError):
+        command.build_extensions()
