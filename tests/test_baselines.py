@@ -158,8 +158,9 @@ def test_a_step_reads_nothing_back_from_its_device(name):
     method.noise = torch.empty(90, 4, device="meta")
     method.clusters, method.moved = (torch.empty(n, device="meta") for n in (90, 1))
     graph = Graph(X, A, "meta")
-    if name == "daegc":  # its links' form is made once, from values
-        graph.row_normalized = Graph(X, A).row_normalized
+    # The forms of the links are made once, from values.
+    graph.symmetric_normalized = graph.normalized("symmetric").to("meta")
+    graph.row_normalized = graph.normalized("row").to("cpu" if name == "daegc" else "meta")
     with Workspace("bf16", reuses_memory=False).activated():
         losses = [term.value for term in method.terms(graph).values()]
     trained = [parameter for parameter in method.parameters() if parameter.requires_grad]

@@ -21,11 +21,12 @@ def repays_a_gpu(sizes: Sizes, settings: Mapping[str, Any], load: Load | None) -
     if "use" in settings:  # the default, which reduces the attributes first
         inputs = min(sizes.attributes or code, WIDTH)
     epoch = _ENTRY * float(sizes.link_entries or 0)
-    for name in settings.keys() & {"hidden", "graph_hidden"}:
+    networks = [name for name in ("hidden", "graph_hidden") if name in settings]
+    for name in networks:
         widths = [inputs, *map(float, layer_widths(settings[name])), code]
         epoch += n * sum(left * right for left, right in pairwise(widths))
     if (load and load.pairs) or settings.get("form") == "paper" or settings["backend"] != "native":
         epoch += n * n * code
     epochs = float(settings["epochs"]) + settings.get("pretrain_epochs", 0)
     search = _SEARCHED * n * n * inputs * (sizes.link_entries is None)
-    return bool(epochs * epoch * ("hidden" in settings) + search >= _ENOUGH)
+    return bool(epochs * epoch * bool(networks) + search >= _ENOUGH)
