@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from functools import cache
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -52,7 +53,9 @@ class Run(NamedTuple):
 
 
 @cache
-def run(data: Path, ranks: int = 1, options: str = "") -> Run:
+def run(data: Path, ranks: int = 1, options: str = "", turn: int = 0) -> Run:
+    """Only another `turn` runs the same command again."""
+
     def carried() -> int:
         return psutil.net_io_counters(pernic=True)["lo"].bytes_recv
 
@@ -109,6 +112,19 @@ def methods() -> Rows:
         yield [f"`{method}`", *(f"{r.epoch:.1f}" for r in both), *(f"{r.peak:,.0f}" for r in both)]
 
 
+def cores() -> Rows:
+    """SCGC* on the same two cores, as one process and as two ranks. The median of turns counts."""
+    yield ["Nodes", "Hops", "One process, s", "Two ranks, s", "Ratio"]
+    for (n, epochs), hops in product([(20_000, 10), (100_000, 4)], [1, 4]):
+        options = f"--method scgc-star --epochs {epochs} --set pretrain_epochs=0 --set n_init=1"
+        options += f" --set hops={hops} --set tau=0.25"
+        turns = [
+            [run(planted(n), ranks, options, turn).epoch for ranks in (1, 2)] for turn in range(3)
+        ]
+        one, two = np.median(turns, axis=0)
+        yield [f"{n:,}", str(hops), *(f"{x:.2f}" for x in (one, two, two / one))]
+
+
 def traffic() -> Rows:
     """An epoch's is the difference between two runs."""
     yield ["Method", "Ranks", "An epoch, MB", "Model, MB", "The rest of a run, MB"]
@@ -144,7 +160,7 @@ def estimate() -> Rows:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (runs, shares, methods, traffic, estimate)}
+    tables = {table.__name__: table for table in (runs, shares, methods, cores, traffic, estimate)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="+", choices=tables)
     for name in parser.parse_args().tables:

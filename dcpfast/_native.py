@@ -6,12 +6,14 @@ from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from weakref import WeakValueDictionary
 
 import torch  # before the kernels, so that they join its OpenMP pool
 from torch import Tensor
 
 from dcpfast._source_hash import source_hash
 from dcpfast.sparse import Csr
+from dcpfast.team import Team, active_team
 
 _REBUILD = "Rebuild them in a checkout of dcpfast with `make setup` or `pip install .`"
 _BUILD_CUDA = (
@@ -33,9 +35,10 @@ _SHAPES: dict[str, tuple[str | None, ...]] = {
     "adjacency_mse": ("nd", "n", "n", None, "", "nd"),
     "adjacency_bce": ("nd", "n", "n", None, "", "nd"),
     "dual_adjacency_mse": ("nd", "ne", "n", "n", "", "nd", "ne"),
-    "neighbor_contrast": ("nd", "n", "n", None, None, None, "p", "l", "n", "", "nd"),
+    "neighbor_contrast": ("nd", "m", "m", None, None, None, "p", "l", "n", "", "nd"),
     "matmul": ("MK", "KN", "n", None, None, "mn"),
 }
+_TAKE_A_RANGE = {"cluster_kl", "adjacency_mse", "neighbor_contrast"}  # before those arguments
 _PRECISIONS = {torch.float32: "float32", torch.float64: "float64"}
 
 
@@ -94,7 +97,10 @@ def kernels_for(device: torch.device) -> str:
 
 
 def launch(kernel: str, *arguments: Tensor | Csr | float | None) -> None:
-    """Run a kernel. Its outputs are among the arguments; None leaves out an optional one."""
+    """Run a kernel. Its outputs are among the arguments; None leaves out an optional one.
+
+    If it takes a range of rows, its arguments are this rank's in the active team.
+    """
     first = next(argument for argument in arguments if isinstance(argument, Tensor))
     dtype, device = first.dtype, first.device
     if dtype not in _PRECISIONS:
@@ -102,6 +108,16 @@ def launch(kernel: str, *arguments: Tensor | Csr | float | None) -> None:
     address = partial(_address, device)
     sizes: dict[str, int] = {}
     views: list[Any] = []
+    empty: Any = partial(torch.empty, dtype=torch.uint8, device=device)
+    if kernel in _TAKE_A_RANGE:
+        team, count, exchange = active_team(), len(first), None
+        if team.size > 1:
+            exchange = _Exchange(team, count, device)
+            empty = exchange.empty
+        nodes = team.total(count)
+        views.append((team.span(count).start, count, nodes, exchange))
+        if kernel == "neighbor_contrast":  # walks of several hops take all links
+            sizes["m"] = count if arguments[4] == 1 else nodes
     for argument, letters in zip(arguments, _SHAPES[kernel], strict=True):
         if letters is None:
             views.append(argument)
@@ -125,10 +141,37 @@ def launch(kernel: str, *arguments: Tensor | Csr | float | None) -> None:
 
     if not is_gpu(device):
         return run(getattr(_cpu, kernels_for(device)), (torch.get_num_threads(),))
-    module, scratch = cuda_module(), partial(torch.empty, dtype=torch.uint8, device=device)
+    module = cuda_module()
     with torch.cuda.device(device):
         stream = torch.cuda.current_stream()
-        return run(module, module.Stream(stream.device_index, stream.cuda_stream, scratch))
+        return run(module, module.Stream(stream.device_index, stream.cuda_stream, empty))
+
+
+class _Exchange:
+    """Serves csrc/api/row_range.h. A kernel names memory by its address, within one of `empty`."""
+
+    def __init__(self, team: Team, count: int, device: torch.device) -> None:
+        self._team, self._count, self._device = team, count, device
+        self._lent: WeakValueDictionary[int, Tensor] = WeakValueDictionary()
+
+    def empty(self, size: int) -> Tensor:
+        tensor = torch.empty(size, dtype=torch.uint8, device=self._device)
+        self._lent[tensor.data_ptr()] = tensor
+        return tensor
+
+    def gather(self, address: int, row_bytes: int) -> None:
+        whole = self._bytes(address, self._team.total(self._count) * row_bytes)
+        self._team.complete(whole.view(-1, row_bytes), self._count)
+
+    def sum(self, address: int, count: int) -> None:
+        self._team.sum(self._bytes(address, 8 * count).view(torch.float64))  # in place
+
+    def read(self, address: int) -> bool:
+        return bool(self._bytes(address, 1))
+
+    def _bytes(self, address: int, size: int) -> Tensor:
+        start = max(start for start in self._lent if start <= address)
+        return self._lent[start].narrow(0, address - start, size)
 
 
 def _check_shape(kernel: str, shape: tuple[int, ...], letters: str, sizes: dict[str, int]) -> None:

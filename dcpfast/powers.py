@@ -4,6 +4,7 @@ Powers of a sparse matrix fill up within a few hops, so their rows are made a bl
 """
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 import scipy.sparse as sp
@@ -28,55 +29,61 @@ class Walks:
             self._counts = np.minimum(1 + pattern @ team.gathered(self._counts), a.shape[1])
 
     def blocks(self, rows: np.ndarray) -> list[np.ndarray]:
-        """Cut `rows` into runs whose powers are small. A row has no more entries than walks."""
+        """Cut `rows` into runs whose powers are small. A row has no more entries than walks.
+
+        Empty runs follow until all ranks have equally many.
+        """
         size = max(_BLOCK_ENTRIES, 2 * self._a.shape[1])
         block_of_row = np.cumsum(self._counts[rows], dtype=np.int64) // size
-        return np.split(rows, np.flatnonzero(np.diff(block_of_row)) + 1)
+        blocks = np.split(rows, np.flatnonzero(np.diff(block_of_row)) + 1)
+        return blocks + [rows[:0]] * (self._team.max(len(blocks)) - len(blocks))
 
     def rows(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, sp.csr_array]]:
-        """Yield runs of them with their part of G, and empty ones until all ranks are done."""
-        blocks = self.blocks(rows)
-        for block in blocks + [rows[:0]] * (self._team.max(len(blocks)) - len(blocks)):
-            g = power = self._a[block]
-            for _ in range(self._hops - 1):
-                power = self._team.product(power, self._a)
-                g = g + power if self._cumulative else power
-            yield block, g
+        """Yield runs of them with their part of G."""
+        for block in self.blocks(rows):
+            powers = _powers(self._a, block, self._hops, self._team)
+            yield block, reduce(lambda g, power: g + power if self._cumulative else power, powers)
 
 
-def _blocks(a: sp.csr_array, hops: int, rows: np.ndarray) -> list[np.ndarray]:
-    return Walks(a, hops).blocks(rows)
+def _blocks(a: sp.csr_array, hops: int, rows: np.ndarray, team: Team = ALONE) -> list[np.ndarray]:
+    return Walks(a, hops, team=team).blocks(rows)
 
 
-def _powers(a: sp.csr_array, rows: np.ndarray, hops: int) -> Iterator[sp.csr_array]:
+def _powers(
+    a: sp.csr_array, rows: np.ndarray, hops: int, team: Team = ALONE
+) -> Iterator[sp.csr_array]:
     """Yield these rows of A, A^2, ..., A^hops."""
     power = a[rows]
     yield power
     for _ in range(hops - 1):
-        yield (power := power @ a)
+        yield (power := team.product(power, a))
 
 
-def reaches(a: sp.csr_array, hops: int) -> np.ndarray:
-    """Estimate the mean number of entries in a row of each of A, ..., A^hops."""
-    n = a.shape[0]
+def reaches(a: sp.csr_array, hops: int, team: Team = ALONE) -> np.ndarray:
+    """Estimate the mean number of entries in a row of each of A, ..., A^hops, over all ranks."""
+    count, n = a.shape
     sample = np.random.default_rng(0).choice(n, min(n, _SAMPLES), replace=False)
-    counts = [[p.nnz for p in _powers(a, rows, hops)] for rows in _blocks(a, hops, sample)]
-    return np.sum(counts, axis=0) / len(sample)
+    blocks = _blocks(a, hops, team.held(sample, count), team)
+    counts = [[power.nnz for power in _powers(a, rows, hops, team)] for rows in blocks]
+    return team.sum(np.sum(counts, axis=0)) / len(sample)
 
 
-def influence(a: sp.csr_array, hops: int, cumulative: bool, most: int) -> sp.csr_array | None:
-    """Return G, or None as soon as it has more than `most` entries."""
-    n = a.shape[0]
+def influence(
+    a: sp.csr_array, hops: int, cumulative: bool, most: int, team: Team = ALONE
+) -> sp.csr_array | None:
+    """Return a rank's rows of G, or None as soon as any rank has more than its `most` entries."""
+    n, end = a.shape[0], 0
     offsets = np.zeros(n + 1, np.int32)
     columns, values = np.empty(most, np.int32), np.empty(most, a.dtype)  # untouched pages are free
-    for rows, g in Walks(a.astype(np.float64), hops, cumulative).rows(np.arange(n)):
-        start = int(offsets[rows[0]])
-        if (end := start + g.nnz) > most:
+    walks = Walks(reweighted(a, a.data.astype(np.float64)), hops, cumulative, team)
+    for rows, g in walks.rows(np.arange(n)):
+        start, end = end, end + g.nnz
+        if team.max(end - most) > 0:
             return None
         columns[start:end], values[start:end] = g.indices, g.data
         offsets[rows + 1] = start + g.indptr[1:]
     for array in (columns, values):
-        array.resize(offsets[-1], refcheck=False)
+        array.resize(end, refcheck=False)
     return sp.csr_array((values, columns, offsets), shape=a.shape)
 
 
@@ -87,8 +94,8 @@ def proximity(a: sp.csr_array) -> sp.csr_array:
     return sp.csr_array(halves / 2).sorted_indices()
 
 
-def diagonal(a: sp.csr_array, hops: int, cumulative: bool) -> np.ndarray:
-    """Return that of G: the weight of the walks that end where they began.
+def diagonal(a: sp.csr_array, hops: int, cumulative: bool, rows: slice = slice(None)) -> np.ndarray:
+    """Return these rows of that of G: the weight of the walks that end where they began.
 
     Two hops through a hub join all pairs of its neighbors, so walks by one are counted apart.
     """
@@ -98,17 +105,17 @@ def diagonal(a: sp.csr_array, hops: int, cumulative: bool) -> np.ndarray:
     keep = sp.diags_array(~is_hub * 1.0)
     others = sp.csr_array(keep @ a @ keep)
     lengths = range(1 if cumulative else hops, hops + 1)
-    total = _closed_walks(others, lengths)
+    total = _closed_walks(others, lengths, np.arange(a.shape[0])[rows])
     for hub in np.flatnonzero(is_hub).tolist():
         total += _closed_walks_by(hub, a, is_hub, lengths)
-    return total
+    return total[rows]
 
 
-def _closed_walks(a: sp.csr_array, lengths: range) -> np.ndarray:
+def _closed_walks(a: sp.csr_array, lengths: range, nodes: np.ndarray) -> np.ndarray:
     """Meet in the middle: half of a walk leads out along A, and the rest back along A'."""
     n, half, a_t = a.shape[0], (lengths[-1] + 1) // 2, a.T.tocsr()
     total = a.diagonal() if 1 in lengths else np.zeros(n)
-    for rows in _blocks(a + a_t, half, np.arange(n)):
+    for rows in _blocks(a + a_t, half, nodes):
         out, back = list(_powers(a, rows, half)), list(_powers(a_t, rows, lengths[-1] // 2))
         for length in lengths:
             if length > 1:

@@ -1,5 +1,8 @@
 """The processes that share a fit, as the rest of the package sees them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import numpy as np
@@ -45,6 +48,9 @@ class Team:
         """Join the rows of an array, a tensor or a CSR array, on all ranks or on the first."""
         return rows
 
+    def complete(self, whole: Any, count: int) -> None:
+        """Gather in place: fill in the others' rows of a tensor that has this rank's `count`."""
+
     def product(self, rows: sp.csr_array, matrix: Any) -> Any:
         """Multiply each rank's own `rows` by a dense or CSR matrix that the ranks share."""
         if sp.issparse(matrix) and self.size == 1:
@@ -65,5 +71,19 @@ class Team:
         """Give every rank these rows, which are in order."""
         return x[rows]
 
+    @contextmanager
+    def activated(self) -> Iterator[None]:
+        """In this block, the kernels that take a range of rows are given this rank's."""
+        token = _active.set(self)
+        try:
+            yield
+        finally:
+            _active.reset(token)
+
 
 ALONE = Team()
+_active: ContextVar[Team] = ContextVar("team", default=ALONE)
+
+
+def active_team() -> Team:
+    return _active.get()

@@ -35,6 +35,14 @@ def check_accuracy(kernels, call, *inputs):
         assert error <= 2 * torch_error + floor, f"{at}: {error:.2e}, torch {torch_error:.2e}"
 
 
+def check_tolerance(kernels, call, z):
+    """The bounds of the contrast by moments."""
+    exact = results(call, reference, [z.double()])
+    for dtype, tolerance in [(torch.float32, 2e-5), (torch.float64, 1e-9)]:
+        for got, want in zip(results(call, kernels, [z.to(dtype)]), exact, strict=True):
+            assert (got - want).norm() <= tolerance * want.norm()
+
+
 def check_gradient(kernels, call, *inputs):
     inputs = [x.double().requires_grad_() for x in inputs]
     with torch.random.fork_rng(devices=[]):

@@ -2,20 +2,22 @@
 
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import torch
 from sklearn.base import clone
 
-from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, mapped, powers, sparse, trainer
+from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, mapped, powers, trainer
 from dcpfast.columns.base import Encoded
-from dcpfast.distributed import contrast, pair_sums
 from dcpfast.estimators.inputs import Prepared
 from dcpfast.graph import Graph
 from dcpfast.methods.auto import Auto
+from dcpfast.ops import _influence, _routes
 from dcpfast.preprocessing import attributes
 from dcpfast.resuming import checksum_of
+from tests.peak_memory import megabytes
 from tests.support import awkward_links, block_model, planted, randn, rewired
 
 N = 150
@@ -90,6 +92,20 @@ def checksums(team):
     return {"checksums": [*map(ord, "".join(sums))]}
 
 
+def gathers(team, device, size=3):
+    """Of three ranks, one has no rows. Return the growth of the peak memory, over the whole's."""
+    wanted = torch.arange(2.0 * size, device=device).view(-1, 2)
+    own = wanted.tensor_split([size // 3] * 2)[team.rank]
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    before, whole = megabytes("VmRSS"), team.gathered(own)
+    growth = (megabytes("VmHWM") - before) * 1e6 / whole.nbytes
+    assert torch.equal(whole, wanted)
+    first = team.gathered(own[:, 1], everywhere=False)
+    assert torch.equal(first, (own if team.rank else wanted)[:, 1])
+    assert torch.equal(team.picked(own, torch.tensor([0, 2], device=device)), wanted[[0, 2]])
+    return growth
+
+
 def step(model, x, *changes):
     return partial(one_step, build=getattr(model, "_build", model), x=x, changes=changes)
 
@@ -98,24 +114,27 @@ def fit(model, x, links):
     return partial(whole_fit, model=model, x=x, links=links)
 
 
-IN_PIECES = [
-    (mapped, "_BLOCK", 100),
-    (sparse, "_BLOCK", 100),
-    (pair_sums, "_CPU_BLOCK", 900),
-    (powers, "_BLOCK_ENTRIES", 6000),
-]
+def costs(**units):
+    return _routes, "_CPU", _routes._CPU._replace(**units)
+
+
+IN_PIECES = [(mapped, "_BLOCK", 100), (powers, "_BLOCK_ENTRIES", 6000)]
+NO_ROOM = _influence, "_ENTRIES", 2000
 STEPS = {
     "auto": step(auto_network, DENSE),
     "dcp-dec": step(DCPDEC(**DCP), DENSE),
     "dcp-dec on words": step(DCPDEC(**DCP | {"graph_hidden": (40, 9)}), WORDS),
     "dcp-dec, the paper's form": step(DCPDEC(**DCP, form="paper"), WORDS, *IN_PIECES),
     "scgc": step(SCGC(**PAPER), WORDS),
-    "scgc by moments": step(SCGC(**PAPER), DENSE, (contrast, "_NODES_PER_MONOMIAL", 1e-3)),
+    "scgc by moments": step(SCGC(**PAPER), DENSE, costs(monomial=0)),
     "scgc at a large tau": step(SCGC(**PAPER, tau=50), DENSE),
     "scgc-star": step(SCGCStar(**PAPER), DENSE),
     "scgc-star over three hops": step(SCGCStar(**PAPER, hops=3), WORDS, *IN_PIECES),
     "scgc-star with no room for G": step(
-        SCGCStar(**PAPER, hops=3), DENSE, (contrast, "entry_budget", lambda n: 2000), *IN_PIECES
+        SCGCStar(**PAPER, hops=3), DENSE, NO_ROOM, costs(band=np.inf), *IN_PIECES
+    ),
+    "scgc-star with numerators by moments": step(
+        SCGCStar(**PAPER, hops=3), DENSE, NO_ROOM, costs(walk=np.inf)
     ),
 }
 FITS = {

@@ -5,11 +5,13 @@ from functools import cache
 import numpy as np
 import pytest
 import torch
+import torch.distributed as dist
 
-from dcpfast.distributed.ranks import _own_gpu
+from dcpfast.distributed.ranks import _contact, _own_gpu
 from dcpfast.team import ALONE
-from tests.rank_cases import FITS, STEPS, figures
+from tests.rank_cases import FITS, STEPS, figures, gathers
 from tests.ranks import in_team, on_ranks
+from tests.thread_ranks import on_threads
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -56,6 +58,39 @@ def test_ranks_give_the_fit_of_one_process(size, name):
     limits = {"link_strength": 0.05}
     found = gaps(size, "fit", name)
     assert {key: gap for key, gap in found if not gap <= limits.get(key, 1e-3)} == {}
+
+
+def test_a_gather_takes_uneven_shares_and_holds_no_second_copy():
+    for growth in on_ranks(3, in_team, gathers, torch.device("cpu"), 2**23):
+        assert growth < 1.2
+
+
+@pytest.mark.cuda
+def test_tensors_on_a_gpu_are_gathered_there(gpu):
+    on_threads(3, lambda team: gathers(team, gpu))
+
+
+@pytest.mark.parametrize(
+    ("error", "is_lost"),
+    [
+        (RuntimeError("[pair.cc:547] Connection closed by peer [127.0.0.1]:1"), True),
+        (dist.DistStoreError("Timed out after 6 seconds waiting for clients."), True),
+        (dist.DistBackendError("NCCL error in: a.cpp\nncclRemoteError: A call failed"), True),
+        (dist.DistBackendError("NCCL error in: a.cpp\nLast error:\nDuplicate GPU detected"), False),
+        (RuntimeError("CUDA error: an illegal memory access was encountered"), False),
+        (torch.OutOfMemoryError("CUDA out of memory"), False),
+    ],
+)
+def test_only_a_lost_peer_is_called_that_and_every_error_keeps_its_cause(error, is_lost):
+    with pytest.raises(ConnectionError if is_lost else type(error)) as caught, _contact(1):
+        raise error
+    assert str(error) in str(caught.value)
+    assert (caught.value.__cause__ if is_lost else caught.value) is error
+
+
+def test_a_rank_that_cannot_join_says_why():
+    with pytest.raises(OSError, match=r"rank 0 cannot join the others: .*nowhere"):
+        on_ranks(2, in_team, gathers, ranks=[0], GLOO_SOCKET_IFNAME="nowhere")
 
 
 def test_each_rank_takes_its_own_gpu(monkeypatch):

@@ -3,14 +3,15 @@
 import gc
 import math
 
+import numpy as np
 import pytest
 import scipy.sparse as sp
 import torch
 
-from dcpfast import SparseMatrix, ops, reference
+from dcpfast import SparseMatrix, ops, powers
 from dcpfast.ops import _routes
 from dcpfast.sparse import csr
-from tests.op_checks import check_accuracy, check_golden, check_gradient, results
+from tests.op_checks import check_accuracy, check_golden, check_gradient, check_tolerance, results
 from tests.support import awkward_adj, golden, randn, random_adj
 
 NUMERATORS = {"stored": "entry", "walks": "walk", "moments": "band"}  # each with a cost of its own
@@ -27,13 +28,6 @@ def route(adj, d, tau, hops=1, algorithm="auto"):
     found = _routes.choose(z, a, a_t, tau, hops, True, algorithm, None)
     links = "stored" if found.hops == 1 else "walks" if found.link_series is None else "moments"
     return "tiles" if found.pair_series is None else "moments", links
-
-
-def check_tolerance(kernels, call, z):
-    exact = results(call, reference, [z.double()])
-    for dtype, tolerance in [(torch.float32, 2e-5), (torch.float64, 1e-9)]:
-        for got, want in zip(results(call, kernels, [z.to(dtype)]), exact, strict=True):
-            assert (got - want).norm() <= tolerance * want.norm()
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
@@ -128,7 +122,7 @@ def test_the_cheaper_routes_are_chosen():
 
 
 def test_a_power_that_is_larger_than_it_seemed_is_not_stored(monkeypatch):
-    monkeypatch.setattr(_routes.powers, "reaches", lambda a, hops: _routes.np.ones(hops))
+    monkeypatch.setattr(powers, "reaches", lambda a, hops, team: np.ones(hops))
     assert route(awkward_adj(2000), 64, 1, 2) == ("tiles", "walks")
 
 

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 import torch
 
 from dcpfast import SparseMatrix, reference
-from dcpfast.ops import _routes
+from dcpfast.ops import _influence
 from tests.op_checks import (
     check_accuracy,
     check_golden,
@@ -23,7 +23,7 @@ SETTINGS = [(0.25, 1, False), (0.5, 4, False), (2.25, 3, True)]  # tau, hops, cu
 
 @pytest.fixture(autouse=True)
 def _no_power_is_stored(monkeypatch):
-    monkeypatch.setattr(_routes, "_ENTRIES", 0)
+    monkeypatch.setattr(_influence, "_ENTRIES", 0)
 
 
 def case(n, d, *settings):

@@ -17,18 +17,18 @@ void kl_divergence(Launch, In<T>, In<T>, Out<T>);
 template <class T>
 void kl_divergence_backward(Launch, In<T>, In<T>, In<T>, Out<T>, Out<T>);
 template <class T>
-void cluster_kl(Launch, In<T>, In<T>, In<T>, double, Out<T>, Out<T>, Out<T>);
+void cluster_kl(Launch, RowRange, In<T>, In<T>, In<T>, double, Out<T>, Out<T>, Out<T>);
 template <class T>
 void cluster_kl_backward(Launch, In<T>, In<T>, In<T>, In<T>, In<T>, In<T>, double, Out<T>, Out<T>);
 template <class T>
-void adjacency_mse(Launch, In<T>, Csr<T>, Csr<T>, bool, Out<T>, Out<T>);
+void adjacency_mse(Launch, RowRange, In<T>, Csr<T>, Csr<T>, bool, Out<T>, Out<T>);
 template <class T>
 void adjacency_bce(Launch, In<T>, Csr<T>, Csr<T>, double, Out<T>, Out<T>);
 template <class T>
 void dual_adjacency_mse(Launch, In<T>, In<T>, Csr<T>, Csr<T>, Out<T>, Out<T>, Out<T>);
 template <class T>
-void neighbor_contrast(Launch, In<T>, Csr<T>, Csr<T>, double, Index, bool, In<T>, In<T>, In<T>,
-                       Out<T>, Out<T>);
+void neighbor_contrast(Launch, RowRange, In<T>, Csr<T>, Csr<T>, double, Index, bool, In<T>, In<T>,
+                       In<T>, Out<T>, Out<T>);
 
 template <class T>
 constexpr Kernels<T, Launch> kTable{

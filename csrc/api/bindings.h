@@ -6,6 +6,7 @@
 
 #include <tuple>
 
+#include "api/exchange_binding.h"
 #include "api/kernels.h"
 
 namespace pybind11::detail {

@@ -2,8 +2,12 @@
 //
 // The table in dcpfast/_native.py lists the same arguments with their shapes, and checks every
 // call against it. Kernels themselves check nothing.
+//
+// One that takes a RowRange gives a loss and a gradient whose means over the ranks, weighted by
+// their rows, are those of all nodes.
 #pragma once
 
+#include "api/row_range.h"
 #include "api/types.h"
 
 namespace dcpfast {
@@ -22,8 +26,8 @@ struct Kernels {
                                  Out<T> grad_q);
 
   // Without a target, P follows from q and its column sums, the frequencies.
-  void (*cluster_kl)(Launch, In<T> z, In<T> centers, In<T> target, double dof, Out<T> loss,
-                     Out<T> q, Out<T> frequencies);
+  void (*cluster_kl)(Launch, RowRange own, In<T> z, In<T> centers, In<T> target, double dof,
+                     Out<T> loss, Out<T> q, Out<T> frequencies);
 
   // Either incoming gradient may be left out; with grad_q alone this is student_t's backward.
   void (*cluster_kl_backward)(Launch, In<T> z, In<T> centers, In<T> target, In<T> frequencies,
@@ -32,8 +36,8 @@ struct Kernels {
 
   // The pairwise losses take a matrix with its transpose, and give the loss together with its
   // gradient, unless that is left out.
-  void (*adjacency_mse)(Launch, In<T> z, Csr<T> a, Csr<T> a_t, bool sigmoid, Out<T> loss,
-                        Out<T> grad);
+  void (*adjacency_mse)(Launch, RowRange own, In<T> z, Csr<T> a, Csr<T> a_t, bool sigmoid,
+                        Out<T> loss, Out<T> grad);
 
   void (*adjacency_bce)(Launch, In<T> z, Csr<T> a, Csr<T> a_t, double pos_weight, Out<T> loss,
                         Out<T> grad);
@@ -43,10 +47,11 @@ struct Kernels {
                              Out<T> grad_z, Out<T> grad_w);
 
   // A series is a polynomial for e^(tau s). Where one is given, the sums over all pairs, or those
-  // over the links, go by moments. The latter need the diagonal of G.
-  void (*neighbor_contrast)(Launch, In<T> z, Csr<T> a, Csr<T> a_t, double tau, Index hops,
-                            bool cumulative, In<T> pair_series, In<T> link_series, In<T> g_diagonal,
-                            Out<T> loss, Out<T> grad);
+  // over the links, go by moments. The latter need the diagonal of G. Walks of several hops pass
+  // through any node, so then the matrices have all rows.
+  void (*neighbor_contrast)(Launch, RowRange own, In<T> z, Csr<T> a, Csr<T> a_t, double tau,
+                            Index hops, bool cumulative, In<T> pair_series, In<T> link_series,
+                            In<T> g_diagonal, Out<T> loss, Out<T> grad);
 };
 
 }  // namespace dcpfast

@@ -5,6 +5,7 @@
 #include "cpu/decoder.h"
 #include "cpu/in_double.h"
 #include "cpu/kernels.h"
+#include "cpu/ranks.h"
 
 namespace dcpfast::DCPFAST_ISA {
 namespace {
@@ -37,43 +38,51 @@ void gram_matrix(int parts, In<T> z, Tile<double> gram) {
 }
 
 // With the identity link, the sum over all pairs is |Z Z'|^2 = |Z'Z|^2, which is linear in N.
-// Returns the squared error less |A|^2. Its gradient is 4 Z (Z'Z) - 2 (A + A') Z.
+// Returns this rank's part of the squared error less |A|^2, whose gradient is
+// 4 Z (Z'Z) - 2 (A + A') Z.
 template <class T>
-double identity_error(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double scale, Out<T> grad) {
+double identity_error(Launch launch, RowRange own, In<T> z, Csr<T> a, Csr<T> a_t, double scale,
+                      Out<T> grad) {
   const Index n = z.rows, d = z.cols, stride = round_up(d, kLanes<T>) + kLanes<T>;
   const int threads = threads_for(launch, double(d) * (n * d + a.entries));
   const Buffer<double> gram(d * stride), link_sums(n);
   gram_matrix(threads, z, {gram.part(), stride});
+  sum_over_ranks(own, d, d, {gram.part(), stride});
 
   const Buffer<T> rounded_gram(d * stride), blocks(3 * kBlock * stride, threads);
   for (Index at = 0; at < d * stride; ++at) rounded_gram[at] = gram[at];
   if (grad) prefer_huge_pages(grad.data, n * d);
-  parallel_rows(threads, a, [&](Index begin, Index end, int thread) {
-    const Tile<T> z_gram{blocks.part(thread), stride};
-    const Tile<T> outgoing = z_gram.from(kBlock, 0), incoming = outgoing.from(kBlock, 0);
-    for (Index first = begin; first < end; first += kBlock) {
-      const Index count = min(kBlock, end - first);
-      multiply_rows(a, first, first + count, z, outgoing);
-      for (Index i = 0; i < count; ++i)
-        link_sums[first + i] = dot_widened(z[first + i], outgoing[i], d);
-      if (!grad) continue;
-      multiply_rows(a_t, first, first + count, z, incoming);
-      multiply<T>(count, d, d, rows_from(z, first), {rounded_gram.part(), stride}, z_gram,
-                  Write::kAssign);
-      for (Index i = 0; i < count; ++i) {
-        for (Index c = 0; c < d; ++c)
-          grad[first + i][c] =
-              T(2 * scale) * (2 * z_gram[i][c] - (outgoing[i][c] + incoming[i][c]));
+  for_each_gathered_band(own, z, [&](Index column, In<T> band) {
+    parallel_rows(threads, a, [&](Index begin, Index end, int thread) {
+      const Index width = band.cols;
+      const Tile<T> z_gram{blocks.part(thread), stride};
+      const Tile<T> outgoing = z_gram.from(kBlock, 0), incoming = outgoing.from(kBlock, 0);
+      for (Index first = begin; first < end; first += kBlock) {
+        const Index count = min(kBlock, end - first);
+        multiply_rows(a, first, first + count, band, outgoing);
+        for (Index i = 0; i < count; ++i)
+          link_sums[first + i] += dot_widened(z[first + i] + column, outgoing[i], width);
+        if (!grad) continue;
+        multiply_rows(a_t, first, first + count, band, incoming);
+        multiply<T>(count, width, d, rows_from(z, first), {rounded_gram.part() + column, stride},
+                    z_gram, Write::kAssign);
+        for (Index i = 0; i < count; ++i) {
+          T* const out = grad[first + i] + column;
+          for (Index c = 0; c < width; ++c)
+            out[c] = T(2 * scale) * (2 * z_gram[i][c] - (outgoing[i][c] + incoming[i][c]));
+        }
       }
-    }
+    });
   });
-  return dot_widened(gram.part(), gram.part(), d * stride) - 2 * sum_widened(link_sums.part(), n);
+  const double pairs = own.first == 0 ? dot_widened(gram.part(), gram.part(), d * stride) : 0;
+  return pairs - 2 * sum_widened(link_sums.part(), n);
 }
 
 // The same for the sigmoid link, which needs every pair.
 template <class T>
-double sigmoid_error(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double scale, Out<T> grad) {
-  const Embedding<T> x(z, grad);
+double sigmoid_error(Launch launch, RowRange own, In<T> z, Csr<T> a, Csr<T> a_t, double scale,
+                     Out<T> grad) {
+  const Embedding<T> x(own, z, grad);
   const double links = x.sum_links(launch, a, a_t, math::Sigmoid{}, -2);
   const double pairs = sum_pairs<T>(launch, {x.set()}, math::SquaredSigmoid{});
   x.store_gradient(scale);
@@ -83,18 +92,21 @@ double sigmoid_error(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double scale,
 }  // namespace
 
 template <class T>
-void adjacency_mse(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, bool sigmoid, Out<T> loss,
-                   Out<T> grad) {
-  const double scale = 1 / (double(z.rows) * z.rows);
-  const double a_squared = dot_widened(a.values, a.values, a.entries);
-  const double error =
-      (sigmoid ? sigmoid_error<T> : identity_error<T>)(launch, z, a, a_t, scale, grad) + a_squared;
+void adjacency_mse(Launch launch, RowRange own, In<T> z, Csr<T> a, Csr<T> a_t, bool sigmoid,
+                   Out<T> loss, Out<T> grad) {
+  const double scale = 1 / (double(own.nodes) * own.count);
+  double sums[] = {
+      dot_widened(a.values, a.values, a.entries),
+      (sigmoid ? sigmoid_error<T> : identity_error<T>)(launch, own, z, a, a_t, scale, grad)};
+  sum_over_ranks(own, 2, sums);
+  const double a_squared = sums[0], error = sums[1] + a_squared;
   // Terms are rounded before they are summed, which shows in a fit this good. It is rare on a
   // sparse graph: it takes nearly as many coordinates as nodes, or sigmoids that are nearly all
   // zero.
   if (sizeof(T) < sizeof(double) && error < a_squared / 2)
-    return in_double(adjacency_mse<double>, launch, z, a, a_t, sigmoid, loss, grad);
-  *loss.data = error < 0 ? 0 : scale * error;  // a perfect fit can round to just below zero
+    return in_double(adjacency_mse<double>, launch, own, z, a, a_t, sigmoid, loss, grad);
+  // A perfect fit can round to just below zero.
+  *loss.data = error < 0 ? 0 : error / (double(own.nodes) * own.nodes);
 }
 
 DCPFAST_INSTANTIATE(adjacency_mse);

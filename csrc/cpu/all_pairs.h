@@ -6,6 +6,7 @@
 // Both terms are symmetric in i and j, so each tile is computed once and feeds its rows and its
 // columns. That needs no atomics or copies per thread, because tiles run in rounds: round r has the
 // tiles (I, J) with I + J = r modulo the number of blocks, and no two of those share a block.
+// A tile whose columns belong to another rank feeds only its rows.
 //
 // With two sets of points, f takes a pair's inner product in each, and each set has its own pulls.
 #pragma once
@@ -26,29 +27,37 @@ struct PointSet {
 template <bool kValues, bool kPulls, int kSets, class T, class F>
 class AllPairs {
  public:
-  // `weights` needs room for N rounded up to a whole vector.
+  // `weights` needs room for a whole vector past the last point.
   AllPairs(Launch launch, const PointSet<T> (&sets)[kSets], F f, const T* weights, double* values)
       : sets_(sets),
         f_(f),
         weights_(weights),
         values_(values),
-        n_(sets[0].x.n),
+        own_(sets[0].x.own),
         widest_(max(sets[0].x.d, sets[kSets - 1].x.d)),
-        threads_(threads_for(launch, double(n_) * n_ * (widest_ + 8))),
-        block_(min(kMaxBlock, round_up(ceil_div(n_, 4 * threads_), kStrip))),
+        threads_(threads_for(launch, double(own_.count) * own_.nodes * (widest_ + 8))),
+        block_(min(kMaxBlock, round_up(ceil_div(own_.count, 4 * threads_), kStrip))),
         columns_(widest_ * kStride, kSets * threads_),
         strips_(kStrip * kStride, kSets * threads_),
         column_pulls_(kPulls ? widest_ * kStride : 0, kSets * threads_),
         row_pulls_(kPulls ? kMaxBlock * round_up(widest_, kLanes<T>) : 0, threads_) {}
 
   void run() const {
-    const Index blocks = ceil_div(n_, block_);
+    const Index blocks = ceil_div(own_.count, block_);
     for (Index round = 0; round < blocks; ++round) {
       parallel_for(threads_, blocks, [&](Index row_block, int thread) {
         const Index column_block = (round + blocks - row_block) % blocks;
-        if (row_block <= column_block) tile(row_block * block_, column_block * block_, thread);
+        if (row_block <= column_block) tile(own_block(row_block), own_block(column_block), thread);
       });
     }
+    if (!own_.ranks) return;
+    const Span others[] = {{0, own_.first}, {own_.end(), own_.nodes}};
+    parallel_for(threads_, blocks, [&](Index row_block, int thread) {
+      for (const Span& other : others) {
+        for (Index first = other.first; first < other.end; first += kMaxBlock)
+          tile(own_block(row_block), {first, min(first + kMaxBlock, other.end)}, thread);
+      }
+    });
   }
 
  private:
@@ -56,6 +65,15 @@ class AllPairs {
   static constexpr Index kStrip = 48;  // rows of a tile whose products are held at once
   static constexpr Index kMaxBlock = 4 * kStrip;
   static constexpr Index kStride = kMaxBlock + kCacheLine / sizeof(T);
+
+  struct Span {
+    Index first, end;
+  };
+
+  Span own_block(Index block) const {
+    const Index first = own_.first + block * block_;
+    return {first, min(first + block_, own_.end())};
+  }
 
   // What a thread holds of one set while it works on a tile.
   struct Held {
@@ -77,9 +95,11 @@ class AllPairs {
             {row_pulls_.part(thread), x.padded_d}};
   }
 
-  void tile(Index first_row, Index first_column, int thread) const {
-    const Index rows = min(block_, n_ - first_row), cols = min(block_, n_ - first_column);
-    const bool on_diagonal = first_row == first_column;  // then the rows alone get the sums
+  void tile(Span row_span, Span column_span, int thread) const {
+    const Index first_row = row_span.first, rows = row_span.end - first_row;
+    const Index first_column = column_span.first, cols = column_span.end - first_column;
+    const bool on_diagonal = first_row == first_column;
+    const bool feeds_columns = first_row < first_column && first_column < own_.end();
     Held sets[kSets];
     for (int set = 0; set < kSets; ++set) sets[set] = hold(set, thread);
     T column_values[kMaxBlock] = {};
@@ -103,13 +123,13 @@ class AllPairs {
         multiply<T>(height, set.d, cols, set.strip, rows_from(set.x, first_column), set.row_pulls,
                     Write::kAssign);
         add_pulls(set, first, height);
-        if (on_diagonal) continue;
+        if (!feeds_columns) continue;
         multiply<T, Left::kTransposed>(set.d, cols, height, rows_from(set.x, first), set.strip,
                                        set.column_pulls, top == 0 ? Write::kAssign : Write::kAdd);
       }
     }
-    if (on_diagonal) return;
-    if (kValues) add_widened(values_ + first_column, column_values, cols);
+    if (!feeds_columns) return;
+    if (kValues) add_widened(values_ + (first_column - own_.first), column_values, cols);
     if (!kPulls) return;
     for (const Held& set : sets) {
       transpose<T>(set.d, cols, set.column_pulls, set.row_pulls);
@@ -146,19 +166,20 @@ class AllPairs {
     Index j = 0;
     for (; j + kLanes<T> <= cols; j += kLanes<T>) step(j, Int<false>{});
     if (j < cols) step(j, Int<true>{});
-    if (kValues) values_[row] += sum_lanes(row_value);
+    if (kValues) values_[row - own_.first] += sum_lanes(row_value);
   }
 
-  static void add_pulls(const Held& set, Index first, Index count) {
+  void add_pulls(const Held& set, Index first, Index count) const {
     for (Index i = 0; i < count; ++i)
-      add_widened(set.pulls + (first + i) * set.d, set.row_pulls[i], set.d);
+      add_widened(set.pulls + (first - own_.first + i) * set.d, set.row_pulls[i], set.d);
   }
 
   const PointSet<T>* const sets_;
   const F f_;
   const T* const weights_;
   double* const values_;
-  const Index n_, widest_;
+  const RowRange own_;
+  const Index widest_;
   const int threads_;
   const Index block_;  // smaller than kMaxBlock where a round would leave threads idle
   const Buffer<T> columns_, strips_, column_pulls_, row_pulls_;

@@ -104,8 +104,9 @@ class Target {
   Buffer<T> inverse_;
 };
 
-// Writes Q, and its column sums unless `frequencies` is null.
+// Writes Q, and its column sums over all ranks unless `frequencies` is null.
 template <class T>
-void assign(Launch launch, In<T> z, In<T> centers, double dof, Out<T> q, T* frequencies);
+void assign(Launch launch, RowRange own, In<T> z, In<T> centers, double dof, Out<T> q,
+            T* frequencies);
 
 }  // namespace dcpfast::DCPFAST_ISA

@@ -5,6 +5,7 @@
 
 #include <new>
 
+#include "api/row_range.h"
 #include "cpu/simd.h"
 
 namespace dcpfast::DCPFAST_ISA {
@@ -32,13 +33,14 @@ template <class T>
 class Buffer {
  public:
   explicit Buffer(Index size, Index parts = 1, Start start = Start::kZeroed)
-      : parts_(parts), stride_(round_up(size, kCacheLine / sizeof(T)) + (parts > 1) * kGap) {
-    const std::size_t bytes = stride_ * parts * sizeof(T);
-    data_ = static_cast<T*>(::operator new(bytes, std::align_val_t{kCacheLine}));
-    prefer_huge_pages(data_, stride_ * parts);
-    if (start == Start::kZeroed) memset(data_, 0, bytes);
+      : Buffer(size, parts, nullptr, start) {}
+  // One that the ranks can exchange, if there are any.
+  Buffer(Index size, Exchange* ranks, Start start = Start::kZeroed)
+      : Buffer(size, 1, ranks, start) {}
+  ~Buffer() {
+    if (ranks_) ranks_->release(data_);
+    else ::operator delete(data_, std::align_val_t{kCacheLine});
   }
-  ~Buffer() { ::operator delete(data_, std::align_val_t{kCacheLine}); }
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
 
@@ -53,8 +55,20 @@ class Buffer {
   }
 
  private:
+  Buffer(Index size, Index parts, Exchange* ranks, Start start)
+      : parts_(parts),
+        stride_(round_up(size, kCacheLine / sizeof(T)) + (parts > 1) * kGap),
+        ranks_(ranks) {
+    const std::size_t bytes = stride_ * parts * sizeof(T);
+    data_ = static_cast<T*>(ranks ? ranks->allocate(bytes)
+                                  : ::operator new(bytes, std::align_val_t{kCacheLine}));
+    prefer_huge_pages(data_, stride_ * parts);
+    if (start == Start::kZeroed) memset(data_, 0, bytes);
+  }
+
   static constexpr Index kGap = 4096 / sizeof(T);
   Index parts_, stride_;
+  Exchange* ranks_;
   T* data_;
 };
 

@@ -90,9 +90,9 @@ void add_grad_to_own_target(Index count, Tile<const T> q, const Target<T>& targe
 }  // namespace
 
 template <class T>
-void cluster_kl(Launch launch, In<T> z, In<T> centers, In<T> given_target, double dof, Out<T> loss,
-                Out<T> q, Out<T> frequencies) {
-  assign(launch, z, centers, dof, q, frequencies.data);
+void cluster_kl(Launch launch, RowRange own, In<T> z, In<T> centers, In<T> given_target, double dof,
+                Out<T> loss, Out<T> q, Out<T> frequencies) {
+  assign(launch, own, z, centers, dof, q, frequencies.data);
   if (given_target) return kl_divergence<T>(launch, given_target, q, loss);
 
   const int parts = threads_for(launch, 8.0 * q.rows * q.cols);

@@ -25,6 +25,7 @@ void sum_linked_pairs(Launch launch, const Points<T>& x, Csr<T> a, F f, const T*
   const Buffer<T> pull_sums(x.padded_d, threads);
   parallel_rows(threads, a, [&](Index first_row, Index end_row, int thread) {
     const In<T> points = x.matrix();
+    const Index first_node = x.own.first;
     const Index end = a.offsets[end_row];
     T* const pull = pull_sums.part(thread);
     V products[kBatch] = {};
@@ -42,7 +43,8 @@ void sum_linked_pairs(Launch launch, const Points<T>& x, Csr<T> a, F f, const T*
         }
       };
       for_each_row([&](Index i, Index e, Index stop) {
-        const V x_i = load<V>(points[i]);
+        const Index node = first_node + i;
+        const V x_i = load<V>(points[node]);
         for (; e < stop; ++e) {
           const Index ahead = a.columns[min(start + e + kBatch, a.entries - 1)];
           for (Index c = 0; c < prefetched; c += kLine) __builtin_prefetch(points[ahead] + c, 0, 2);
@@ -50,9 +52,9 @@ void sum_linked_pairs(Launch launch, const Points<T>& x, Csr<T> a, F f, const T*
           const Index j = columns[e];
           V sum = x_i * load<V>(points[j]);
           for (Index c = kWidth; c < points.cols; c += kWidth)
-            sum += load<V>(points[i] + c) * load<V>(points[j] + c);
+            sum += load<V>(points[node] + c) * load<V>(points[j] + c);
           products[e] = sum;
-          if (F::kZeroDiagonal) is_varying[e] = j != i;
+          if (F::kZeroDiagonal) is_varying[e] = j != node;
           if (weights) column_weights[e] = weights[j];
         }
       });

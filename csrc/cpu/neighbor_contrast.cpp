@@ -8,6 +8,8 @@
 //
 // The rates need the finished sums, so links and pairs are each swept twice. Where a polynomial is
 // given for e, a sweep goes by moments instead, and the pairs (i, i) are put right afterwards.
+//
+// Ranks gather the points and the rates. Each returns the mean loss of its own nodes.
 #include <optional>
 
 #include "cpu/all_pairs.h"
@@ -20,9 +22,9 @@
 namespace dcpfast::DCPFAST_ISA {
 
 template <class T>
-void neighbor_contrast(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double tau, Index hops,
-                       bool cumulative, In<T> pair_series, In<T> link_series, In<T> g_diagonal,
-                       Out<T> loss, Out<T> grad) {
+void neighbor_contrast(Launch launch, RowRange own, In<T> z, Csr<T> a, Csr<T> a_t, double tau,
+                       Index hops, bool cumulative, In<T> pair_series, In<T> link_series,
+                       In<T> g_diagonal, Out<T> loss, Out<T> grad) {
   const Index n = z.rows, d = z.cols;
   const int parts = threads_for(launch, 4.0 * n * (d + 8));
   const auto for_each_node = [&](const auto& body) {
@@ -31,7 +33,8 @@ void neighbor_contrast(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double tau,
     });
   };
 
-  const Points<T> u(n, d);
+  const Points<T> x(own, d);
+  const Tile<T> u{x[own.first], x.padded_d};
   const Buffer<double> inverse_lengths(n);  // 0 for a zero row: no cosine, and no gradient
   for_each_node([&](Index i, Index) {
     const double length = __builtin_sqrt(dot_widened(z[i], z[i], d));
@@ -39,13 +42,14 @@ void neighbor_contrast(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double tau,
     inverse_lengths[i] = 1 / length;
     for (Index c = 0; c < d; ++c) u[i][c] = z[i][c] * inverse_lengths[i];
   });
+  x.gather();
 
   const math::Similarity<T> similarity{T(tau * math::kLog2E)};
   const math::Series<T> pair_p{pair_series, d, tau}, link_p{link_series, d, tau};
   const auto sum_neighbors = [&](Csr<T> links, const T* weights, PairTotals totals) {
-    if (link_p) WalkedMoments<T>(launch, u, link_p).sum(links, hops, cumulative, weights, totals);
-    else if (hops == 1) sum_linked_pairs(launch, u, links, similarity, weights, totals);
-    else sum_walked_pairs(launch, u, links, hops, cumulative, similarity, weights, totals);
+    if (link_p) WalkedMoments<T>(launch, x, link_p).sum(links, hops, cumulative, weights, totals);
+    else if (hops == 1) sum_linked_pairs(launch, x, links, similarity, weights, totals);
+    else sum_walked_pairs(launch, x, links, hops, cumulative, similarity, weights, totals);
   };
   const Buffer<double> numerators(n), denominators(n), pull_buffer(grad ? n * d : 0);
   double* pulls = grad ? pull_buffer.part() : nullptr;
@@ -54,10 +58,10 @@ void neighbor_contrast(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double tau,
   double* pair_pulls = grad && pair_p ? pair_pull_buffer.part() : nullptr;
   const PairTotals pair_totals{denominators.part(), pair_pulls};
   std::optional<PairMoments<T>> moments;
-  if (pair_p) moments.emplace(launch, u, pair_p).sum(nullptr, pair_totals);
-  else sum_all_pairs<true, false, T>(launch, u, similarity, nullptr, pair_totals);
+  if (pair_p) moments.emplace(launch, x, pair_p).sum(nullptr, pair_totals);
+  else sum_all_pairs<true, false, T>(launch, x, similarity, nullptr, pair_totals);
 
-  const Buffer<T> by_numerator(n), by_denominator(n);
+  const Buffer<T> by_numerator(x.n, own.ranks), by_denominator(x.n + kLanes<T>, own.ranks);
   const Buffer<double> losses(1, parts);
   for_each_node([&](Index i, Index part) {
     const double own_cosine = pair_p || link_p ? dot_widened(u[i], u[i], d) : 0;
@@ -65,8 +69,8 @@ void neighbor_contrast(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double tau,
     if (pair_p) denominators[i] += pair_p.diagonal_gap(own_cosine);
     const math::ContrastRow row = math::contrast_row(numerators[i], denominators[i]);
     *losses.part(part) += row.loss;
-    by_numerator[i] = row.by_numerator;
-    by_denominator[i] = row.by_denominator;
+    by_numerator[own.first + i] = row.by_numerator;
+    by_denominator[own.first + i] = row.by_denominator;
     for (Index c = 0; pulls && c < d; ++c) pulls[i * d + c] *= row.by_numerator;
     for (Index c = 0; pair_pulls && c < d; ++c)
       pulls[i * d + c] += row.by_denominator * pair_pulls[i * d + c];
@@ -74,10 +78,12 @@ void neighbor_contrast(Launch launch, In<T> z, Csr<T> a, Csr<T> a_t, double tau,
   *loss.data = losses.total() / n;
   if (!grad) return;
 
+  if (own.ranks) own.ranks->gather(by_numerator.part(), sizeof(T));
+  if (own.ranks && !pair_p) own.ranks->gather(by_denominator.part(), sizeof(T));
   sum_neighbors(a_t, by_numerator.part(), {nullptr, pulls});
   if (pair_p) moments->sum(by_denominator.part(), {nullptr, pulls});
   else
-    sum_all_pairs<false, true, T>(launch, u, similarity, by_denominator.part(), {nullptr, pulls});
+    sum_all_pairs<false, true, T>(launch, x, similarity, by_denominator.part(), {nullptr, pulls});
   for_each_node([&](Index i, Index) {
     // Scaling a row changes no cosine, so only the part of the pull across u_i reaches z_i.
     const double* pull = pulls + i * d;

@@ -4,7 +4,8 @@
 //   pulls[i]  += sum_j w_j p'(x_i . x_j) x_j
 //
 // One pass sums each monomial over the points, which gives the moments. They are the coefficients
-// of a polynomial in x_i, which a second pass evaluates and differentiates.
+// of a polynomial in x_i, which a second pass evaluates and differentiates. Only the
+// moments pass between ranks.
 //
 // No monomial is ever stored. Each is a left half, a middle factor and a right half, and the halves
 // are few: 66 a side for the 3,003 monomials of degree 5 in 10 coordinates. The monomials that
@@ -16,6 +17,7 @@
 #include "cpu/factors.h"
 #include "cpu/halves.h"
 #include "cpu/parallel.h"
+#include "cpu/ranks.h"
 
 namespace dcpfast::DCPFAST_ISA {
 
@@ -25,7 +27,7 @@ class PairMoments {
   PairMoments(Launch launch, const Points<T>& x, math::Series<T> p)
       : x_(x),
         p_(p),
-        parts_(threads_for(launch, double(x.n) * p.monomials())),
+        parts_(threads_for(launch, double(x.own.count) * p.monomials())),
         halves_{{x.d, (p.degree() - 1) / 2, false}, {x.d, p.degree() / 2, true}},
         groups_(x.d + 1),
         rows_(list_groups()),
@@ -38,9 +40,10 @@ class PairMoments {
     for (Index g = 0; g <= x.d; ++g) weigh(groups_[g]);
   }
 
+  // `weights` needs room for a whole vector past the last point.
   void sum(const T* weights, PairTotals totals) const {
-    sum_moments(weights);
-    parallel_blocks(parts_, x_.n, kBlockNodes, [&](Index first, Index nodes, Index part) {
+    sum_moments(weights ? weights + x_.own.first : nullptr);
+    parallel_blocks(parts_, x_.own.count, kBlockNodes, [&](Index first, Index nodes, Index part) {
       const Block block = load_block(first, nodes, part);
       add_slopes<T>(p_, first, nodes, block.x, differentiate(block, nodes, part), totals);
     });
@@ -96,7 +99,7 @@ class PairMoments {
 
   Block load_block(Index first, Index nodes, Index part) const {
     const Block block{factors_[2 * part], {tables_[4 * part], tables_[4 * part + 1]}};
-    load_factors(x_, first, nodes, block.x);
+    load_factors(x_, x_.own.first + first, nodes, block.x);
     for (int side = 0; side < 2; ++side)
       halves_[side].template fill<T>(nodes, block.x, block.tables[side]);
     return block;
@@ -108,7 +111,8 @@ class PairMoments {
     const Index size = rows_ * stride_;
     const Buffer<T> turned_halves(kBlockNodes * stride_, parts_), runs(size, parts_);
     const Buffer<double> sums(size, parts_);
-    parallel_blocks(parts_, x_.n, kRun * kBlockNodes, [&](Index start, Index count, Index part) {
+    const Index points = x_.own.count;
+    parallel_blocks(parts_, points, kRun * kBlockNodes, [&](Index start, Index count, Index part) {
       const Tile<T> turned{turned_halves.part(part), stride_}, run{runs.part(part), stride_};
       const Tile<T> joined = joined_[part];
       for (Index first = start; first < start + count; first += kBlockNodes) {
@@ -131,7 +135,9 @@ class PairMoments {
       }
       add_widened(sums.part(part), run.data, size);
     });
-    for (Index at = 0; at < size; ++at) coefficients_[at] = weights_[at] * sums.total(at);
+    for (Index at = 0; at < size; ++at) sums[at] = sums.total(at);
+    sum_over_ranks(x_.own, rows_, halves_[1].count, {sums.part(), stride_});
+    for (Index at = 0; at < size; ++at) coefficients_[at] = weights_[at] * sums[at];
   }
 
   // Returns the slopes of the polynomial by each factor, the constant included.

@@ -3,11 +3,13 @@
 #include "cpu/assignment.h"
 #include "cpu/kernels.h"
 #include "cpu/parallel.h"
+#include "cpu/ranks.h"
 
 namespace dcpfast::DCPFAST_ISA {
 
 template <class T>
-void assign(Launch launch, In<T> z, In<T> centers, double dof, Out<T> q, T* frequencies) {
+void assign(Launch launch, RowRange own, In<T> z, In<T> centers, double dof, Out<T> q,
+            T* frequencies) {
   const Index clusters = centers.rows;
   const int parts = threads_for(launch, double(z.rows) * clusters * (z.cols + 8));
   const Panels<T> z_panels(z.cols, parts), closeness(clusters, parts), q_panels(clusters, parts);
@@ -19,12 +21,15 @@ void assign(Launch launch, In<T> z, In<T> centers, double dof, Out<T> q, T* freq
     transpose<T>(clusters, count, q_panels[part], rows_from(q, first));
     if (frequencies) add_frequencies<T>(q, first, count, sums.part(part));
   });
-  for (Index k = 0; frequencies && k < clusters; ++k) frequencies[k] = sums.total(k);
+  if (!frequencies) return;
+  for (Index k = 0; k < clusters; ++k) sums[k] = sums.total(k);
+  sum_over_ranks(own, clusters, sums.part());
+  for (Index k = 0; k < clusters; ++k) frequencies[k] = sums[k];
 }
 
 template <class T>
 void student_t(Launch launch, In<T> z, In<T> centers, double dof, Out<T> q) {
-  assign<T>(launch, z, centers, dof, q, nullptr);
+  assign<T>(launch, RowRange::all(z.rows), z, centers, dof, q, nullptr);
 }
 
 DCPFAST_INSTANTIATE(assign);

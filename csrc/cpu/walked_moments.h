@@ -5,6 +5,9 @@
 //
 // Node i has moments of its own, row i of G times the monomials of all points. That takes one
 // sparse product for each hop and no power of a. A band of a few monomials is held at a time.
+//
+// Ranks share out the monomials, and each takes its own through all nodes. They then exchange the
+// totals once, where a split by nodes would exchange every band at every hop.
 #pragma once
 
 #include "cpu/factors.h"
@@ -19,8 +22,10 @@ class WalkedMoments {
   WalkedMoments(Launch launch, const Points<T>& x, math::Series<T> p)
       : x_(x),
         p_(p),
+        first_monomial_(x.own.first_of(p.monomials())),
+        monomials_(x.own.end_of(p.monomials()) - first_monomial_),
         blocks_(ceil_div(x.n, kBlockNodes)),
-        threads_(threads_for(launch, double(x.n) * p.monomials())),
+        threads_(threads_for(launch, double(x.n) * monomials_)),
         teams_(count_teams()),
         team_size_(threads_ / teams_),
         factors_(x.d + 1, blocks_),
@@ -31,11 +36,29 @@ class WalkedMoments {
         lists_(kBand * p.degree(), teams_) {}
 
   void sum(Csr<T> a, Index hops, bool cumulative, const T* weights, PairTotals totals) const {
+    const RowRange own = x_.own;
+    if (!own.ranks) return sum_own_monomials(a, hops, cumulative, weights, totals);
+    const Index d = x_.d, size = x_.n * (1 + (totals.pulls ? d : 0));
+    const Buffer<double> sums(size, own.ranks);
+    const PairTotals all{sums.part(), totals.pulls ? sums.part() + x_.n : nullptr};
+    sum_own_monomials(a, hops, cumulative, weights, all);
+    own.ranks->sum(sums.part(), size);
+    if (totals.values) add_widened(totals.values, all.values + own.first, own.count);
+    if (totals.pulls) add_widened(totals.pulls, all.pulls + own.first * d, own.count * d);
+  }
+
+ private:
+  using V = Vec<T>;
+  static constexpr Index kBand = 2 * kCacheLine / sizeof(T);
+
+  // These totals are for all nodes.
+  void sum_own_monomials(Csr<T> a, Index hops, bool cumulative, const T* weights,
+                         PairTotals totals) const {
     for_each_block(threads_, [&](Index block, Index first, Index nodes, Index) {
       load_factors(x_, first, nodes, factors_[block]);
     });
-    parallel_blocks(teams_, p_.monomials(), kBand, [&](Index start, Index width, Index team) {
-      fill(team, start, width, weights);
+    parallel_blocks(teams_, monomials_, kBand, [&](Index start, Index width, Index team) {
+      fill(team, first_monomial_ + start, width, weights);
       Out<T> from = band(team, 0);
       for (Index done = 0; done < hops; ++done) {
         const Out<T> to = band(team, 1 + done % 2);
@@ -50,16 +73,12 @@ class WalkedMoments {
     });
   }
 
- private:
-  using V = Vec<T>;
-  static constexpr Index kBand = 2 * kCacheLine / sizeof(T);
-
   // A thread that has bands of its own never waits, and reads no row from another core's cache.
   // Where that takes too much memory, all threads share each band.
   int count_teams() const {
     constexpr Index kMostBytes = 256 << 20;
     const bool fits = threads_ * 3 * x_.n * kBand * Index(sizeof(T)) <= kMostBytes;
-    return fits && p_.monomials() >= threads_ * kBand ? threads_ : 1;
+    return fits && monomials_ >= threads_ * kBand ? threads_ : 1;
   }
 
   Out<T> band(Index team, Index which) const {
@@ -136,7 +155,7 @@ class WalkedMoments {
 
   const Points<T>& x_;
   const math::Series<T> p_;
-  const Index blocks_;
+  const Index first_monomial_, monomials_, blocks_;
   const int threads_, teams_, team_size_;
   const Panels<T> factors_, slopes_, band_panels_, slope_panels_;
   const Buffer<T> bands_;

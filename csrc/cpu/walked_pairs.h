@@ -69,6 +69,7 @@ void sum_walked_pairs(Launch launch, const Points<T>& x, Csr<T> a, Index hops, b
   constexpr Index kWalks = kLanes<T>, kBatch = 48;
   constexpr Index kMaxWalkers = 32;  // each holds two vectors for every node
   const Index n = x.n, d = x.d;
+  const RowRange own = x.own;
   const int threads = threads_for(launch, double(a.entries) * hops * (d + 16));
   const Index walkers = min(threads, kMaxWalkers);
   const Buffer<T> frontier_weights(n * kWalks, 2 * walkers);
@@ -90,8 +91,8 @@ void sum_walked_pairs(Launch launch, const Points<T>& x, Csr<T> a, Index hops, b
     alignas(kCacheLine) T batch[kBatch * kWalks];
     const Tile<T> products{batch, kWalks};
 
-    for (Index first = walker * kWalks; first < n; first += walkers * kWalks) {
-      const Index count = min(kWalks, n - first);
+    for (Index row = walker * kWalks; row < own.count; row += walkers * kWalks) {
+      const Index first = own.first + row, count = min(kWalks, own.count - row);
       walk(a, first, count, hops, cumulative, g, spare);
       transpose<T>(count, d, rows_from(x.matrix(), first), x_starts);
       double value_sums[kWalks] = {};
@@ -124,10 +125,10 @@ void sum_walked_pairs(Launch launch, const Points<T>& x, Csr<T> a, Index hops, b
       }
       g.size = 0;
 
-      if (totals.values) add_widened(totals.values + first, value_sums, count);
+      if (totals.values) add_widened(totals.values + row, value_sums, count);
       for (Index lane = 0; totals.pulls && lane < count; ++lane) {
         for (Index c = 0; c < d; ++c)
-          totals.pulls[(first + lane) * d + c] += pull_sums[c * kWalks + lane];
+          totals.pulls[(row + lane) * d + c] += pull_sums[c * kWalks + lane];
       }
     }
   });

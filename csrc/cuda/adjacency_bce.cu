@@ -23,13 +23,14 @@ template <class T>
 void adjacency_bce(const Stream& stream, In<T> z, Csr<T> a, Csr<T> a_t, double pos_weight,
                    Out<T> loss, Out<T> grad) {
   const Index n = z.rows;
+  const RowRange all = RowRange::all(n);
   const double scale = 1 / (double(n) * n);
   const Scratch<double> pairs(stream, 1);
-  with_enough_digits<T>(stream, [&](auto work, const Stream& gated, bool* is_close_fit) {
+  with_enough_digits<T>(stream, all, [&](auto work, const Stream& gated, bool* is_close_fit) {
     using Work = decltype(work);
     // In float32 the first two hold 16 and 64 coordinates, and in float64 the first holds 16.
     using Sizes = std::conditional_t<sizeof(Work) == 4, Teams<1, 4, kWarp>, Teams<2, kWarp>>;
-    const Embedding<Work, T> x(gated, z, grad);
+    const Embedding<Work, T> x(gated, all, z, grad);
     x.sum_links(gated, a, a_t, math::LinkEntropy<Work>{Work(pos_weight)}, 1);
     sum_all_pairs_among<Work>(Sizes{}, gated, In<Work>(x.points()), math::Softplus{}, bool(grad),
                               PairTotals{x.pair_values(), x.pulls()});

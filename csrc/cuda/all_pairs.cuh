@@ -21,10 +21,10 @@ struct BothEnds {
 
 template <bool kValues, bool kPulls, class T, class F>
 void sum_all_pairs(const Stream& stream, Points<T> x, F f, const T* weights, PairTotals totals) {
-  sweep<kValues, kPulls>(stream, x, 0, x.rows, f, BothEnds<T>{weights}, totals);
+  sweep<kValues, kPulls>(stream, x, x.own.first, x.own.count, f, BothEnds<T>{weights}, totals);
 }
 
-// The same with w = 1, for a loss that is compiled for a few sizes of team only.
+// The same for all rows and w = 1, for a loss that is compiled for a few sizes of team only.
 template <class T, class Sizes, class X, class F, class Totals>
 void sum_all_pairs_among(Sizes sizes, const Stream& stream, X x, F f, bool with_pulls,
                          Totals totals) {

@@ -5,6 +5,7 @@
 // is not limited by shared memory.
 #pragma once
 
+#include "api/row_range.h"
 #include "cuda/tile.cuh"
 #include "math/kl.h"
 #include "math/student_t.h"
@@ -77,8 +78,9 @@ class TargetRow {
   T total_ = 0;
 };
 
-// Writes Q, and its column sums unless `frequencies` is null.
+// Writes Q, and its column sums over all ranks unless `frequencies` is null.
 template <class T>
-void assign(const Stream& stream, In<T> z, In<T> centers, double dof, Out<T> q, T* frequencies);
+void assign(const Stream& stream, RowRange own, In<T> z, In<T> centers, double dof, Out<T> q,
+            T* frequencies);
 
 }  // namespace dcpfast::cuda

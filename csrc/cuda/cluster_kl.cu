@@ -55,9 +55,9 @@ struct PullNodes : Assigning<T> {
 };
 
 template <class T>
-void cluster_kl(const Stream& stream, In<T> z, In<T> centers, In<T> given_target, double dof,
-                Out<T> loss, Out<T> q, Out<T> frequencies) {
-  assign(stream, z, centers, dof, q, frequencies.data);
+void cluster_kl(const Stream& stream, RowRange own, In<T> z, In<T> centers, In<T> given_target,
+                double dof, Out<T> loss, Out<T> q, Out<T> frequencies) {
+  assign(stream, own, z, centers, dof, q, frequencies.data);
   if (given_target) return kl_divergence<T>(stream, given_target, q, loss);
   const auto node_loss = [=] __device__(Team team, Index i) {
     const TargetRow<T> target(team, frequencies, [&](Index k) { return q[i][k]; });

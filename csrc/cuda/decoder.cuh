@@ -4,6 +4,7 @@
 
 #include "cuda/all_pairs.cuh"
 #include "cuda/linked_pairs.cuh"
+#include "cuda/ranks.cuh"
 
 namespace dcpfast::cuda {
 
@@ -12,8 +13,8 @@ template <class Work, class T>
 struct Embedding : PairMemory<Work> {
   const Out<T> grad;
 
-  Embedding(const Stream& stream, In<T> z, Out<T> grad)
-      : PairMemory<Work>(stream, z.rows, z.cols, bool(grad)), grad(grad) {
+  Embedding(const Stream& stream, RowRange own, In<T> z, Out<T> grad)
+      : PairMemory<Work>(stream, own, z.cols, bool(grad)), grad(grad) {
     this->start(stream, Entries<T>{z});
   }
 
@@ -40,9 +41,9 @@ struct Embedding : PairMemory<Work> {
 };
 
 template <class T>
-void sum_squared_entries(const Stream& stream, Csr<T> a, double* sum) {
-  sum_columns(
-      stream, a.entries, 1,
+void sum_squared_entries(const Stream& stream, RowRange own, Csr<T> a, double* sum) {
+  sum_columns_of_ranks(
+      stream, own, a.entries, 1,
       [=] __device__(Index entry, Index) { return double(a.values[entry]) * a.values[entry]; },
       StoreTo<double>{sum});
 }
@@ -66,13 +67,15 @@ struct StoreLoss {
 //
 // Terms are rounded before they are summed, which shows in a close fit. Only the device knows if
 // this is one, so in float32 a run in double is always queued, and nearly always returns at once.
+// Ranks wait for the answer instead, since that run would gather all points again.
 template <class T, class Run>
-void with_enough_digits(const Stream& stream, Run run) {
+void with_enough_digits(const Stream& stream, RowRange own, Run run) {
   if constexpr (sizeof(T) == sizeof(double)) {
     run(T{}, stream, nullptr);
   } else {
     const Scratch<bool> is_close_fit(stream, 1);
     run(T{}, stream, is_close_fit.data());
+    if (own.ranks && !own.ranks->read(is_close_fit.data())) return;
     run(double{}, stream.only_if(is_close_fit.data()), nullptr);
   }
 }

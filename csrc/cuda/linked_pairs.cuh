@@ -19,7 +19,7 @@ void sum_linked_pairs(const Stream& stream, Points<T> x, Csr<U> a, F f, const T*
   const Scratch<T> scratch(stream, 2, a.entries);
   T *const values = scratch.view()[0], *const slopes = scratch.view()[1];
   for_each_team(stream, a.entries, team_shift_for(x.cols), [=] __device__(Team team, Index entry) {
-    const Index i = row_of_entry(a, entry), j = a.columns[entry];
+    const Index i = x.own.first + row_of_entry(a, entry), j = a.columns[entry];
     const T product =
         team.sum(dot_packs(x[i], x[j], team.lane * kPack<T>, x.cols, team.size * kPack<T>));
     if (team.lane != 0) return;

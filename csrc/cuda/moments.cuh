@@ -9,7 +9,7 @@
 #pragma once
 
 #include "cuda/points.cuh"
-#include "cuda/reduce.cuh"
+#include "cuda/ranks.cuh"
 #include "cuda/sparse_rows.cuh"
 #include "math/monomials.h"
 
@@ -41,12 +41,13 @@ void list_band(const Stream& stream, Band<T> band, Index first) {
   });
 }
 
-// Calls body(band) for bands of up to `width` monomials that cover them all.
+// Calls body(band) for bands of up to `width` monomials that cover those from `first` to `end`.
 template <class T, class Body>
-void for_each_band(const Stream& stream, Points<T> x, math::Series<T> p, Index width, Body body) {
+void for_each_band(const Stream& stream, Points<T> x, math::Series<T> p, Index first, Index end,
+                   Index width, Body body) {
   const Scratch<Column> factors(stream, width, p.degree());
   const Scratch<T> weights(stream, width);
-  for (Index first = 0, end = p.monomials(); first < end; first += width) {
+  for (; first < end; first += width) {
     const Band<T> band{
         x, p, {factors.data(), least(width, end - first), p.degree()}, weights.data()};
     list_band(stream, band, first);
@@ -102,16 +103,17 @@ struct WeightedMonomials {
   __device__ T operator()(Index i, Index m) const { return band.weighted(i, m, weights); }
 };
 
-// G is all ones.
+// G is all ones. Only the moments pass between ranks.
 template <class T>
 void sum_pair_moments(const Stream& stream, Points<T> x, math::Series<T> p, const T* weights,
                       PairTotals totals) {
   const Index width = least(4096, p.monomials());
   const Scratch<T> moments(stream, width);
-  for_each_band(stream, x, p, width, [&](Band<T> band) {
-    sum_columns(stream, x.rows, band.factors.rows, WeightedMonomials<T>{band, weights},
-                StoreTo<T>{moments.data()});
-    add_band<T>(stream, band, {moments.data(), x.rows, 0}, totals);
+  const T* const own_weights = weights ? weights + x.own.first : nullptr;
+  for_each_band(stream, x.own_points(), p, 0, p.monomials(), width, [&](Band<T> band) {
+    sum_columns_of_ranks(stream, x.own, x.own.count, band.factors.rows,
+                         WeightedMonomials<T>{band, own_weights}, StoreTo<T>{moments.data()});
+    add_band<T>(stream, band, {moments.data(), x.own.count, 0}, totals);
   });
 }
 
@@ -131,15 +133,31 @@ void walk_band(const Stream& stream, Band<T> band, Csr<T> a, Index hops, bool cu
   }
 }
 
-// G is a power of a, or a sum of powers, and is never formed.
+// G is a power of a, or a sum of powers, and is never formed. Ranks share out the monomials, for
+// the reason that cpu/walked_moments.h gives, and add up the totals of all nodes.
 template <class T>
 void sum_walked_moments(const Stream& stream, Points<T> x, Csr<T> a, Index hops, bool cumulative,
                         math::Series<T> p, const T* weights, PairTotals totals) {
   const Index width = round_up(least(kWarp * kPack<T>, p.monomials()), kPack<T>);
   const Scratch<T> moments(stream, x.rows, width), spare(stream, x.rows, width);
-  for_each_band(stream, x, p, width, [&](Band<T> band) {
+  const RowRange own = x.own;
+  const Index cols = totals.pulls ? x.cols : 0, size = own.ranks ? x.rows * (1 + cols) : 0;
+  const Scratch<double> scratch(stream, size);
+  double* const sums = scratch.data();
+  for_each(stream, size, [=] __device__(Index at) { sums[at] = 0; });
+  const PairTotals all =
+      own.ranks ? PairTotals{sums, {cols ? sums + x.rows : nullptr, x.rows, cols}} : totals;
+  const Index first = own.first_of(p.monomials()), end = own.end_of(p.monomials());
+  for_each_band(stream, x, p, first, end, width, [&](Band<T> band) {
     walk_band(stream, band, a, hops, cumulative, weights, moments.view(), spare.view());
-    add_band<T>(stream, band, moments.view(), totals);
+    add_band<T>(stream, band, moments.view(), all);
+  });
+  if (!own.ranks) return;
+  own.ranks->sum(sums, size);
+  const PairTotals found = all.from(own.first);
+  for_each(stream, own.count * (1 + cols), [=] __device__(Index at) {
+    if (at >= own.count) totals.pulls.data[at - own.count] += found.pulls.data[at - own.count];
+    else if (totals.values) totals.values[at] += found.values[at];
   });
 }
 

@@ -9,9 +9,9 @@
 namespace dcpfast::cuda {
 
 template <class T>
-void neighbor_contrast(const Stream& stream, In<T> z, Csr<T> a, Csr<T> a_t, double tau, Index hops,
-                       bool cumulative, In<T> pair_series, In<T> link_series, In<T> g_diagonal,
-                       Out<T> loss, Out<T> grad) {
+void neighbor_contrast(const Stream& stream, RowRange own, In<T> z, Csr<T> a, Csr<T> a_t,
+                       double tau, Index hops, bool cumulative, In<T> pair_series,
+                       In<T> link_series, In<T> g_diagonal, Out<T> loss, Out<T> grad) {
   const Index n = z.rows, d = z.cols;
   const int shift = team_shift_for(d);
   const Scratch<double> length_scratch(stream, n);
@@ -22,9 +22,10 @@ void neighbor_contrast(const Stream& stream, In<T> z, Csr<T> a, Csr<T> a_t, doub
     if (team.lane == 0)
       lengths[i] = squared == 0 ? math::Format<double>::kInfinity : ::sqrt(squared);
   });
-  const PairMemory<T> memory(stream, n, d, bool(grad));
+  const PairMemory<T> memory(stream, own, d, bool(grad));
   memory.start(stream, [=] __device__(Index i, Index c) { return z[i][c] / lengths[i]; });
-  const Points<T> u = memory.points();
+  const Points<T> x = memory.points();
+  const In<T> u = x.own_points();
   double *const numerators = memory.link_values(), *const denominators = memory.pair_values();
   const Out<double> pulls = memory.pulls();
 
@@ -32,26 +33,29 @@ void neighbor_contrast(const Stream& stream, In<T> z, Csr<T> a, Csr<T> a_t, doub
   const math::Series<T> pair_p{pair_series, d, tau}, link_p{link_series, d, tau};
   const auto sum_neighbors = [&](Csr<T> links, Csr<T> reversed, const T* weights,
                                  PairTotals totals) {
-    if (link_p) sum_walked_moments(stream, u, links, hops, cumulative, link_p, weights, totals);
-    else if (hops == 1) sum_linked_pairs(stream, u, links, similarity, weights, totals);
-    else sum_walked_pairs(stream, u, reversed, hops, cumulative, similarity, weights, totals);
+    if (link_p) sum_walked_moments(stream, x, links, hops, cumulative, link_p, weights, totals);
+    else if (hops == 1) sum_linked_pairs(stream, x, links, similarity, weights, totals);
+    else sum_walked_pairs(stream, x, reversed, hops, cumulative, similarity, weights, totals);
   };
   sum_neighbors(a, a_t, nullptr, {numerators, pulls});
   const Scratch<double> pair_scratch(stream, pair_p ? pulls.rows : 0, pulls.cols);
   const Out<double> pair_pulls = pair_scratch.view();  // the term in b_i, less b_i
   for_each(stream, pair_pulls.rows * pair_pulls.cols,
            [=] __device__(Index at) { pair_pulls.data[at] = 0; });
-  if (pair_p) sum_pair_moments<T>(stream, u, pair_p, nullptr, {denominators, pair_pulls});
-  else sum_all_pairs<true, false, T>(stream, u, similarity, nullptr, {denominators, {}});
+  if (pair_p) sum_pair_moments<T>(stream, x, pair_p, nullptr, {denominators, pair_pulls});
+  else sum_all_pairs<true, false, T>(stream, x, similarity, nullptr, {denominators, {}});
 
-  const Scratch<T> rates(stream, 2, n);
+  const Scratch<T> rates(stream, 2, own.nodes);
   T *const by_numerator = rates.view()[0], *const by_denominator = rates.view()[1];
   const auto node_loss = [=] __device__(Team team, Index i) {
     const double own_cosine = team.sum_over(d, [&](Index c) { return double(u[i][c]) * u[i][c]; });
     const math::ContrastRow row = math::contrast_row(
         numerators[i] + (link_p ? g_diagonal.data[i] * link_p.diagonal_gap(own_cosine) : 0),
         denominators[i] + (pair_p ? pair_p.diagonal_gap(own_cosine) : 0));
-    if (team.lane == 0) by_numerator[i] = row.by_numerator, by_denominator[i] = row.by_denominator;
+    if (team.lane == 0) {
+      by_numerator[own.first + i] = row.by_numerator;
+      by_denominator[own.first + i] = row.by_denominator;
+    }
     if (pulls) team.for_each(d, [&](Index c) { pulls[i][c] *= row.by_numerator; });
     if (pair_pulls)
       team.for_each(d, [&](Index c) { pulls[i][c] += row.by_denominator * pair_pulls[i][c]; });
@@ -60,9 +64,11 @@ void neighbor_contrast(const Stream& stream, In<T> z, Csr<T> a, Csr<T> a_t, doub
   mean_over_teams(stream, n, shift, node_loss, loss.data);
   if (!grad) return;
 
+  if (own.ranks) own.ranks->gather(by_numerator, sizeof(T));
+  if (own.ranks && !pair_p) own.ranks->gather(by_denominator, sizeof(T));
   sum_neighbors(a_t, a, by_numerator, {nullptr, pulls});
-  if (pair_p) sum_pair_moments<T>(stream, u, pair_p, by_denominator, {nullptr, pulls});
-  else sum_all_pairs<false, true, T>(stream, u, similarity, by_denominator, {nullptr, pulls});
+  if (pair_p) sum_pair_moments<T>(stream, x, pair_p, by_denominator, {nullptr, pulls});
+  else sum_all_pairs<false, true, T>(stream, x, similarity, by_denominator, {nullptr, pulls});
   for_each_team(stream, n, shift, [=] __device__(Team team, Index i) {
     // Scaling a row changes no cosine, so only the part of the pull across u_i reaches z_i.
     const double along = team.sum_over(d, [&](Index c) { return pulls[i][c] * u[i][c]; });

@@ -2,6 +2,7 @@
 // their share of its column sums. The backward pass is in cluster_kl.cu.
 #include "cuda/assignment.cuh"
 #include "cuda/kernels.h"
+#include "cuda/ranks.cuh"
 
 namespace dcpfast::cuda {
 
@@ -27,16 +28,19 @@ struct Assign : Assigning<T> {
 };
 
 template <class T>
-void assign(const Stream& stream, In<T> z, In<T> centers, double dof, Out<T> q, T* frequencies) {
+void assign(const Stream& stream, RowRange own, In<T> z, In<T> centers, double dof, Out<T> q,
+            T* frequencies) {
   const Index blocks = ceil_div(z.rows, kTile);
   const Scratch<double> column_sums(stream, frequencies ? blocks : 0, q.cols);
   launch(stream, blocks, Assign<T>{{{}, z, centers, {T(dof)}}, q, column_sums.view()});
-  if (frequencies) sum_columns(stream, column_sums.view(), StoreTo<T>{frequencies});
+  if (!frequencies) return;
+  sum_columns_of_ranks(stream, own, blocks, q.cols, Entries<double>{column_sums.view()},
+                       StoreTo<T>{frequencies});
 }
 
 template <class T>
 void student_t(const Stream& stream, In<T> z, In<T> centers, double dof, Out<T> q) {
-  assign<T>(stream, z, centers, dof, q, nullptr);
+  assign<T>(stream, RowRange::all(z.rows), z, centers, dof, q, nullptr);
 }
 
 DCPFAST_INSTANTIATE(assign);

@@ -229,10 +229,9 @@ struct Sweep {
 // Adds to the pulls of two sets, by the position in rows that hold them side by side.
 struct AddToBoth {
   Out<double> first, second;
-  Index first_row;
 
   __device__ void operator()(Index at, double sum) const {
-    const Index cols = first.cols + second.cols, i = first_row + at / cols, c = at % cols;
+    const Index cols = first.cols + second.cols, i = at / cols, c = at % cols;
     (c < first.cols ? first[i][c] : second[i][c - first.cols]) += sum;
   }
 };
@@ -254,12 +253,11 @@ void sweep_with(const Stream& stream, X x, Index first_row, Index rows, F f, Wei
   launch(stream, slabs * row_tiles * parts,
          Kernel{x, first_row, rows, part_columns, unsigned(row_tiles), unsigned(parts), f, weights,
                 values.view(), pulls.view()});
-  if (kValues && totals.values)
-    sum_columns(stream, values.view(), AddTo{totals.values + first_row});
+  if (kValues && totals.values) sum_columns(stream, values.view(), AddTo{totals.values});
   if constexpr (kPulls && Kernel::kDual) {
-    sum_columns(stream, pulls.view(), AddToBoth{totals.pulls[0], totals.pulls[1], first_row});
+    sum_columns(stream, pulls.view(), AddToBoth{totals.pulls[0], totals.pulls[1]});
   } else if constexpr (kPulls) {
-    if (totals.pulls) sum_columns(stream, pulls.view(), AddTo{totals.pulls[first_row]});
+    if (totals.pulls) sum_columns(stream, pulls.view(), AddTo{totals.pulls.data});
   }
 }
 
@@ -268,7 +266,8 @@ void sweep_with(const Stream& stream, X x, Index first_row, Index rows, F f, Wei
 template <int... kSizes>
 struct Teams {};
 
-// Adds the sums for `rows` rows to the totals, with the smallest of the teams that holds a point.
+// Adds the sums for `rows` rows to the totals, which begin with the first of them. It takes the
+// smallest of the teams that holds a point.
 template <bool kValues, bool kPulls, class T, int kLanes, int... kLarger, class X, class F,
           class Weights, class Totals>
 void sweep_among(Teams<kLanes, kLarger...>, const Stream& stream, X x, Index first_row, Index rows,

@@ -4,6 +4,7 @@
 // starts from each of those rows, and every hop is a sparse product with an N x 512 panel. A flag
 // for each pack says whether a walk has reached it, which spares loading and storing zeros while
 // the neighborhoods are small. The sweep then weights its pairs by the finished panel.
+// A rank's panels are as much narrower as its share of the nodes is smaller.
 #pragma once
 
 #include "cuda/sparse_rows.cuh"
@@ -61,21 +62,24 @@ void hop(const Stream& stream, Csr<T> a_t, Index first, Index count, bool start,
 template <class T, class F>
 void sum_walked_pairs(const Stream& stream, Points<T> x, Csr<T> a_t, Index hops, bool cumulative,
                       F f, const T* weights, PairTotals totals) {
-  const Index n = x.rows, walks = least(512, round_up(n, kPack<T>));
+  const RowRange own = x.own;
+  const Index n = x.rows, most = round_up(ceil_div(512 * own.count, n), kWarp);
+  const Index walks = least(most, round_up(own.count, kPack<T>));
   const Scratch<T> panels(stream, 2 * n, walks);
   const Scratch<bool> flags(stream, 2 * n, walks / kPack<T>);
   const auto panel_after = [&](Index hops_done) {
     const Index top = hops_done % 2 * n;
     return Panel<T>{{panels.view()[top], n, walks}, {flags.view()[top], n, walks / kPack<T>}};
   };
-  for (Index first = 0; first < n; first += walks) {
-    const Index count = least(walks, n - first);
+  for (Index first = own.first; first < own.end(); first += walks) {
+    const Index count = least(walks, own.end() - first);
     for (Index done = 0; done < hops; ++done) {
       hop(stream, a_t, first, count, done == 0 || cumulative, done + 1 == hops,
           done == 0 ? Panel<T>{} : panel_after(done), panel_after(done + 1));
     }
     sweep<true, true>(stream, x, first, count, f,
-                      Walked<T>{panel_after(hops).weights, first, weights}, totals);
+                      Walked<T>{panel_after(hops).weights, first, weights},
+                      totals.from(first - own.first));
   }
 }
 

@@ -2,10 +2,10 @@
 
 import math
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,16 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from dcpfast import memory
+from dcpfast import _native
 from dcpfast.team import ALONE, Team
 
 _TIMEOUT = 600  # seconds that a rank waits for the others
+# What gloo, NCCL and the store say of a peer that is gone or silent. No type of error marks it.
+_LOST_PEER = re.compile(
+    r"connection (was likely )?(closed|reset|refused)|socket (unexpectedly )?closed|broken pipe|"
+    r"pair closure|timed out|(operation|wait|socket) timeout|ncclRemoteError|remote process exited",
+    re.IGNORECASE,
+)
 
 
 class Ranks(Team):
@@ -35,6 +41,8 @@ class Ranks(Team):
         return self._reduced(value, dist.ReduceOp.MAX)
 
     def agreed(self, value: Any, rank: int = 0) -> Any:
+        if isinstance(value, Tensor) and not value.is_cpu:  # a pickle would name the sender's GPU
+            return self.agreed(value.cpu(), rank).to(value.device)
         parcel = [value]
         with _contact(self.rank):
             dist.broadcast_object_list(parcel, rank, device=torch.device("cpu"))
@@ -61,29 +69,52 @@ class Ranks(Team):
                 torch.from_numpy(np.require(rows, None, ["C", "W", "A"])), everywhere
             ).numpy()
         bounds = self._bounds(len(rows))
-        senders = [(rank, a, b) for rank, (a, b) in enumerate(pairwise(bounds)) if a < b]
-        with _contact(self.rank):
-            if self.rank and not everywhere:
-                if len(rows):
-                    dist.send(rows.contiguous(), 0)
-                return rows
-            whole = rows.new_empty(bounds[-1], *rows.shape[1:])
-            whole[bounds[self.rank] : bounds[self.rank + 1]] = rows
-            # gloo's all_gather takes equal shares only.
-            if everywhere:
-                works = [dist.broadcast(whole[a:b], rank, async_op=True) for rank, a, b in senders]
-            else:
-                works = [dist.irecv(whole[a:b], rank) for rank, a, b in senders if rank]
-            for work in works:
-                work.wait()
+        if self.rank and not everywhere:
+            self._swap({0: rows.contiguous()}, {}, rows)
+            return rows
+        whole = rows.new_empty(bounds[-1], *rows.shape[1:])
+        whole[bounds[self.rank] : bounds[self.rank + 1]] = rows.detach()
+        self._fill(whole, bounds, everywhere)
         return whole
 
-    def picked(self, x: Any, rows: np.ndarray) -> Any:
-        bounds = self._bounds(x.shape[0])
+    def complete(self, whole: Tensor, count: int) -> None:
+        self._fill(whole, self._bounds(count), everywhere=True)
+
+    def picked(self, x: Any, rows: Any) -> Any:
+        bounds, rows = (
+            self._bounds(x.shape[0]),
+            rows.cpu().numpy() if torch.is_tensor(rows) else rows,
+        )
         cuts = rows.searchsorted(bounds).tolist()
         return Ranks(cuts).gathered(
             x[rows[cuts[self.rank] : cuts[self.rank + 1]] - bounds[self.rank]]
         )
+
+    def _fill(self, whole: Tensor, bounds: list[int], everywhere: bool) -> None:
+        parts = dict(enumerate(whole.tensor_split(bounds[1:-1])))
+        own = parts.pop(self.rank)
+        self._swap(dict.fromkeys(parts, own) if everywhere else {}, parts, whole)
+
+    def _swap(self, sent: dict[int, Tensor], received: dict[int, Tensor], like: Tensor) -> None:
+        """One all-to-all of tensors by rank, which may have any sizes, with no copy of any.
+
+        The all_gather of either backend goes through a second copy of the whole. So does gloo's
+        all_to_all, which also needs equal sizes; its sends and receives are posted as one batch.
+        """
+        with _contact(self.rank):
+            if _native.is_gpu(like.device):
+                nothing, ranks = like.new_empty(0), range(self.size)
+                outputs = [received.get(rank, nothing) for rank in ranks]
+                dist.all_to_all(outputs, [sent.get(rank, nothing) for rank in ranks])
+                return
+            batch = [
+                dist.P2POp(call, part, rank)
+                for call, side in [(dist.irecv, received), (dist.isend, sent)]
+                for rank, part in side.items()
+                if part.numel()
+            ]
+            for work in dist.batch_isend_irecv(batch) if batch else ():
+                work.wait()
 
     def _fetched(self, matrix: Any, wanted: np.ndarray) -> Any:
         bounds = self._bounds(matrix.shape[0])
@@ -133,16 +164,16 @@ def _from_lengths(data: Any, columns: Any, lengths: np.ndarray, width: int) -> s
 
 @contextmanager
 def _contact(rank: int | str) -> Iterator[None]:
-    """gloo reports a closed connection, and a timeout, as a plain RuntimeError."""
+    """Turn the loss of a peer into a ConnectionError. Any other error passes as it is."""
     try:
         yield
     except RuntimeError as error:
-        if memory.has_run_out(error):
+        if not _LOST_PEER.search(str(error)):
             raise
-        cause = str(error).strip().partition("\n")[0][:200]
         raise ConnectionError(
-            f"rank {rank} stops, because another rank has ended or does not answer ({cause})."
-        ) from None
+            f"rank {rank} stops, because another rank has ended or does not answer "
+            f"({str(error).strip()})."
+        ) from error
 
 
 def has_ranks() -> bool:
@@ -158,9 +189,12 @@ def joined_team(device: torch.device) -> Iterator[Team]:
     timeout = _timeout()
     if device.type == "cuda":
         torch.cuda.set_device(_own_gpu(device))
-    with _contact(os.environ["RANK"]), _patient_threads():
-        backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
-        dist.init_process_group(backend, timeout=timeout)
+    rank, backend = os.environ["RANK"], "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+    try:
+        with _contact(rank), _patient_threads():
+            dist.init_process_group(backend, timeout=timeout)
+    except RuntimeError as error:  # such as a port in use, or an unknown interface
+        raise OSError(f"rank {rank} cannot join the others: {error}") from error
     yield Ranks()
     dist.destroy_process_group()  # not after an error, when it could wait for a rank that is gone
 

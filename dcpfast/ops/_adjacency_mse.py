@@ -22,4 +22,9 @@ def adjacency_mse(z: Tensor, adj: SparseMatrix, link: str = "identity") -> Tenso
         O(N d^2 + nnz d) time for the identity and O(N^2 d) for the sigmoid. O(N d + d^2) memory;
         z @ z.T is never stored.
     """
-    return _loss(arguments.decoder(z, adj, link), adj, link == "sigmoid")
+    return mse_of_rows(arguments.decoder(z, adj, link), adj, link)
+
+
+def mse_of_rows(z: Tensor, adj: SparseMatrix, link: str) -> Tensor:
+    """The same for checked arguments, which hold this rank's rows if a team is active."""
+    return _loss(z, adj, link == "sigmoid")

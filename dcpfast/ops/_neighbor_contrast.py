@@ -46,5 +46,18 @@ def neighbor_contrast(
         of hops / 2 links.
     """
     z = arguments.contrast(z, adj, tau, hops, algorithm, degree)
+    return contrast_of_rows(z, adj, tau, hops, cumulative, algorithm, degree)
+
+
+def contrast_of_rows(
+    z: Tensor,
+    adj: SparseMatrix,
+    tau: float,
+    hops: int,
+    cumulative: bool,
+    algorithm: str,
+    degree: int | None,
+) -> Tensor:
+    """The same for checked arguments, which hold this rank's rows if a team is active."""
     settings = float(tau), int(hops), bool(cumulative), algorithm, degree and int(degree)
     return _loss(arguments.with_range_for(tau, z), adj, *settings).to(z.dtype)

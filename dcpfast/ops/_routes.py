@@ -1,31 +1,24 @@
 """Chooses how `neighbor_contrast` gets its denominators and its numerators.
 
 The choice follows from sizes and links, never from a timing, so that results repeat. It is made
-once for a matrix, and what it builds is kept for as long as that matrix lives.
+once for a matrix, and what it builds is kept for as long as that matrix lives. Ranks go by the
+sizes of the whole graph, so all choose alike.
 """
 
 import math
 import warnings
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
-import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
-from dcpfast import _native, powers, series
+from dcpfast import _native, series
+from dcpfast.ops._influence import Influence
 from dcpfast.sparse import Csr
+from dcpfast.team import active_team
 
 MAX_MONOMIALS = 2**20
-# A stored G may have this many entries for each node, and in all. With its transpose, an entry
-# takes 16 bytes in float32.
-_ENTRIES_PER_NODE, _ENTRIES = 512, 2**27
-
-
-def entry_budget(n_rows: int) -> int:
-    return min(_ENTRIES_PER_NODE * n_rows, _ENTRIES)
 
 
 class _Costs(NamedTuple):
@@ -60,33 +53,6 @@ class Route(NamedTuple):
     g_diagonal: Tensor | None = None
 
 
-class _Influence:
-    """The forms of one G. Each is built on first use."""
-
-    def __init__(self, a: Csr, hops: int, cumulative: bool) -> None:
-        n = len(a.offsets) - 1
-        offsets, columns, values = (part.detach().cpu().numpy() for part in a)
-        offsets = offsets.astype(np.int32 if len(values) < 2**31 else np.int64)  # a copy
-        self._a = sp.csr_array((values, columns, offsets), shape=(n, n))
-        self._hops, self._cumulative, self._device = hops, cumulative, a.values.device
-        self.budget = entry_budget(n)
-        self.reaches = powers.reaches(self._a, hops)
-
-    @cached_property
-    def stored(self) -> tuple[Csr, Csr] | None:
-        g = powers.influence(self._a, self._hops, self._cumulative, self.budget)
-        return None if g is None else (self._on_device(g), self._on_device(g.T.tocsr()))
-
-    @cached_property
-    def diagonal(self) -> Tensor:
-        diagonal = powers.diagonal(self._a, self._hops, self._cumulative)
-        return torch.from_numpy(diagonal.astype(self._a.dtype)).to(self._device)
-
-    def _on_device(self, g: sp.csr_array) -> Csr:
-        parts = g.indptr.astype(np.int64), g.indices.astype(np.int32, copy=False), g.data
-        return Csr(*(torch.from_numpy(part).to(self._device) for part in parts))
-
-
 # By a matrix's offsets, which it shares with no other: all that a traced op sees of it is tensors.
 _kept: WeakIdKeyDictionary = WeakIdKeyDictionary()
 
@@ -101,7 +67,8 @@ def choose(
     algorithm: str,
     degree: int | None,
 ) -> Route:
-    (n, d), kept = z.shape, _kept.setdefault(a.offsets, {})
+    team, kept = active_team(), _kept.setdefault(a.offsets, {})
+    n, d = team.total(len(z)), z.shape[1]
     costs = _GPU if _native.is_gpu(z.device) else _CPU
 
     def keep(build: Any, *key: Any) -> Any:
@@ -130,18 +97,20 @@ def choose(
     if hops == 1:
         return route
 
-    g: _Influence = keep(lambda: _Influence(a, hops, cumulative), "G", hops, cumulative)
-    links, reach = len(a.values) / n, g.reaches.max() if cumulative else g.reaches[-1]
-    by_moments = monomials * (hops * links * costs.hop + costs.band)
+    g: Influence = keep(lambda: Influence(a, a_t, hops, cumulative, team), "G", hops, cumulative)
+    by_moments = monomials * (hops * g.links * costs.hop + costs.band)
     # A GPU's batch of walks sweeps all nodes, reached or not.
     visited = np.minimum(n, (n if costs is _GPU else costs.batch) * g.reaches)
-    followed = links * (costs.batch + visited[:-1].sum())
+    followed = g.links * (costs.batch + visited[:-1].sum())
     by_walks = (followed * costs.walk + visited[-1] * (d + 16) * costs.walked_pair) / costs.batch
     if exact and algorithm == "moments":
         by_moments = 0
-    is_cheapest = reach * (d + 16) * costs.entry < min(by_moments, by_walks)
-    if is_cheapest and reach * n <= g.budget and g.stored:
+    is_cheapest = g.reach * (d + 16) * costs.entry < min(by_moments, by_walks)
+    # The other routes need all links on every rank, so ranks store G wherever it fits.
+    if (is_cheapest or team.size > 1) and g.stored:
         return route._replace(a=g.stored[0], a_t=g.stored[1], hops=1)
+    if team.size > 1:
+        route = route._replace(a=g.all_links[0], a_t=g.all_links[1])
     if exact and by_moments < by_walks:
         return route._replace(link_series=polynomial(exact), g_diagonal=g.diagonal)
     return route

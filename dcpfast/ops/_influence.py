@@ -1,0 +1,76 @@
+"""The forms that the contrast's kernel takes of G = A^hops, or A + ... + A^hops."""
+
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from dcpfast import powers
+from dcpfast.sparse import Csr
+from dcpfast.team import Team
+
+# A stored G may have this many entries for each of a rank's nodes, and in all. With its transpose,
+# an entry takes 16 bytes in float32.
+_ENTRIES_PER_NODE, _ENTRIES = 512, 2**27
+
+
+class Influence:
+    """From a rank's rows of A and of its transpose. Each form is built on the host on first use."""
+
+    def __init__(self, a: Csr, a_t: Csr, hops: int, cumulative: bool, team: Team) -> None:
+        count = len(a.offsets) - 1
+        self._hops, self._cumulative, self._team = hops, cumulative, team
+        self._own, self._nodes, self._device = team.span(count), team.total(count), a.values.device
+        self._a = self._on_host(a)
+        self._a_t = self._on_host(a_t) if team.size > 1 else None
+        self._budget = min(_ENTRIES_PER_NODE * count, _ENTRIES)
+        self.links: float = team.sum(self._a.nnz) / self._nodes  # of a node
+        self.reaches = powers.reaches(self._a, hops, team)
+        self.reach: float = self.reaches.max() if cumulative else self.reaches[-1]
+
+    @cached_property
+    def stored(self) -> tuple[Csr, Csr] | None:
+        """This rank's rows of G and of its transpose, unless they are too large on any rank."""
+        if self.reach * self._nodes > self._team.sum(self._budget):
+            return None
+        settings = self._hops, self._cumulative, self._budget, self._team
+        if (g := powers.influence(self._a, *settings)) is None:
+            return None
+        g_t = g.T.tocsr() if self._a_t is None else powers.influence(self._a_t, *settings)
+        return None if g_t is None else self._on_device(g, g_t)
+
+    @cached_property
+    def all_links(self) -> tuple[Csr, Csr]:
+        """All ranks' rows of A and of its transpose."""
+        return self._on_device(self._whole, self._whole.T.tocsr())
+
+    @cached_property
+    def diagonal(self) -> Tensor:
+        """This rank's part of G's."""
+        diagonal = powers.diagonal(self._whole, self._hops, self._cumulative, self._own)
+        return torch.from_numpy(diagonal.astype(self._a.dtype)).to(self._device)
+
+    @cached_property
+    def _whole(self) -> sp.csr_array:
+        return self._team.gathered(self._a)
+
+    def _on_host(self, rows: Csr) -> sp.csr_array:
+        offsets, columns, values = (part.detach().cpu().numpy() for part in rows)
+        offsets = offsets.astype(np.int32 if len(values) < 2**31 else np.int64)  # a copy
+        return sp.csr_array((values, columns, offsets), shape=(len(offsets) - 1, self._nodes))
+
+    def _on_device(self, matrix: sp.csr_array, transpose: sp.csr_array) -> tuple[Csr, Csr]:
+        """Where the two have the same columns, those are held once."""
+
+        def moved(array: np.ndarray, dtype: type | None = None) -> Tensor:
+            return torch.from_numpy(np.asarray(array, dtype)).to(self._device)
+
+        columns = moved(matrix.indices, np.int32)
+        is_same = np.array_equal(matrix.indices, transpose.indices)
+        t_columns = columns if is_same else moved(transpose.indices, np.int32)
+        return (
+            Csr(moved(matrix.indptr, np.int64), columns, moved(matrix.data)),
+            Csr(moved(transpose.indptr, np.int64), t_columns, moved(transpose.data)),
+        )
