@@ -69,9 +69,17 @@ def reaches(a: sp.csr_array, hops: int, team: Team = ALONE) -> np.ndarray:
 
 
 def influence(
-    a: sp.csr_array, hops: int, cumulative: bool, most: int, team: Team = ALONE
+    a: sp.csr_array,
+    hops: int,
+    cumulative: bool,
+    most: int,
+    team: Team = ALONE,
+    known: np.ndarray | None = None,
 ) -> sp.csr_array | None:
-    """Return a rank's rows of G, or None as soon as any rank has more than its `most` entries."""
+    """Return a rank's rows of G, or None as soon as any rank has more than its `most` entries.
+
+    If its columns turn out to be the `known` ones, it takes those and never holds a copy.
+    """
     n, end = a.shape[0], 0
     offsets = np.zeros(n + 1, np.int32)
     columns, values = np.empty(most, np.int32), np.empty(most, a.dtype)  # untouched pages are free
@@ -80,11 +88,15 @@ def influence(
         start, end = end, end + g.nnz
         if team.max(end - most) > 0:
             return None
-        columns[start:end], values[start:end] = g.indices, g.data
-        offsets[rows + 1] = start + g.indptr[1:]
+        if known is not None and not np.array_equal(known[start:end], g.indices):
+            columns[:start], known = known[:start], None
+        if known is None:
+            columns[start:end] = g.indices
+        values[start:end], offsets[rows + 1] = g.data, start + g.indptr[1:]
+        del g  # before the next block is made
     for array in (columns, values):
         array.resize(end, refcheck=False)
-    return sp.csr_array((values, columns, offsets), shape=a.shape)
+    return sp.csr_array((values, columns if known is None else known[:end], offsets), a.shape)
 
 
 def proximity(a: sp.csr_array) -> sp.csr_array:

@@ -46,3 +46,14 @@ def test_the_reach_of_few_nodes_is_exact(hops):
     a = directed(60)
     want = [np.count_nonzero(np.linalg.matrix_power(a, r + 1)) / 60 for r in range(hops)]
     np.testing.assert_allclose(powers.reaches(sp.csr_array(a), hops), want)
+
+
+@pytest.mark.parametrize("changed", [[], [0], [-1]])
+def test_known_columns_are_shared_only_if_they_are_the_same(hops, changed):
+    a = sp.csr_array(directed(60))
+    want = powers.influence(a, hops, True, 3600)
+    known = want.indices.copy()
+    known[changed] += 1
+    got = powers.influence(a, hops, True, 3600, known=known)
+    assert (got != want).nnz == 0
+    assert np.shares_memory(got.indices, known) == (not changed)

@@ -38,7 +38,9 @@ class Influence:
         settings = self._hops, self._cumulative, self._budget, self._team
         if (g := powers.influence(self._a, *settings)) is None:
             return None
-        g_t = g.T.tocsr() if self._a_t is None else powers.influence(self._a_t, *settings)
+        if self._a_t is None:
+            return self._on_device(g, g.T.tocsr())
+        g_t = powers.influence(self._a_t, *settings, known=g.indices)
         return None if g_t is None else self._on_device(g, g_t)
 
     @cached_property
