@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from copy import copy
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +14,6 @@ from dcpfast.adjacency import Adjacency
 from dcpfast.arrays import checked_coo
 from dcpfast.devices import to_device, to_host
 from dcpfast.team import Team
-
-_BLOCK = 2**18  # entries
 
 
 class Csr(NamedTuple):
@@ -167,7 +163,8 @@ def normalized_links(
     """`SparseMatrix.normalized` for a rank's rows of symmetric links, with these self-loops."""
     own, device = team.span(links.n_rows), links.device
     degrees = team.gathered(links.row_sums(links.weights) + loops)
-    for row in (~degrees.isfinite()).nonzero()[:1, 0].tolist():
+    if not (is_finite := degrees.isfinite()).all():
+        row = int(is_finite.byte().argmin())
         raise ValueError(f"the weights of the links of node {row} add up to {float(degrees[row])}")
     nodes, size = torch.arange(own.start, own.stop, device=device), links.nnz + links.n_rows
     values = torch.empty(size, dtype=dtype, device=device)
@@ -190,19 +187,6 @@ def transposed(matrix: SparseMatrix) -> SparseMatrix:
     if matrix._columns.columns is matrix._rows.columns:  # it is `balanced`
         flipped._width = matrix._width
     return flipped
-
-
-def link_blocks(matrix: SparseMatrix, dtype: torch.dtype) -> Iterator[tuple[Csr, Tensor]]:
-    """Yield runs of the rows of a `balanced` matrix, each with the values of the transpose."""
-    offsets, columns, values = csr(matrix, dtype)
-    mirrored, bounds = csr(matrix, dtype, transpose=True).values, offsets.cpu().numpy()
-    size = _BLOCK * (1 if values.is_cpu else 256)
-    cuts = np.unique(
-        np.r_[0, bounds.searchsorted(np.arange(size, bounds[-1], size)), len(bounds) - 1]
-    )
-    for first, end in pairwise(cuts.tolist()):
-        at = slice(int(bounds[first]), int(bounds[end]))
-        yield Csr(offsets[first : end + 1] - at.start, columns[at], values[at]), mirrored[at]
 
 
 def with_values(matrix: SparseMatrix, by_row: Tensor, by_column: Tensor) -> SparseMatrix:

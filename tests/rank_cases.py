@@ -102,7 +102,7 @@ def gathers(team, device, size=3):
     assert torch.equal(whole, wanted)
     first = team.gathered(own[:, 1], everywhere=False)
     assert torch.equal(first, (own if team.rank else wanted)[:, 1])
-    assert torch.equal(team.picked(own, torch.tensor([0, 2], device=device)), wanted[[0, 2]])
+    assert torch.equal(team.picked(own, np.array([0, 2])), wanted[[0, 2]])
     return growth
 
 

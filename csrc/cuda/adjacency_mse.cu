@@ -20,8 +20,8 @@ struct GramGradient : Tiled<T> {
 
   __device__ void operator()(typename Tiled<T>::Shared& shared) const {
     const unsigned column_tiles = ceil_div(neighbors.cols, kTile);
-    Tiled<T>::sum_tile(shared, RowsOf<T>{z, Index{blockIdx.x / column_tiles} * kTile},
-                       ColumnsOf<double>{gram, column + Index{blockIdx.x % column_tiles} * kTile},
+    Tiled<T>::sum_tile(shared, RowsOf<T>{{z}, Index{blockIdx.x / column_tiles} * kTile},
+                       ColumnsOf<double>{{gram}, column + Index{blockIdx.x % column_tiles} * kTile},
                        Product<T>{}, [&](Index i, Index c, T sum) {
                          if (c - column < neighbors.cols)
                            grad[i][c] = 2 * scale * (2 * sum - neighbors[i][c - column]);
@@ -63,7 +63,7 @@ void identity_error(const Stream& stream, RowRange own, In<T> z, Csr<T> a, Csr<T
   const Index n = z.rows, d = z.cols;
   const Scratch<double> gram_scratch(stream, d, d);
   const Out<double> gram = gram_scratch.view();
-  sum_over_nodes<double>(stream, z, z, Product<double>{}, gram);
+  sum_over_nodes<double>(stream, Stored<T>{z}, z, Product<double>{}, gram);
   if (own.ranks) own.ranks->sum(gram.data, d * d);
   for_each_gathered_band(stream, own, z, [&](Index column, In<T> band) {
     const Scratch<double> scratch(stream, n, band.cols);

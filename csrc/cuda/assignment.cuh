@@ -27,7 +27,7 @@ struct Assigning : Tiled<T> {
   template <class Rewrite>
   __device__ void assign_rows(Shared& shared, Out<T> rows, Rewrite rewrite) const {
     for (Index first = 0; first < centers.rows; first += kTile) {
-      Tiled<T>::sum_tile(shared, RowsOf<T>{z, first_node()}, RowsOf<T>{centers, first},
+      Tiled<T>::sum_tile(shared, RowsOf<T>{{z}, first_node()}, RowsOf<T>{{centers}, first},
                          SquaredDifference<T>{},
                          [&](Index i, Index k, T sum) { rows[i][k] = kernel.closeness(sum); });
     }

@@ -20,8 +20,8 @@ struct PullNodes : Assigning<T> {
   __device__ void operator()(typename Assigning<T>::Shared& shared) const {
     this->assign_rows(shared, pulls, [&](Team team, Index i, auto q) { write_pulls(team, i, q); });
     for (Index first = 0; first < grad_z.cols; first += kTile) {
-      Tiled<T>::sum_tile(shared, RowsOf<T>{pulls, this->first_node()},
-                         ColumnsOf<T>{this->centers, first}, WeightedDifference<T>{this->z},
+      Tiled<T>::sum_tile(shared, RowsOf<T>{{pulls}, this->first_node()},
+                         ColumnsOf<T>{{this->centers}, first}, WeightedDifference<T>{this->z},
                          [&](Index i, Index c, T sum) { grad_z[i][c] = sum; });
     }
   }
@@ -75,7 +75,8 @@ void cluster_kl_backward(const Stream& stream, In<T> z, In<T> centers, In<T> giv
   const Assigning<T> nodes{{}, z, centers, {T(dof)}};
   launch(stream, ceil_div(z.rows, kTile),
          PullNodes<T>{nodes, given_target, frequencies, grad_loss, grad_q, pulls.view(), grad_z});
-  sum_over_nodes<T, T>(stream, pulls.view(), z, WeightedDifference<T>{centers}, grad_centers);
+  sum_over_nodes<T>(stream, Stored<T>{pulls.view()}, z, WeightedDifference<T>{centers},
+                    grad_centers);
 }
 
 DCPFAST_INSTANTIATE(cluster_kl);

@@ -3,7 +3,8 @@
 #include "cuda/all_pairs.cuh"
 #include "cuda/kernels.h"
 #include "cuda/linked_pairs.cuh"
-#include "cuda/moments.cuh"
+#include "cuda/pair_moments.cuh"
+#include "cuda/walked_moments.cuh"
 #include "cuda/walked_pairs.cuh"
 
 namespace dcpfast::cuda {

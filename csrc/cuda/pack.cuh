@@ -39,6 +39,12 @@ struct alignas(least(16, n * sizeof(T))) Pack {
     for (int at = 0; at < n; ++at) items[at] += other[at];
   }
 
+  template <class Body>
+  __device__ void for_each(Body body) {
+#pragma unroll
+    for (int at = 0; at < n; ++at) body(items[at]);
+  }
+
   // The products are formed in the type of the factor.
   template <class U>
   __device__ Pack<U, n> times(U factor) const {

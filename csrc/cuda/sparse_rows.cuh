@@ -52,30 +52,29 @@ struct RowPlan {
     return (entry + (Index{1} << chunk) - 1) >> chunk;
   }
 
-  // Adds this lane's share of term(at, pack) for first <= at < end.
+  // Adds this lane's share of term(at) for first <= at < end.
   template <class Sum, class Term>
   __device__ void add(Sum& total, Team team, Index pack, Index first, Index end, Term term) const {
     constexpr int kRun = 32;  // summing in runs keeps the rounding error small
+    [[maybe_unused]] constexpr int kUnroll = sizeof(Sum) > 16 ? 1 : 4;  // as registers allow
     if (pack >= packs) return;
     for (Index at = first + (team.lane >> across); at < end; at += kRun << along) {
       const int steps = least(kRun, ((end - at - 1) >> along) + 1);
       Sum run{};
-#pragma unroll 4
-      for (int step = 0; step < steps; ++step) run += term(at + (step << along), pack);
+#pragma unroll kUnroll
+      for (int step = 0; step < steps; ++step) run += term(at + (step << along));
       total += run;
     }
   }
 
-  template <class T, int n>
-  __device__ Pack<T, n> join_lanes(Team team, Pack<T, n> total) const {
-#pragma unroll
-    for (int at = 0; at < n; ++at) total[at] = team.sum(total[at], 1 << across);
-    return total;
+  template <class Sum>
+  __device__ void join_lanes(Team team, Sum& total) const {
+    total.for_each([&](auto& number) { number = team.sum(number, 1 << across); });
   }
 };
 
-// Calls sink(row, pack, the sum over the row's entries of term(entry, pack)) once for every row and
-// pack. `Sum` is the Pack that the term returns.
+// Calls sink(row, pack, the sum over the row's entries of term(row, entry, pack)) once for every
+// row and pack. `Sum` is what the term returns: a Pack, or any type with its += and for_each.
 template <class Sum, class T, class Term, class Sink>
 void sum_rows(const Stream& stream, Csr<T> a, Index packs, Term term, Sink sink) {
   const RowPlan plan(a.rows, a.entries, packs);
@@ -88,8 +87,9 @@ void sum_rows(const Stream& stream, Csr<T> a, Index packs, Term term, Sink sink)
     const Index first = chunk << plan.chunk, row = row_of_entry(a, first);
     if (chunk < plan.first_spare_chunk(a.offsets[row])) return;
     Sum total{};
-    plan.add(total, team, pack, first, least(a.offsets[row + 1], (chunk + 1) << plan.chunk), term);
-    total = plan.join_lanes(team, total);
+    plan.add(total, team, pack, first, least(a.offsets[row + 1], (chunk + 1) << plan.chunk),
+             [&](Index entry) { return term(row, entry, pack); });
+    plan.join_lanes(team, total);
     if (plan.writes(team, pack)) chunk_sums[chunk][pack] = total;
   });
 
@@ -98,10 +98,11 @@ void sum_rows(const Stream& stream, Csr<T> a, Index packs, Term term, Sink sink)
     const Index first = a.offsets[row], end = a.offsets[row + 1];
     const Index spare = plan.first_spare_chunk(first);
     Sum total{};
-    plan.add(total, team, pack, first, least(end, spare << plan.chunk), term);
+    plan.add(total, team, pack, first, least(end, spare << plan.chunk),
+             [&](Index entry) { return term(row, entry, pack); });
     plan.add(total, team, pack, spare, plan.chunks_before(end),
-             [&](Index chunk, Index) { return chunk_sums[chunk][pack]; });
-    total = plan.join_lanes(team, total);
+             [&](Index chunk) { return chunk_sums[chunk][pack]; });
+    plan.join_lanes(team, total);
     if (plan.writes(team, pack)) sink(row, pack, total);
   });
 }
@@ -113,7 +114,7 @@ void multiply_packs(const Stream& stream, Csr<T> a, In<T> x, Out<Y> y, Write wri
   using Sum = Pack<Work, n>;
   sum_rows<Sum>(
       stream, a, x.cols / n,
-      [=] __device__(Index entry, Index pack) {
+      [=] __device__(Index, Index entry, Index pack) {
         return Pack<T, n>::load(x[a.columns[entry]] + pack * n).times(Work(a.values[entry]));
       },
       [=] __device__(Index row, Index pack, Sum sum) {

@@ -3,11 +3,12 @@
 //   values[i] = sum_j v_ij f(x_i . x_j)
 //   pulls[i]  = sum_j p_ij f'(x_i . x_j) x_j
 //
-// A block owns a tile of rows and a part of the columns j, which stream through shared memory. A
-// thread keeps a few rows and their sums in registers, so that each load of a column serves them
-// all. Where a row is too wide for one thread, a team splits its coordinates and adds up the inner
-// products by shuffles. Where it is too wide for a warp, each slab of coordinates has its own
-// blocks, which read the rest of the inner product from global memory.
+// A block owns a tile of rows and a part of the columns j, which stream through shared memory:
+// while it works on one stage of them, the next is being copied in. A thread keeps a few rows and
+// their sums in registers, so that each load of a column serves them all. Where a row is too wide
+// for one thread, a team splits its coordinates and adds up the inner products by shuffles. Where
+// it is too wide for a warp, each slab of coordinates has its own blocks, which read the rest of
+// the inner product from global memory.
 //
 // X is the points: one matrix, or two that lie SideBySide. No pack straddles their seam, so each
 // adds to the inner product of one set, and is pulled by that set's slope.
@@ -18,6 +19,8 @@
 //   row(i):            a number that is kept with row i;
 //   pair(i, j, w_i, w_j): v_ij and p_ij, given those two.
 #pragma once
+
+#include <cuda_pipeline_primitives.h>
 
 #include "cuda/points.cuh"
 #include "cuda/reduce.cuh"
@@ -31,14 +34,20 @@ template <bool kValues, bool kPulls, int kWidth, int kLanes, class T, class X, c
 struct Sweep {
   static constexpr bool kDual = std::is_same_v<X, SideBySide<T>>;
   static constexpr int kThreads = 128, kTeams = kThreads / kLanes;
-  static constexpr int kRows = kPack<T>, kBlockRows = kRows * kTeams;
+  // As many rows as leave registers for three blocks on a multiprocessor.
+  static constexpr int kRows = sizeof(T) == 8 || kDual ? 2 : kWidth < 16 ? 4 : 3;
+  static constexpr int kBlockRows = kRows * kTeams;
   static constexpr int kPacks = ceil_div(kWidth, kPack<T>), kSlab = kPacks * kLanes * kPack<T>;
   static constexpr int kRun = 64;  // summing columns in runs keeps the rounding error small
   static constexpr int kColumns = least(kRun, kThreads / kLanes);
 
-  struct Shared {
+  struct Stage {
     Pack<T> columns[kColumns][kPacks * kLanes];
     T weights[kColumns];
+  };
+
+  struct Shared {
+    Stage stages[2];
     Pack<T> pulls[kPulls ? kRows * kPacks : 1][kThreads];  // each thread's own, over its runs
   };
 
@@ -71,19 +80,24 @@ struct Sweep {
       own[r].weight = weights.row(own[r].i);
 #pragma unroll
       for (int p = 0; p < kPacks; ++p) {
-        own[r].x[p] = load(own[r].i, slab + slot(p) * kPack<T>);
+        const Index c = slab + slot(p) * kPack<T>;
+        if (c < x.cols) own[r].x[p] = Pack<T>::load(address(own[r].i, c));
         if constexpr (kPulls) shared.pulls[r * kPacks + p][threadIdx.x] = {};
       }
     }
 
-    for (Index first = part * part_columns; first < end; first += kColumns) {
+    Index first = part * part_columns;
+    T weight = fetch(shared.stages[0], first, end, slab);
+    for (int at = 0; first < end; first += kColumns, at ^= 1) {
       const int count = least(kColumns, end - first);
-      __syncthreads();  // the last columns have been read
-      stage(shared, first, count, slab);
-      __syncthreads();
+      Stage& stage = shared.stages[at];
+      if (int(threadIdx.x) < count) stage.weights[threadIdx.x] = weight;
+      __pipeline_wait_prior(0);
+      __syncthreads();  // this stage is whole, and the other has been read
+      weight = fetch(shared.stages[at ^ 1], first + kColumns, end, slab);
       if (F::kZeroDiagonal && first < top + kBlockRows && top < first + count)
-        add_columns<F::kZeroDiagonal>(shared, own, first, count, slab);
-      else add_columns<false>(shared, own, first, count, slab);
+        add_columns<F::kZeroDiagonal>(stage, own, first, count, slab);
+      else add_columns<false>(stage, own, first, count, slab);
       if ((first + count) % kRun == 0 || first + count == end) end_run(shared, own);
     }
 
@@ -104,13 +118,12 @@ struct Sweep {
   // A team's packs are interleaved, so that its lanes read different banks.
   static __device__ int slot(int p) { return p * kLanes + threadIdx.x % kLanes; }
 
-  __device__ Pack<T> load(Index i, Index c) const {
+  __device__ const T* address(Index i, Index c) const {
     if constexpr (kDual) {
       const Index seam = x.sets[0].cols;
-      if (c < seam) return Pack<T>::load(x.sets[0][i] + c);
-      return c < x.cols ? Pack<T>::load(x.sets[1][i] + (c - seam)) : Pack<T>{};
+      return c < seam ? x.sets[0][i] + c : x.sets[1][i] + (c - seam);
     } else {
-      return c < x.cols ? Pack<T>::load(x[i] + c) : Pack<T>{};
+      return x[i] + c;
     }
   }
 
@@ -120,18 +133,24 @@ struct Sweep {
     else return false;
   }
 
-  __device__ void stage(Shared& shared, Index first, int count, Index slab) const {
+  // Starts to copy the columns from `first` on, and returns the weight of this thread's one.
+  __device__ T fetch(Stage& stage, Index first, Index end, Index slab) const {
     constexpr int kSlots = kPacks * kLanes;
+    const int count = least(kColumns, end - first);
 #pragma unroll
     for (int step = 0; step < ceil_div(kColumns * kSlots, kThreads); ++step) {
       const int at = step * kThreads + threadIdx.x, j = at / kSlots, s = at % kSlots;
-      if (j < count) shared.columns[j][s] = load(first + j, slab + s * kPack<T>);
+      const Index c = slab + s * kPack<T>;
+      if (j >= count) continue;
+      if (c >= x.cols) stage.columns[j][s] = {};
+      else __pipeline_memcpy_async(&stage.columns[j][s], address(first + j, c), sizeof(Pack<T>));
     }
-    if (int(threadIdx.x) < count) shared.weights[threadIdx.x] = weights.column(first + threadIdx.x);
+    __pipeline_commit();
+    return int(threadIdx.x) < count ? weights.column(first + threadIdx.x) : 0;
   }
 
   template <bool kOnDiagonal>
-  __device__ void add_columns(const Shared& shared, Row (&own)[kRows], Index first, int count,
+  __device__ void add_columns(const Stage& stage, Row (&own)[kRows], Index first, int count,
                               Index slab) const {
     [[maybe_unused]] constexpr int kUnroll = kOnDiagonal || kLanes == kWarp || sizeof(T) == 8 ? 1
                                              : kLanes == 1                                    ? 4
@@ -140,8 +159,8 @@ struct Sweep {
     for (int j = 0; j < count; ++j) {
       Pack<T> column[kPacks];
 #pragma unroll
-      for (int p = 0; p < kPacks; ++p) column[p] = shared.columns[j][slot(p)];
-      const T column_weight = shared.weights[j];
+      for (int p = 0; p < kPacks; ++p) column[p] = stage.columns[j][slot(p)];
+      const T column_weight = stage.weights[j];
 #pragma unroll
       for (int r = 0; r < kRows; ++r) {
         Row& row = own[r];

@@ -11,25 +11,31 @@ namespace dcpfast::cuda {
 
 constexpr int kTile = 64;
 
+// A matrix that is stored. One whose entries are computed as they are read has the same members.
+template <class T>
+struct Stored : In<T> {
+  __device__ T operator()(Index row, Index column) const { return (*this)[row][column]; }
+};
+
 // Up to 64 rows of a matrix, or with kColumns up to 64 of its columns. k runs along them.
-template <class T, bool kColumns>
+template <class M, bool kColumns>
 struct Lines {
-  In<T> matrix;
+  M matrix;
   Index first;
 
   __device__ int count() const {
     return least(kTile, (kColumns ? matrix.cols : matrix.rows) - first);
   }
   __device__ Index depth() const { return kColumns ? matrix.rows : matrix.cols; }
-  __device__ T at(int line, Index k) const {
-    return kColumns ? matrix[k][first + line] : matrix[first + line][k];
+  __device__ auto at(int line, Index k) const {
+    return kColumns ? matrix(k, first + line) : matrix(first + line, k);
   }
 };
 
 template <class T>
-using RowsOf = Lines<T, false>;
+using RowsOf = Lines<Stored<T>, false>;
 template <class T>
-using ColumnsOf = Lines<T, true>;
+using ColumnsOf = Lines<Stored<T>, true>;
 
 // A term may also use a value that belongs to its place in the output, the anchor.
 template <class T>
@@ -63,10 +69,17 @@ struct Tiled {
   };
 
   // Calls store(i, j, sum) for the tile. Every thread of the block must make this call.
-  template <class Total = T, class Left, class Right, class Term, class Store>
+  template <class Left, class Right, class Term, class Store>
   static __device__ void sum_tile(Shared& shared, Left left, Right right, Term term, Store store) {
+    sum_tile<T>(shared, left, right, 0, left.depth(), term, store);
+  }
+
+  // The same for begin <= k < end alone.
+  template <class Total, class Left, class Right, class Term, class Store>
+  static __device__ void sum_tile(Shared& shared, Left left, Right right, Index begin, Index end,
+                                  Term term, Store store) {
     // A thread's rows are neighbors, so that whole warps can skip a short tile. Its columns are 16
-    // apart, so that a warp's stores coalesce.
+    // apart, so that a warp's stores coalesce, and all threads can skip those of a narrow one.
     const int row_group = threadIdx.x / kGroups, column_group = threadIdx.x % kGroups;
     const bool has_work = row_group * kSide < left.count() && column_group < right.count();
     const auto for_each_output = [&](auto body) {
@@ -83,8 +96,8 @@ struct Tiled {
     Pack<Total, kSide> totals[kSide] = {};
     for_each_output([&](int a, int b, Index i, Index j) { anchors[a][b] = term.anchor(i, j); });
 
-    for (Index first = 0; first < left.depth(); first += kDepth) {
-      const int depth = least(kDepth, left.depth() - first);
+    for (Index first = begin; first < end; first += kDepth) {
+      const int depth = least(kDepth, end - first);
       __syncthreads();  // the last stage has been read
       stage(left, first, depth,
             [&](int i, int k) -> T& { return shared.left[k][i / kSide][i % kSide]; });
@@ -92,26 +105,32 @@ struct Tiled {
             [&](int j, int k) -> T& { return shared.right[k][j % kGroups][j / kGroups]; });
       __syncthreads();
       if (!has_work) continue;
-      Side runs[kSide] = {};  // summing in runs keeps the rounding error small
+      const auto add_run = [&](auto columns) {
+        Side runs[kSide] = {};  // summing in runs keeps the rounding error small
 #pragma unroll 4
-      for (int k = 0; k < depth; ++k) {
-        const Side l = shared.left[k][row_group], r = shared.right[k][column_group];
+        for (int k = 0; k < depth; ++k) {
+          const Side l = shared.left[k][row_group], r = shared.right[k][column_group];
 #pragma unroll
-        for (int a = 0; a < kSide; ++a) {
+          for (int a = 0; a < kSide; ++a) {
 #pragma unroll
-          for (int b = 0; b < kSide; ++b) runs[a][b] += term(l[a], r[b], anchors[a][b]);
+            for (int b = 0; b < decltype(columns)::value; ++b)
+              runs[a][b] += term(l[a], r[b], anchors[a][b]);
+          }
         }
-      }
 #pragma unroll
-      for (int a = 0; a < kSide; ++a) totals[a] += runs[a];
+        for (int a = 0; a < kSide; ++a) totals[a] += runs[a];
+      };
+      if (right.count() <= kGroups) add_run(std::integral_constant<int, 1>{});
+      else if (right.count() <= 2 * kGroups) add_run(std::integral_constant<int, 2>{});
+      else add_run(std::integral_constant<int, kSide>{});
     }
     for_each_output([&](int a, int b, Index i, Index j) { store(i, j, totals[a][b]); });
   }
 
  private:
   // Neighboring threads read neighboring addresses, whichever way the lines run.
-  template <class U, bool kColumns, class Slot>
-  static __device__ void stage(Lines<U, kColumns> lines, Index first, int depth, Slot slot) {
+  template <class M, bool kColumns, class Slot>
+  static __device__ void stage(Lines<M, kColumns> lines, Index first, int depth, Slot slot) {
 #pragma unroll
     for (int step = 0; step < kTile * kDepth / kThreads; ++step) {
       const unsigned at = step * kThreads + threadIdx.x;
@@ -122,9 +141,10 @@ struct Tiled {
 };
 
 // A block owns one tile of the output for one part of the nodes.
-template <class Work, class T, class Term>
+template <class Work, class Left, class T, class Term>
 struct NodeSums : Tiled<Work> {
-  In<T> left, right;
+  Left left;
+  In<T> right;
   Index part_nodes;
   unsigned row_tiles, column_tiles;
   Term term;
@@ -133,17 +153,17 @@ struct NodeSums : Tiled<Work> {
   __device__ void operator()(typename Tiled<Work>::Shared& shared) const {
     const unsigned tiles = row_tiles * column_tiles, tile = blockIdx.x % tiles;
     const Index part = blockIdx.x / tiles, first = part * part_nodes;
-    const Index count = least(part_nodes, left.rows - first);
     Tiled<Work>::template sum_tile<double>(
-        shared, ColumnsOf<T>{{left[first], count, left.cols}, Index{tile / column_tiles} * kTile},
-        ColumnsOf<T>{{right[first], count, right.cols}, Index{tile % column_tiles} * kTile}, term,
+        shared, Lines<Left, true>{left, Index{tile / column_tiles} * kTile},
+        ColumnsOf<T>{{right}, Index{tile % column_tiles} * kTile}, first,
+        least(first + part_nodes, left.rows), term,
         [&](Index i, Index j, double sum) { partials[part][i * right.cols + j] = sum; });
   }
 };
 
-// out[i][j] = the sum over nodes n of term(left[n][i], right[n][j]), with terms in Work.
-template <class Work, class T, class Term, class U>
-void sum_over_nodes(const Stream& stream, In<T> left, In<T> right, Term term, Out<U> out) {
+// out[i][j] = the sum over nodes n of term(left(n, i), right[n][j]), with terms in Work.
+template <class Work, class Left, class T, class Term, class U>
+void sum_over_nodes(const Stream& stream, Left left, In<T> right, Term term, Out<U> out) {
   constexpr Index kBlocks = 512;  // fills a large GPU, with 17 MB of partial sums
   const unsigned row_tiles = ceil_div(out.rows, kTile), column_tiles = ceil_div(out.cols, kTile);
   const Index tiles = Index{row_tiles} * column_tiles;
@@ -151,7 +171,7 @@ void sum_over_nodes(const Stream& stream, In<T> left, In<T> right, Term term, Ou
   const Index parts = ceil_div(left.rows, part_nodes);
   const Scratch<double> partials(stream, parts, out.rows * out.cols);
   launch(stream, tiles * parts,
-         NodeSums<Work, T, Term>{
+         NodeSums<Work, Left, T, Term>{
              {}, left, right, part_nodes, row_tiles, column_tiles, term, partials.view()});
   sum_columns(stream, partials.view(), StoreTo<U>{out.data});
 }

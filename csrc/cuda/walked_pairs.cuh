@@ -40,7 +40,7 @@ void hop(const Stream& stream, Csr<T> a_t, Index first, Index count, bool start,
          Panel<T> from, Panel<T> to) {
   sum_rows<Pack<T>>(
       stream, a_t, ceil_div(count, kPack<T>),
-      [=] __device__(Index entry, Index pack) {
+      [=] __device__(Index, Index entry, Index pack) {
         const Index node = a_t.columns[entry], walk = pack * kPack<T>;
         const bool is_reached = from.reached && from.reached[node][pack];
         Pack<T> weights = is_reached ? Pack<T>::load(from.weights[node] + walk) : Pack<T>{};

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import scipy.sparse as sp
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from dcpfast import _native
 from dcpfast.team import ALONE, Team
@@ -41,8 +43,10 @@ class Ranks(Team):
         return self._reduced(value, dist.ReduceOp.MAX)
 
     def agreed(self, value: Any, rank: int = 0) -> Any:
-        if isinstance(value, Tensor) and not value.is_cpu:  # a pickle would name the sender's GPU
-            return self.agreed(value.cpu(), rank).to(value.device)
+        for leaf in tree_leaves(value):
+            if isinstance(leaf, Tensor) and not leaf.is_cpu:  # a pickle would name the sender's GPU
+                on_host = self.agreed(tree_map_only(Tensor, Tensor.cpu, value), rank)
+                return tree_map_only(Tensor, methodcaller("to", leaf.device), on_host)
         parcel = [value]
         with _contact(self.rank):
             dist.broadcast_object_list(parcel, rank, device=torch.device("cpu"))
@@ -80,11 +84,8 @@ class Ranks(Team):
     def complete(self, whole: Tensor, count: int) -> None:
         self._fill(whole, self._bounds(count), everywhere=True)
 
-    def picked(self, x: Any, rows: Any) -> Any:
-        bounds, rows = (
-            self._bounds(x.shape[0]),
-            rows.cpu().numpy() if torch.is_tensor(rows) else rows,
-        )
+    def picked(self, x: Any, rows: np.ndarray) -> Any:
+        bounds = self._bounds(x.shape[0])
         cuts = rows.searchsorted(bounds).tolist()
         return Ranks(cuts).gathered(
             x[rows[cuts[self.rank] : cuts[self.rank + 1]] - bounds[self.rank]]

@@ -37,7 +37,7 @@ class _Costs(NamedTuple):
 # In nanoseconds. The first were measured on two AVX-512 cores; the second are operation counts over
 # an H100's rates.
 _CPU = _Costs(0.027, 0.22, 0.25, 4.5, 0.6, 16, 0.11, 3)
-_GPU = _Costs(6e-5, 0.02, 2e-3, 1, 0.1, 512, 3e-3, 0.02)
+_GPU = _Costs(6e-5, 0.005, 2e-3, 1, 0.1, 512, 3e-3, 0.06)
 
 
 class Route(NamedTuple):

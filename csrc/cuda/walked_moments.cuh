@@ -4,60 +4,16 @@
 //   pulls[i]  += sum_j G_ij w_j p'(x_i . x_j) x_j
 //
 // G times the monomials of all points gives each point's moments. They are the coefficients of a
-// polynomial in x_i, whose value and gradient are the two sums. A band of monomials is taken at a
-// time, so memory does not grow with their number.
+// polynomial in x_i, whose value and gradient are the two sums.
 #pragma once
 
-#include "cuda/points.cuh"
-#include "cuda/ranks.cuh"
+#include "cuda/band.cuh"
 #include "cuda/sparse_rows.cuh"
-#include "math/monomials.h"
 
 namespace dcpfast::cuda {
 
-// Some consecutive monomials, with a row of factors and a weight for each.
-template <class T>
-struct Band {
-  Points<T> x;
-  math::Series<T> p;
-  Out<Column> factors;
-  T* weights;
-
-  __device__ T factor(Index i, Column c) const { return c < x.d ? x[i][c] : 1; }
-
-  __device__ T weighted(Index i, Index m, const T* node_weights) const {
-    T product = weights[m] * (node_weights ? node_weights[i] : 1);
-#pragma unroll 1
-    for (int k = 0; k < factors.cols; ++k) product *= factor(i, factors[m][k]);
-    return product;
-  }
-};
-
-template <class T>
-void list_band(const Stream& stream, Band<T> band, Index first) {
-  for_each(stream, band.factors.rows, [=] __device__(Index m) {
-    band.p.list_factors(first + m, band.factors[m]);
-    band.weights[m] = band.p.weight(band.factors[m]);
-  });
-}
-
-// Calls body(band) for bands of up to `width` monomials that cover those from `first` to `end`.
-template <class T, class Body>
-void for_each_band(const Stream& stream, Points<T> x, math::Series<T> p, Index first, Index end,
-                   Index width, Body body) {
-  const Scratch<Column> factors(stream, width, p.degree());
-  const Scratch<T> weights(stream, width);
-  for (; first < end; first += width) {
-    const Band<T> band{
-        x, p, {factors.data(), least(width, end - first), p.degree()}, weights.data()};
-    list_band(stream, band, first);
-    body(band);
-  }
-}
-
-// Adds the value and the gradient of sum_m moments[i][m] m(x_i). Rows of no columns share one set
-// of moments. A thread owns a pack of one point's gradient, and builds each monomial's slopes by
-// the product rule, so it indexes no array of its own.
+// Adds the value and the gradient of sum_m moments[i][m] m(x_i). A thread owns a pack of one
+// point's gradient, and builds each monomial's slopes by the product rule, so it indexes no array.
 template <class T>
 void add_band(const Stream& stream, Band<T> band, In<T> moments, PairTotals totals) {
   const Index packs = totals.pulls ? band.x.cols / kPack<T> : 1;
@@ -96,27 +52,6 @@ void add_band(const Stream& stream, Band<T> band, In<T> moments, PairTotals tota
   });
 }
 
-template <class T>
-struct WeightedMonomials {
-  Band<T> band;
-  const T* weights;
-  __device__ T operator()(Index i, Index m) const { return band.weighted(i, m, weights); }
-};
-
-// G is all ones. Only the moments pass between ranks.
-template <class T>
-void sum_pair_moments(const Stream& stream, Points<T> x, math::Series<T> p, const T* weights,
-                      PairTotals totals) {
-  const Index width = least(4096, p.monomials());
-  const Scratch<T> moments(stream, width);
-  const T* const own_weights = weights ? weights + x.own.first : nullptr;
-  for_each_band(stream, x.own_points(), p, 0, p.monomials(), width, [&](Band<T> band) {
-    sum_columns_of_ranks(stream, x.own, x.own.count, band.factors.rows,
-                         WeightedMonomials<T>{band, own_weights}, StoreTo<T>{moments.data()});
-    add_band<T>(stream, band, {moments.data(), x.own.count, 0}, totals);
-  });
-}
-
 // out = G times the band's monomials, where G = a^hops, or a + ... + a^hops by Horner's rule.
 template <class T>
 void walk_band(const Stream& stream, Band<T> band, Csr<T> a, Index hops, bool cumulative,
@@ -126,7 +61,7 @@ void walk_band(const Stream& stream, Band<T> band, Csr<T> a, Index hops, bool cu
     const Out<T> from = after(done);
     for_each(stream, done == 0 || cumulative ? from.rows * from.cols : 0, [=] __device__(Index at) {
       const Index i = at / from.cols, m = at % from.cols;
-      const T start = m < band.factors.rows ? band.weighted(i, m, weights) : 0;
+      const T start = m < band.factors.rows ? band.weights[m] * band.at(i, m, weights) : 0;
       from.data[at] = done == 0 ? start : start + from.data[at];
     });
     multiply_packs<T, kPack<T>, T>(stream, a, from, after(done + 1), Write::kAssign);
