@@ -92,18 +92,23 @@ def checksums(team):
     return {"checksums": [*map(ord, "".join(sums))]}
 
 
-def gathers(team, device, size=3):
-    """Of three ranks, one has no rows. Return the growth of the peak memory, over the whole's."""
-    wanted = torch.arange(2.0 * size, device=device).view(-1, 2)
-    own = wanted.tensor_split([size // 3] * 2)[team.rank]
-    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-    before, whole = megabytes("VmRSS"), team.gathered(own)
-    growth = (megabytes("VmHWM") - before) * 1e6 / whole.nbytes
-    assert torch.equal(whole, wanted)
+def gathers(team, device="cpu"):
+    """Of three ranks, one has no rows."""
+    wanted = torch.arange(14.0, device=device).view(-1, 2)
+    own = wanted.tensor_split([2, 2])[team.rank]
+    assert torch.equal(team.gathered(own), wanted)
     first = team.gathered(own[:, 1], everywhere=False)
     assert torch.equal(first, (own if team.rank else wanted)[:, 1])
-    assert torch.equal(team.picked(own, np.array([0, 2])), wanted[[0, 2]])
-    return growth
+    assert torch.equal(team.picked(own, np.array([0, 5])), wanted[[0, 5]])
+
+
+def growth_of_a_gather(team):
+    """What it adds to the peak memory, over the size of its result."""
+    gathers(team)
+    own = torch.ones(2**22 + team.rank)
+    Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
+    before, whole = megabytes("VmRSS"), team.gathered(own)
+    return (megabytes("VmHWM") - before) * 1e6 / whole.nbytes
 
 
 def step(model, x, *changes):

@@ -9,7 +9,7 @@ import torch.distributed as dist
 
 from dcpfast.distributed.ranks import _contact, _own_gpu
 from dcpfast.team import ALONE
-from tests.rank_cases import FITS, STEPS, figures, gathers
+from tests.rank_cases import FITS, STEPS, figures, gathers, growth_of_a_gather
 from tests.ranks import in_team, on_ranks
 from tests.thread_ranks import on_threads
 
@@ -61,8 +61,7 @@ def test_ranks_give_the_fit_of_one_process(size, name):
 
 
 def test_a_gather_takes_uneven_shares_and_holds_no_second_copy():
-    for growth in on_ranks(3, in_team, gathers, torch.device("cpu"), 2**23):
-        assert growth < 1.2
+    assert max(on_ranks(3, in_team, growth_of_a_gather)) < 1.2
 
 
 @pytest.mark.cuda

@@ -99,8 +99,8 @@ class Ranks(Team):
     def _swap(self, sent: dict[int, Tensor], received: dict[int, Tensor], like: Tensor) -> None:
         """One all-to-all of tensors by rank, which may have any sizes, with no copy of any.
 
-        The all_gather of either backend goes through a second copy of the whole. So does gloo's
-        all_to_all, which also needs equal sizes; its sends and receives are posted as one batch.
+        gloo's all_gather and all_to_all take equal sizes only, and its all_to_all_single needs the
+        same rows once for each rank. So there the sends and receives are posted as one batch.
         """
         with _contact(self.rank):
             if _native.is_gpu(like.device):
