@@ -12,7 +12,7 @@ from torch import Tensor
 from dcpfast.mapped import slices
 
 HOST = torch.device("cpu")
-_CPU_BLOCK, _GPU_BLOCK = 2**18, 2**24  # values
+_CPU_BLOCK, GPU_BLOCK = 2**18, 2**24  # values
 
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:
@@ -26,7 +26,7 @@ def to_host(tensor: Tensor) -> np.ndarray:
 
 def block_size(device: torch.device, on_cpu: int = _CPU_BLOCK) -> int:
     """The values in a block of a pass: few enough for a CPU's cache, or enough to fill a GPU."""
-    return on_cpu if device.type == "cpu" else _GPU_BLOCK
+    return on_cpu if device.type == "cpu" else GPU_BLOCK
 
 
 def blocks(rows: Tensor, width: int = 0) -> Iterator[slice]:

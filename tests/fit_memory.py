@@ -2,7 +2,8 @@
 
 It prints the estimate in MB, what the fit then adds to the resident memory at its peak, and that
 peak of the whole process. Under torchrun, they are those of the rank that adds most. `words=N`
-makes the attributes sparse, with N in each row.
+makes the attributes sparse, with N in each row. With `device=cuda`, all three are of torch's
+memory on the GPU.
 """
 
 import ctypes
@@ -48,6 +49,13 @@ def measure(team, method, n_nodes, n_columns, degree, settings):
             Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
             marks[:] = n_bytes / 1e6, megabytes("VmRSS")
 
+    if model.device != "cpu":
+        memory.require_of = lambda _, n_bytes, *__: marks.append(n_bytes / 1e6)  # the GPU's is last
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        model.fit(Prepared(Encoded(None, x), links, team))
+        peak = torch.cuda.max_memory_allocated()
+        return np.array([marks[-1], (peak - before) / 1e6, peak / 1e6])
     memory.require_of = mark
     model.fit(Prepared(Encoded(None, x), links, team))
     return team.max(np.array([marks[0], megabytes("VmHWM") - marks[1], megabytes("VmHWM")]))

@@ -1,7 +1,7 @@
 """How much memory a fit takes beyond its inputs: the most that any one of its stages holds.
 
 The factors count the arrays that are alive at a stage's peak. They were checked against the
-resident memory of fits on a CPU; docs/python.md has the figures.
+resident memory of fits on a CPU, and torch's peak on a GPU; docs/python.md has the figures.
 """
 
 from __future__ import annotations
@@ -12,18 +12,22 @@ from typing import Any, NamedTuple
 
 import scipy.sparse as sp
 
+from dcpfast.devices import GPU_BLOCK
 from dcpfast.estimators.settings import layer_widths
 from dcpfast.mapped import BAND
 from dcpfast.neighbors import EXACT_ROWS
+from dcpfast.neighbors.exact import GPU_SCORES
 from dcpfast.recipe.embedding import HIDDEN, code_width
 from dcpfast.recipe.reduction import WIDTH
 from dcpfast.team import ALONE, Team
 
 _FIXED = 60e6  # the libraries' code and buffers
+_FIXED_ON_GPU = 70e6  # cuBLAS's, on two streams
 _SAMPLED_ROWS = 50_000  # by the reduction
 _STREAMED = 80e6  # the layers of a block of rows
 _LIFTED_BELOW = 16  # fewer columns become WIDTH of them
 _WEIGHT_BYTES = 18  # the value, its gradient, Adam's two moments, and a temporary for some
+_WALKED = 1100  # the values for each node in the panels of the contrast's walks on a GPU
 _LINK_BYTES = 16  # an entry of a normalized matrix and its transpose, and a loss's value for it
 
 _NODES = "Cluster a sample of the nodes, and assign the rest with predict."
@@ -93,10 +97,10 @@ def estimate(
         keeps_decoder: Whether a paper's method decodes the attributes after pretraining too.
         load: For a baseline.
     """
-    stages = list(_Job(sizes, settings).stages(keeps_decoder, load))
+    stages = list(_Job(sizes, settings, on_gpu).stages(keeps_decoder, load))
     host = [[part for part in stage if not (on_gpu and part.on_device)] for stage in stages]
     device = [[part for part in stage if on_gpu and part.on_device] for stage in stages]
-    return _peak(host, _FIXED), _peak(device, 0)
+    return _peak(host, _FIXED), _peak(device, _FIXED_ON_GPU * on_gpu)
 
 
 def _peak(stages: list[_Stage], fixed: float) -> Need:
@@ -107,7 +111,7 @@ def _peak(stages: list[_Stage], fixed: float) -> Need:
 class _Job:
     """Sizes are those of one rank. They are floats here, since numpy's integers would wrap."""
 
-    def __init__(self, sizes: Sizes, settings: Mapping[str, Any]) -> None:
+    def __init__(self, sizes: Sizes, settings: Mapping[str, Any], on_gpu: bool) -> None:
         self.settings, self.share, self.all_nodes = settings, sizes.share, float(sizes.nodes)
         self.n, self.f = self.share * self.all_nodes, float(sizes.attributes)
         self.is_reference = settings["backend"] == "reference"
@@ -124,6 +128,7 @@ class _Job:
         self.collected = (self.share < 1) / self.share / sizes.local_ranks
         size = settings["batch_size"]
         self.stepped = min(1, size / self.all_nodes) if size else 1  # the share of nodes in a step
+        self.on_gpu, self.is_whole = on_gpu, self.stepped == 1
 
     def stages(self, keeps_decoder: bool, load: Load | None) -> Iterator[_Stage]:
         is_published = load is not None or "embedding_dim" in self.settings
@@ -137,7 +142,8 @@ class _Job:
             return
         if self.finds_count or self.settings.get("init") == "warm":
             yield from ([*stage, found] for stage in self._recipe([*map(float, HIDDEN)]))
-        yield [self._links(20), self._rows(2 * self.width)]  # the check for structure
+        checked = self._links(20, self.is_whole), self._rows(2 * self.width, _NODES, self.is_whole)
+        yield [*checked, *self._on_gpu(self.width)]  # the check for structure
         yield from self._published(keeps_decoder) if load is None else [self._baseline(load)]
 
     def _widths(self, name: str) -> list[float]:
@@ -156,6 +162,13 @@ class _Job:
     def _links(self, entry_bytes: float, on_device: bool = False) -> _Part:
         return _Part(entry_bytes * self.entries, _NEIGHBORS if self.searches else _LINKS, on_device)
 
+    def _on_gpu(self, width: float) -> _Stage:
+        """A GPU's own copy of the links, and a pass's blocks of them, or of rows this wide."""
+        if not (self.on_gpu and self.is_whole):
+            return []
+        block = 24 * min(max(2 * self.entries, self.n * width), GPU_BLOCK)
+        return [self._links(12, True), _Part(block, _NODES, True)]
+
     def _pairs(self, arrays: float) -> _Part:
         pairs = (self.stepped * self.n) ** 2
         return _Part(4 * arrays * pairs * self.is_reference, _REFERENCE, True)
@@ -170,7 +183,11 @@ class _Job:
         sketch = 8 * self.width * (rows + 2 * min(self.f, values))
         offsets = 8 * self.f  # scipy picks sparse columns with a counter for each, used or not
         copies = max((4 if self.is_dense else 50) * values, 4 * values + sketch)
-        return [_Part(copies + offsets, _COLUMNS)]
+        moved = (4 if self.is_dense else 16) * values + sketch + 24 * min(values, GPU_BLOCK)
+        return [_Part(copies + offsets, _COLUMNS), self._only_on_gpu(moved, _COLUMNS)]
+
+    def _only_on_gpu(self, n_bytes: float, remedy: str) -> _Part:
+        return _Part(n_bytes * (self.on_gpu and self.is_whole), remedy, True)
 
     def _search(self, in_attributes: bool) -> _Stage:
         """The papers' methods search the attributes, and the default its leading components."""
@@ -180,30 +197,35 @@ class _Job:
             _Part((20 if self.is_dense else 48) * values / self.share, _COLUMNS),
             _Part(40 * self.all_nodes * tracked, _NEIGHBORS),
             self._rows(128 / self.share),  # a block of scores
+            self._only_on_gpu((12 if self.is_dense else 24) * values / self.share, _COLUMNS),
+            self._only_on_gpu(9 * min(self.all_nodes**2, GPU_SCORES), _NODES),
         ]
 
     def _recipe(self, hidden: list[float]) -> Iterator[_Stage]:
-        code, is_whole = code_width(int(self.k)), self.stepped == 1
+        code, is_whole = code_width(int(self.k)), self.is_whole
         width = self.width if self.f else code
-        inputs = self._rows(2 * width + min(self.f, WIDTH))
+        inputs = self._rows(2 * width + min(self.f, WIDTH), _NODES, is_whole)
         weights = 4 * 6 * _weights([width, *hidden, code])  # with two earlier copies
         yield [
             inputs,
-            self._in_step(sum(hidden) + 8 * code, _LAYERS),
+            self._in_step(sum(hidden) + (8 + 4 * self.on_gpu) * code, _LAYERS),
             self._gathered(self.stepped * code),
             _Part(weights, _LAYERS, True),
             self._links(_LINK_BYTES, is_whole),
             self._pairs(10),
+            *self._on_gpu(max(hidden, default=0)),
         ]
         # Smoothing weighs the links anew, and walks with three codes side by side.
         yield [
             inputs,
             self._rows(4 * 3 * code, on_device=is_whole),
             self._gathered(BAND, is_whole),
-            self._links(12),
+            self._links(12, is_whole),
             self._links(_LINK_BYTES, is_whole),
+            *self._on_gpu(3 * code),
         ]
-        yield [inputs, _Part(4 * 3 * self.n * self.k + 300 * self.k**2, _CLUSTERS), self._links(8)]
+        shares = _Part(4 * 3 * self.n * self.k + 300 * self.k**2, _CLUSTERS, is_whole)
+        yield [inputs, shares, self._links(8, is_whole), *self._on_gpu(self.k)]
         yield self._collected(min(self.f, WIDTH) + 4 * code)
 
     def _published(self, keeps_decoder: bool) -> Iterator[_Stage]:
@@ -221,6 +243,9 @@ class _Job:
             n, degree = self.stepped * self.n, self.stepped * self.entries / self.n
             stored = n * min(n / self.share, (1 + degree) ** int(hops))
             power = 16 * stored * (stored <= min(512 * n, 2**27))
+            if not power:  # ranks then need all links, and a GPU holds the panels of its walks
+                power = _LINK_BYTES * self.stepped * self.entries * (self.share < 1) / self.share
+                power += 4 * _WALKED * n * self.on_gpu
         if keeps_decoder:
             activations += sum(hidden)
         copies = encoders if self.is_dense or self.is_reference else 0  # one is multiplied by A
@@ -262,15 +287,16 @@ class _Job:
             and load.attributes > 2
             and any(self._densifies(hidden, code) for hidden in networks)
         )
-        is_dense = self.is_dense or decodes or (bool(networks) and self.is_reference)
+        is_trained = bool(networks)  # or else it runs on the host
+        is_dense = self.is_dense or decodes or (is_trained and self.is_reference)
         return [
             self._in_step(load.layers * widths, _LAYERS),
             _Part(_WEIGHT_BYTES * (weights + self.f * inputs * (inputs < self.f)), _LAYERS, True),
-            self._rows(load.attributes * self.f * is_dense, _COLUMNS, True),
-            _Part(0 if self.is_dense else 16 * self.values, _COLUMNS, True),
-            self._rows((8 + 3 * code * self.is_reference) * self.k, _CLUSTERS, True),
+            self._rows(load.attributes * self.f * is_dense, _COLUMNS, is_trained),
+            _Part(0 if self.is_dense else 16 * self.values, _COLUMNS, is_trained),
+            self._rows((8 + 3 * code * self.is_reference) * self.k, _CLUSTERS, is_trained),
             _Part(0 if networks else 16 * self.k * self.f, _CLUSTERS),
-            self._links(load.link_bytes, True),
+            self._links(load.link_bytes, is_trained),
             self._pairs(load.pairs),
         ]
 

@@ -17,7 +17,7 @@ from dcpfast.sparse import from_checked
 
 _TREE_WIDTH = 7  # with more columns, a k-d tree visits too many of its leaves
 _BLOCK = 128  # rows that are compared with all others at a time
-_GPU_SCORES = 2**27  # a GPU takes more rows, up to this many scores
+GPU_SCORES = 2**27  # a GPU takes more rows, up to this many scores
 _DENSE_WIDTH = 2**16  # a block of sparse rows is made dense up to this many columns
 _GROUP = 32  # scores that share a maximum in `_highest`
 _ROUNDING = 1e-6  # the error of a float32 score, as a share of the row's squared length
@@ -55,7 +55,7 @@ def _best_scores(
     """
     size = _BLOCK
     if device.type != "cpu":
-        size *= max(1, _GPU_SCORES // (_BLOCK * max(x.shape)))
+        size *= max(1, GPU_SCORES // (_BLOCK * max(x.shape)))
     scores_of, places = _scorer(x, rows, device), to_device(rows, device)
     best = to_device(np.empty((len(rows), k), x.dtype), device)
     found = places.new_empty(len(rows), k)

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
+from torch.nn import Parameter
 
 # How a SparseMatrix appears in a schema: its rows, then those of its transpose.
 MATRIX = (
@@ -14,9 +15,40 @@ MATRIX = (
 )
 
 
-def register(
-    schema: str, allocate: Callable[..., Any], fill: Callable[..., None]
-) -> Callable[..., Any]:
+class Op:
+    """A registered op. The dispatcher takes longer than a small kernel, so plain calls skip it."""
+
+    def __init__(self, registered: Any, run: Callable[..., Any]) -> None:
+        self.registered, self._run = registered, run
+        self._differentiable = run
+
+    def __call__(self, *arguments: Any) -> Any:
+        if torch.compiler.is_compiling() or _is_watched(arguments):
+            return self.registered(*arguments)
+        return (self._differentiable if torch.is_grad_enabled() else self._run)(*arguments)
+
+    def differentiate(self, save: Callable[..., None], backward: Callable[..., Any]) -> None:
+        torch.library.register_autograd(self.registered, backward, setup_context=save)
+
+        def forward(ctx: Any, *arguments: Any) -> Any:
+            save(ctx, arguments, outputs := self._run(*arguments))
+            return outputs
+
+        passes = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+        function: Any = type(self.registered.name(), (torch.autograd.Function,), passes)
+        self._differentiable = function.apply
+
+
+def _is_watched(arguments: tuple[Any, ...]) -> bool:
+    """Whether a mode, a tracer or a tensor without plain memory has to see the call."""
+    if torch._C._len_torch_dispatch_stack() or torch._C._are_functorch_transforms_active():
+        return True
+    return torch._C._is_tracing() or any(
+        type(x) not in (Tensor, Parameter) or x.is_meta for x in arguments if isinstance(x, Tensor)
+    )
+
+
+def register(schema: str, allocate: Callable[..., Any], fill: Callable[..., None]) -> Op:
     """Define an op and return it.
 
     `allocate(*arguments)` makes its empty outputs, which is all that tracing needs.
@@ -25,7 +57,7 @@ def register(
     name, signature = schema.split("(", 1)
 
     def run(*arguments: Any) -> Any:
-        arguments = tuple(a.contiguous() if isinstance(a, Tensor) else a for a in arguments)
+        arguments = tuple([a.contiguous() if isinstance(a, Tensor) else a for a in arguments])
         outputs = allocate(*arguments)
         fill(outputs, *arguments)
         return outputs
@@ -33,7 +65,7 @@ def register(
     torch.library.define(f"dcpfast::{name}", f"({signature}", tags=[torch.Tag.pt2_compliant_tag])
     torch.library.impl(f"dcpfast::{name}", "default", run)
     torch.library.register_fake(f"dcpfast::{name}", allocate)
-    return getattr(torch.ops.dcpfast, name).default
+    return Op(getattr(torch.ops.dcpfast, name).default, run)
 
 
 def refuse_tangents(*tensors: Tensor) -> None:
@@ -45,7 +77,7 @@ def refuse_tangents(*tensors: Tensor) -> None:
 
 
 def register_backward(
-    op: Any, save: Callable[..., None], backward: Callable[..., tuple[Tensor | None, ...]]
+    op: Op, save: Callable[..., None], backward: Callable[..., tuple[Tensor | None, ...]]
 ) -> None:
     """Give an op a backward pass that cannot itself be differentiated.
 
@@ -55,10 +87,10 @@ def register_backward(
     def once(ctx: Any, *grads: Tensor | None) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise NotImplementedError(
-                f"{op.name()} has no second derivative (create_graph=True); its twin in "
+                f"{op.registered.name()} has no second derivative (create_graph=True); its twin in "
                 "dcpfast.reference has"
             )
         leading = backward(ctx, *grads)
         return leading + (None,) * (len(ctx.needs_input_grad) - len(leading))
 
-    torch.library.register_autograd(op, once, setup_context=save)
+    op.differentiate(save, once)

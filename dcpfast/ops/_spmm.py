@@ -1,6 +1,5 @@
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from dcpfast import arguments
@@ -44,5 +43,5 @@ def _backward(ctx: Any, grad_y: Tensor) -> tuple[Tensor | None, ...]:
     return _op(grad_y, *ctx.saved_tensors), *[None] * 6
 
 
-_op: Any = register(f"spmm(Tensor x, {MATRIX}) -> Tensor", _allocate, _fill)
-torch.library.register_autograd(_op, _backward, setup_context=_save)
+_op = register(f"spmm(Tensor x, {MATRIX}) -> Tensor", _allocate, _fill)
+_op.differentiate(_save, _backward)

@@ -135,7 +135,7 @@ def test_other_settings(use, name, settings):
 
 @pytest.mark.parametrize("name", ["auto", "dcp-dec"])
 def test_a_graph_of_many_blocks(use, name, monkeypatch):
-    for module, constant in [(devices, "_GPU_BLOCK"), (graph, "_BLOCK")]:
+    for module, constant in [(devices, "GPU_BLOCK"), (graph, "_BLOCK")]:
         monkeypatch.setattr(module, constant, 300)
     monkeypatch.setattr(embedding, "_MOST_ON_GPU", 10)
     use(build(name), DENSE, LINKS)
