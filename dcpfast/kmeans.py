@@ -122,15 +122,17 @@ def _seeds(sample: _Sample, n_runs: int, n_clusters: int, rng: torch.Generator) 
     runs = torch.arange(n_runs, device=rows.device)
     counts = [n_runs] + [n_runs * (2 + int(math.log(n_clusters)))] * (n_clusters - 1)  # of trials
     chosen: list[Tensor] = []
+    factors, columns = _factors(rows[:, :-2]), rows.T
     nearest = rows.new_full((n_runs, len(rows)), math.inf)  # squared distances to the chosen
     for draws in _uniform(rng, rows.device, sum(counts)).split(counts):
-        odds = (weights * nearest if chosen else weights.expand(n_runs, -1)).double().cumsum(dim=1)
-        trials = rows[torch.searchsorted(odds, draws.view(n_runs, -1) * odds[:, -1:]), :-2]
-        distances = (_factors(trials) @ rows.T).clamp_(max=nearest[:, None])
+        odds = weights * nearest if chosen else weights.expand(n_runs, -1)
+        odds = odds.cumsum(dim=1, dtype=torch.float64)
+        trials = torch.searchsorted(odds, draws.view(n_runs, -1) * odds[:, -1:])
+        distances = (factors[trials] @ columns).clamp_(max=nearest[:, None])
         best = (distances @ weights).argmin(dim=1)
         chosen.append(trials[runs, best])
         nearest = distances[runs, best].clamp_(min=0)
-    return torch.stack(chosen, dim=1)
+    return rows[torch.stack(chosen, dim=1), :-2]
 
 
 def _lloyd(sample: _Sample, centers: Tensor, steps: int, tolerance: float) -> Tensor:

@@ -76,10 +76,10 @@ class Evidence:
 
     @cached_property
     def attributes_have_clusters(self) -> bool:
-        if self._x is None:
+        if self._x is None or self._h is None:
             return False
         return self._columns_form_clusters or self._team.agreed(
-            a_column_has_gaps(self._x, self._rngs[3], self._team)
+            a_column_has_gaps(self._x, self._rngs[3], self._h.device, self._team)
         )
 
     @cached_property

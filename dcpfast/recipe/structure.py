@@ -75,7 +75,9 @@ def columns_form_clusters(
     return any(is_tighter(k) for k in (2, 4, 6, 8, 16) if 5 * k <= n)
 
 
-def a_column_has_gaps(x: Attributes, rng: np.random.Generator, team: Team) -> bool:
+def a_column_has_gaps(
+    x: Attributes, rng: np.random.Generator, device: torch.device, team: Team
+) -> bool:
     """Whether a dense column that varies much is packed tighter than an even spread can be.
 
     Shuffling keeps such clusters, so `columns_form_clusters` misses them.
@@ -86,7 +88,7 @@ def a_column_has_gaps(x: Attributes, rng: np.random.Generator, team: Team) -> bo
     spreads = x.std(axis=0, dtype=np.float64)
     for column in np.argsort(-spreads)[:_COLUMNS]:
         if spreads[column] > spreads.max() / 2:
-            values = torch.from_numpy(x[:, [column]] / spreads[column]).float()
+            values = to_device(x[:, [column]] / spreads[column], device).float()
             most = max(2, min(len(x) // 50, len(values.unique()) // 3))
             if any(_looseness(values, k, rng) < 0.7 / k**2 for k in range(2, min(most, 12) + 1)):
                 return True

@@ -4,7 +4,6 @@ Importing this registers it with torch for good, so it belongs in a process of i
 """
 
 from contextlib import contextmanager
-from time import perf_counter
 from unittest.mock import patch
 
 import numpy as np
@@ -101,9 +100,7 @@ def _run(op, args, kwargs):
     if (generator := kwargs.get("generator")) and generator._cdata not in _own_generators:
         raise RuntimeError(f"{op} mixes devices: its generator is on the host")
     args, kwargs = tree_map_only(Remote, lambda x: x.values, (args, kwargs))
-    began = perf_counter()
     result = op(*args, **kwargs | ({} if target is None else {"device": HOST}))
-    Dispatcher.device_seconds += perf_counter() - began
     given = {id(x.values if isinstance(x, Remote) else x): x for x in tensors}
 
     def placed(x):
@@ -114,10 +111,8 @@ def _run(op, args, kwargs):
     return tree_map_only(torch.Tensor, placed, result)
 
 
-class Dispatcher(TorchDispatchMode):
+class _Dispatcher(TorchDispatchMode):
     """It also sees the calls that make a tensor from none."""
-
-    device_seconds = 0.0
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         return _run(op, args, kwargs or {})
@@ -150,6 +145,6 @@ def as_the_gpu():
         patch.object(_noisy, "Generator", _generator),
         patch.object(torch, "tensor", _tensor),
         torch.autograd.set_multithreading_enabled(False),
-        Dispatcher(),
+        _Dispatcher(),
     ):
         yield
