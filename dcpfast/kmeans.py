@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -137,30 +138,34 @@ def _seeds(sample: _Sample, n_runs: int, n_clusters: int, rng: torch.Generator) 
 
 def _lloyd(sample: _Sample, centers: Tensor, steps: int, tolerance: float) -> Tensor:
     """Move the (runs, K, d) centers in place, and return each run's inertia."""
-    inertias = centers.new_empty(len(centers), dtype=torch.float64)
-    running = torch.arange(len(centers), device=centers.device)
+    n_runs, k, d = centers.shape
+    totals = centers.new_empty(n_runs, k, d + 2, dtype=torch.float64)  # of each run's last step
+    running = torch.arange(n_runs, device=centers.device)
+    numbers = torch.arange(1, k + 1, dtype=centers.dtype, device=centers.device)[:, None]
     for _ in range(steps):
         old = centers[running]
-        sums, masses, squares = _cluster_sums(sample, old).split([old.shape[2], 1, 1], dim=2)
+        totals[running] = found = _cluster_sums(sample, old, numbers)
+        sums, masses, _ = found.split([d, 1, 1], dim=2)
         means = torch.where(masses > 0, sums / masses, old)
         centers[running] = means.to(centers.dtype)
-        inertias[running] = (squares - (sums * means).sum(dim=2, keepdim=True)).sum(dim=(1, 2))
-        running = running[(means - old).square().sum(dim=(1, 2)) > tolerance]
+        running = running[means.sub_(old).square_().sum(dim=(1, 2)) > tolerance]
         if not len(running):
             break
-    return inertias
+    sums, masses, squares = totals.split([d, 1, 1], dim=2)
+    explained = (sums * torch.where(masses > 0, sums / masses, 0)).sum(dim=2, keepdim=True)
+    return (squares - explained).sum(dim=(1, 2))
 
 
-def _cluster_sums(sample: _Sample, centers: Tensor) -> Tensor:
+def _cluster_sums(sample: _Sample, centers: Tensor, numbers: Tensor) -> Tensor:
     """Add up, in float64, the weighted rows that are nearest to each of the centers."""
     factors = _factors(centers)
-    numbers = torch.arange(1, centers.shape[1] + 1, dtype=centers.dtype, device=centers.device)
-    sums = torch.zeros_like(factors, dtype=torch.float64)
     size = max(256, block_size(centers.device, _CPU_BLOCK) // centers.shape[:2].numel())
-    for rows, weights in zip(sample.rows.split(size), sample.weights.split(size), strict=True):
+
+    def sums_of(rows: Tensor, weights: Tensor) -> Tensor:
         # These passes are vectorized and argmin is not. A tie goes to the highest number.
         table = factors @ rows.T
-        table.eq_(table.amin(dim=1, keepdim=True)).mul_(numbers[:, None])
+        table.eq_(table.amin(dim=1, keepdim=True)).mul_(numbers)
         table.eq_(table.amax(dim=1, keepdim=True)).mul_(weights)
-        sums += table @ rows
-    return sums
+        return (table @ rows).double()
+
+    return reduce(Tensor.add_, map(sums_of, sample.rows.split(size), sample.weights.split(size)))

@@ -58,7 +58,7 @@ class Sample:
         return bool((shares.diagonal() > _APART * shares.sum(axis=1)).all())
 
     def _shares(self, clusters: np.ndarray, k: int) -> np.ndarray:
-        first, second = clusters[self._ends].reshape(2, -1)
+        first, second = clusters.take(self._ends).reshape(2, -1)
         weights = np.bincount(first * k + second, self._weights, k * k).reshape(k, k)
         return (weights + weights.T) / (2 * weights.sum() or 1)
 

@@ -28,7 +28,7 @@ class Mixture(NamedTuple):
 
     def logits(self, z: Tensor) -> Tensor:
         """Return (..., K, N) log joint densities, less a term that all clusters share."""
-        return (self.weights @ z.T).add_(self.offsets[..., None])
+        return _logits(self.weights, self.offsets, z)
 
     def soft_assignments(self, z: Tensor) -> Tensor:
         """Return (N, K) shares that fall with the square of the log odds against a cluster.
@@ -52,26 +52,28 @@ def fit_mixture(z: Tensor, shares: Tensor, steps: int, team: Team = ALONE) -> Mi
     """Run EM on the (N, d) points, from the (..., K, N) shares of each cluster in them."""
     n = team.sum(len(z))
     moments = team.sum((z.T @ z).double()) / n
-    mixture = _estimate(z, shares, moments, n, team)
-    for _ in range(steps):
-        mixture = _estimate(z, _shares(mixture.logits(z)), moments, n, team)
-    return mixture
+    floor = _FLOOR * moments.trace() + _TINY
+    for step in range(steps + 1):
+        sizes = team.sum(shares.sum(dim=-1).double()) + _TINY
+        means, priors = team.sum((shares @ z).double()) / sizes[..., None], sizes / n
+        covariance = moments - means.mT @ (priors[..., None] * means)
+        variances = covariance.diagonal(dim1=-2, dim2=-1)
+        variances += _RIDGE * variances.mean(dim=-1, keepdim=True) + floor
+        precision = torch.linalg.inv_ex(covariance).inverse  # `inv` would wait for a GPU
+        weights = means @ precision
+        offsets = priors.log() - (weights * means).sum(dim=-1) / 2
+        if step < steps:
+            del shares  # to make room for the next
+            shares = _shares(_logits(weights.to(z.dtype), offsets.to(z.dtype), z))
+    shared = (precision.logdet() - (precision * moments).sum(dim=(-2, -1))) / 2
+    return Mixture(*(part.to(z.dtype) for part in (means, weights, priors, offsets, shared)))
+
+
+def _logits(weights: Tensor, offsets: Tensor, z: Tensor) -> Tensor:
+    return (weights @ z.T).add_(offsets[..., None])
 
 
 def _shares(logits: Tensor) -> Tensor:
     """A softmax that stops short of denormal numbers, which are slow to multiply."""
     odds = logits.sub_(logits.amax(dim=-2, keepdim=True)).clamp_(min=-50).exp_()
     return odds.div_(odds.sum(dim=-2, keepdim=True))
-
-
-def _estimate(z: Tensor, shares: Tensor, moments: Tensor, n: int, team: Team) -> Mixture:
-    sizes = team.sum(shares.sum(dim=-1).double()) + _TINY
-    means, priors = team.sum((shares @ z).double()) / sizes[..., None], sizes / n
-    covariance = moments - means.mT @ (priors[..., None] * means)
-    variances = covariance.diagonal(dim1=-2, dim2=-1)
-    variances += _RIDGE * variances.mean(dim=-1, keepdim=True) + _FLOOR * moments.trace() + _TINY
-    precision = torch.linalg.inv_ex(covariance).inverse  # `inv` would wait for a GPU
-    weights = means @ precision
-    offsets = priors.log() - (weights * means).sum(dim=-1) / 2
-    shared = (precision.logdet() - (precision * moments).sum(dim=(-2, -1))) / 2
-    return Mixture(*(part.to(z.dtype) for part in (means, weights, priors, offsets, shared)))

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from dcpfast.adjacency import Adjacency
-from dcpfast.devices import blocks, to_device
+from dcpfast.devices import blocks, to_device, to_host
 from dcpfast.distributed import ops_for
 from dcpfast.graph import Attributes
 from dcpfast.kmeans import kmeans_runs
@@ -34,8 +34,10 @@ def quick_centers(
     """Return the centers of a short k-means on a sample of rows, and their inertia per row."""
     some = _sample(rows, rng, team)
     runs = kmeans_runs(some, k, _RUNS, _STEPS, seed(rng))
-    inertias = [float((some - c[nearest(some, c)]).square_().sum()) for c in runs]
-    return team.agreed((runs[int(np.argmin(inertias))], min(inertias) / len(some)))
+    scores = torch.matmul(some, runs.mT).sub_(runs.square().sum(dim=2)[:, None] / 2)
+    gaps = runs.take_along_dim(scores.argmax(dim=2, keepdim=True), dim=1).sub_(some)
+    inertias = to_host(gaps.square_().sum(dim=(1, 2)))
+    return team.agreed((runs[int(inertias.argmin())], float(inertias.min()) / len(some)))
 
 
 def _sample(x: Any, rng: np.random.Generator, team: Team) -> Any:
