@@ -1,7 +1,7 @@
 """How much memory a fit takes beyond its inputs: the most that any one of its stages holds.
 
 The factors count the arrays that are alive at a stage's peak. They were checked against the
-resident memory of fits on a CPU, and torch's peak on a GPU; docs/python.md has the figures.
+resident memory of fits on a CPU; docs/python.md has the figures.
 """
 
 from __future__ import annotations
@@ -271,6 +271,9 @@ class _Job:
             self._rows((encoders + 1) * code / self.share, _LAYERS, True),
             self._rows(encoders * self.k / self.share, _CLUSTERS, True),
             self._links(24, True),
+            _Part(
+                48 * min(self.entries, GPU_BLOCK) * self.on_gpu, _LINKS, True
+            ),  # normalizing them
         ]
         yield self._collected(code)
 
