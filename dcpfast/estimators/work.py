@@ -9,7 +9,7 @@ from dcpfast.estimators.settings import layer_widths
 from dcpfast.recipe.embedding import CODE_WIDTH
 from dcpfast.recipe.reduction import WIDTH
 
-# In multiply-adds of a forward pass. docs/gpu.md has the times on both sides of it.
+# In multiply-adds of a forward pass. `python -m bench.commands` times jobs on both sides of it.
 _ENOUGH = 5e10
 _ENTRY = 500  # what an entry of the links costs in an epoch, since its rows lie far apart
 _SEARCHED = 0.25  # what a value of a pair costs in the neighbor search, which runs once

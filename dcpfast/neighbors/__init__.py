@@ -15,7 +15,7 @@ from dcpfast.preprocessing import undirected
 from dcpfast.team import ALONE, Team
 
 EXACT_ROWS = 100_000  # up to here, comparing all pairs takes less time than training does
-EXACT_ROWS_ON_GPU = 2_000_000  # and up to here, less than the approximate search on the host
+EXACT_ROWS_ON_GPU = 2_000_000  # where the approximate search would have only the host
 _LARGEST = 2.0**40  # float32 holds the squares of values this large, and of far smaller ones
 
 
