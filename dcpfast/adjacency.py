@@ -14,6 +14,8 @@ from torch import Tensor
 from dcpfast.devices import HOST, block_size, to_device, to_host
 from dcpfast.team import ALONE, Team
 
+MOST_ENTRIES = 2**22  # in a block. A pass holds up to 48 bytes for each
+
 
 class Adjacency(NamedTuple):
     """A symmetric matrix in CSR form, or a run of its rows. No pass uses atomics on floats."""
@@ -78,7 +80,7 @@ class Adjacency(NamedTuple):
 
     def blocks(self) -> Iterator[tuple[slice, slice, Adjacency]]:
         """Yield runs of rows: their place, that of their entries, and a view of them."""
-        size = block_size(self.device)
+        size = min(block_size(self.device), MOST_ENTRIES)
         if self.nnz <= size:
             yield slice(0, self.n_rows), slice(0, self.nnz), self
             return

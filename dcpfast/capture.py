@@ -3,7 +3,8 @@
 import threading
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import NamedTuple
 
@@ -78,15 +79,29 @@ class Captured:
     ) -> None:
         graph, copies = torch.cuda.CUDAGraph(), [x.clone() for x in inputs]
         try:
-            with (
-                _ONE_CAPTURE,
-                torch.cuda.stream(self._stream),  # a failed capture would leave it current
-                # "thread_local" lets the program's other threads go on using the GPU meanwhile.
-                torch.cuda.graph(graph, stream=self._stream, capture_error_mode="thread_local"),
-            ):
-                self._recordings[shapes] = _Recording(graph, copies, function(*copies))
+            with self._capturing(graph):
+                output = function(*copies)
         except RuntimeError as error:
             self._has_failed = True
-            self._recordings.pop(shapes, None)
+            # Only a capture that ends well takes torch's random numbers out of their capture mode.
+            with suppress(RuntimeError), self._capturing(torch.cuda.CUDAGraph()):
+                torch.zeros(1, device=self._device)
             cause = str(error.__context__ or error).strip().partition("\n")[0]
             warnings.warn(f"Training goes on without CUDA graphs: {cause}", stacklevel=1)
+        else:
+            self._recordings[shapes] = _Recording(graph, copies, output)
+
+    @contextmanager
+    def _capturing(self, graph: torch.cuda.CUDAGraph) -> Iterator[None]:
+        """On a failure, torch leaves the stream current and its allocator on the graph's pool."""
+        pool = torch.cuda.graph_pool_handle()
+        with _ONE_CAPTURE, torch.cuda.stream(self._stream):
+            try:
+                # "thread_local" lets the program's other threads go on using the GPU meanwhile.
+                with torch.cuda.graph(graph, pool, self._stream, "thread_local"):
+                    yield
+            except RuntimeError:
+                with suppress(AttributeError, RuntimeError):  # an older torch, or it has done so
+                    torch._C._cuda_endAllocateToPool(self._stream.device_index, pool)
+                    torch._C._cuda_releasePool(self._stream.device_index, pool)
+                raise

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,11 @@ from dcpfast.mapped import slices
 
 HOST = torch.device("cpu")
 _CPU_BLOCK, GPU_BLOCK = 2**18, 2**24  # values
+
+
+def with_index(device: torch.device | str) -> torch.device:
+    """As a tensor names it: "cuda" does not compare equal to "cuda:0"."""
+    return torch.empty(0, device=device).device
 
 
 def to_device(array: np.ndarray, device: torch.device) -> Tensor:
@@ -47,15 +51,20 @@ def host_by_default() -> AbstractContextManager[Any]:
 @contextmanager
 def matmul_precision(tf32: bool) -> Iterator[None]:
     """Let float32 products round their inputs to TF32, or forbid it. This holds for all threads."""
-    try:
-        before, wanted = torch.get_float32_matmul_precision(), "high" if tf32 else "highest"
-        choose = torch.set_float32_matmul_precision
-    except RuntimeError:  # the program uses torch's newer switch, and the two cannot be mixed
-        matmul = torch.backends.cuda.matmul
-        before, wanted = matmul.fp32_precision, "tf32" if tf32 else "ieee"
-        choose = partial(setattr, matmul, "fp32_precision")
+    backends = torch.backends.cuda, torch.backends.mkldnn
+    switches: list[Any] = [backend.matmul for backend in backends if hasattr(backend, "matmul")]
+    newer = [(s, s.fp32_precision) for s in switches if hasattr(s, "fp32_precision")]
+    wanted = "high" if tf32 else "highest"
     with ExitStack() as stack:
-        if wanted != before:
-            choose(wanted)
-            stack.callback(choose, before)
+        for switch, before in newer:  # the older switch writes to these, even to restore itself
+            stack.callback(setattr, switch, "fp32_precision", before)
+        try:
+            before = torch.get_float32_matmul_precision()
+        except RuntimeError:  # the program uses the newer switches, and the two cannot be mixed
+            for switch, _ in newer:
+                switch.fp32_precision = "tf32" if tf32 else "ieee"
+        else:
+            if before != wanted:
+                torch.set_float32_matmul_precision(wanted)
+                stack.callback(torch.set_float32_matmul_precision, before)
         yield

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from dcpfast.adjacency import Adjacency
-from dcpfast.devices import HOST, block_size, to_device
+from dcpfast.devices import HOST, block_size, to_device, with_index
 from dcpfast.mapped import release, row_blocks, slices
 from dcpfast.sparse import (
     SparseMatrix,
@@ -49,7 +49,7 @@ class Graph:
         team: Team = ALONE,
         loops: np.ndarray | None = None,
     ) -> None:
-        self.attributes, self.device = attributes, torch.device(device)
+        self.attributes, self.device = attributes, with_index(device)
         self._links = Adjacency.of(links) if sp.issparse(links) else links
         self.n_nodes: int = attributes.shape[0]
         self.n_attributes: int = attributes.shape[1]
@@ -150,7 +150,7 @@ class Graph:
         # How a matrix product rounds can depend on the alignment of its buffers.
         if self.attributes.flags.carray and not self.attributes.ctypes.data % ALIGNMENT:
             x = torch.from_numpy(self.attributes)
-            # A batch goes through page-locked memory, so that the host need not wait for the copy.
+            # A batch goes through page-locked memory, which a GPU reads directly.
             is_pinned = self.device.type == "cuda" and self.rows is not None and self.team.size == 1
             return (x.pin_memory() if is_pinned else x).to(self.device, non_blocking=is_pinned)
         x = torch.empty(self.attributes.shape, dtype=self.dtype, device=self.device)

@@ -51,11 +51,12 @@ class Job:
 def run(job: Job) -> None:
     began = perf_counter()
     model = _estimator(job)
-    # A wrong device is refused before reading. Ranks need theirs now, and one process need not.
-    device = choose_device(model.device, model.backend, is_long=has_ranks())
+    # One process chooses for "auto" once it knows the job. Ranks need their device to join.
+    device = choose_device(model.device, model.backend, is_long=has_ranks(), tries_out=False)
     if job.resume and job.out is None:
         raise ValueError("--resume needs --out, with the folder of the run to continue")
     with joined_team(device) as team:
+        choose_device(device, model.backend)  # on this rank's own GPU, and before reading
         if team.size > 1 and not (model._SCALES and model.backend == "native"):
             able = ", ".join(name for name, kind in METHODS.items() if kind._SCALES)
             raise ValueError(f"several ranks can train {able} on the native backend, and no other")

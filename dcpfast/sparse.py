@@ -12,7 +12,7 @@ from torch import Tensor
 
 from dcpfast.adjacency import Adjacency
 from dcpfast.arrays import checked_coo
-from dcpfast.devices import to_device, to_host
+from dcpfast.devices import to_device, to_host, with_index
 from dcpfast.team import Team
 
 
@@ -82,7 +82,7 @@ class SparseMatrix:
         return self._rows.values.device
 
     def to(self, device: torch.device | str) -> SparseMatrix:
-        if torch.empty(0, device=device).device == self.device:  # "cuda" names no index
+        if with_index(device) == self.device:
             return self
         moved = copy(self)
         moved._rows, moved._derived = self._rows.to(device), {}

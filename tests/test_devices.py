@@ -1,6 +1,9 @@
 """Which device a job gets, and that torch's global settings do not reach it."""
 
+import subprocess
 import sys
+from contextlib import contextmanager
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -8,14 +11,15 @@ import torch
 from typer.testing import CliRunner
 
 import dcpfast
-from dcpfast import _native, self_test
+from dcpfast import _native, job, self_test
 from dcpfast.__main__ import app
 from dcpfast.catalog import METHODS
 from dcpfast.estimators import resources, work
 from dcpfast.estimators.footprint import Sizes
-from dcpfast.estimators.resources import choose_device
+from dcpfast.estimators.resources import _try_out, choose_device
+from dcpfast.team import ALONE
 from tests.small_baselines import small
-from tests.support import planted
+from tests.support import ROOT, planted
 
 X, A, _ = planted()
 CPU, GPU = torch.device("cpu"), torch.device("cuda")
@@ -39,7 +43,8 @@ def reason(request, monkeypatch, _a_gpu):
         monkeypatch.setitem(sys.modules, "dcpfast._cuda", None)
     else:
         monkeypatch.setattr(resources, "kernels_for", lambda _: "cuda")
-        monkeypatch.setattr(resources, "_try_out", fail)
+        monkeypatch.setattr(resources, "_try_out", lambda _, backend: _try_out(CPU, backend))
+        monkeypatch.setattr(resources, "BACKENDS", {"native": Mock(target_distribution=fail)})
     monkeypatch.setattr(work, "_ENOUGH", 0)
     return request.param
 
@@ -122,3 +127,48 @@ def test_the_default_device_of_torch_changes_nothing(name, tmp_path):
     want = results()
     with torch.device("meta"):
         np.testing.assert_array_equal(results(), want)
+
+
+@pytest.mark.usefixtures("_a_gpu")
+def test_a_rank_touches_no_gpu_before_it_has_its_own(monkeypatch):
+    calls = []
+
+    @contextmanager
+    def joined_team(device):
+        calls.append(f"joined on {device}")
+        yield ALONE
+
+    def try_out(*_):
+        calls.append("tried")
+        raise ValueError("it does not work")
+
+    monkeypatch.setattr(resources, "kernels_for", lambda _: "cuda")
+    monkeypatch.setattr(resources, "_try_out", try_out)
+    monkeypatch.setattr(job, "has_ranks", lambda: True)
+    monkeypatch.setattr(job, "joined_team", joined_team)
+    assert CliRunner().invoke(app, ["train", "digits"]).exit_code == 2
+    assert calls == ["joined on cuda", "tried"]
+
+
+_SWITCHES = """
+import torch
+from dcpfast.devices import matmul_precision
+
+cuda, cpu = torch.backends.cuda.matmul, torch.backends.mkldnn.matmul
+for change in ["pass", "cuda.allow_tf32 = True", "cuda.allow_tf32 = False",
+               "torch.set_float32_matmul_precision('medium')", "cuda.fp32_precision = 'ieee'",
+               "torch.set_float32_matmul_precision('highest')", "cuda.fp32_precision = 'tf32'"]:
+    exec(change)
+    before = cuda.fp32_precision, cpu.fp32_precision
+    with matmul_precision(tf32=False):
+        assert {cuda.fp32_precision, cpu.fp32_precision} <= {"none", "ieee"}, change
+        with matmul_precision(tf32=True):
+            assert cuda.fp32_precision == "tf32", change
+        assert cuda.fp32_precision != "tf32", change
+    assert (cuda.fp32_precision, cpu.fp32_precision) == before, change
+"""
+
+
+@pytest.mark.skipif(torch.__version__ < "2.9", reason="it has only the older switch")
+def test_the_tf32_switches_end_as_they_were_set():
+    subprocess.run([sys.executable, "-c", _SWITCHES], cwd=ROOT, check=True)

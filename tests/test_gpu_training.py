@@ -7,12 +7,13 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, trainer
+from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, load, trainer
 from dcpfast.capture import WARM_UP_CALLS, Captured
 from dcpfast.devices import matmul_precision
 from dcpfast.graph import Graph
 from dcpfast.preprocessing import attributes
 from dcpfast.workspace import Workspace
+from tests import like_the_host
 from tests.support import planted
 
 X, A, _ = planted()
@@ -79,6 +80,23 @@ def test_capture_changes_neither_the_recipe_nor_a_warm_start(gpu, replays, kind,
 def test_a_seed_repeats_a_run(gpu, kind, settings):
     model = kind(**SMALL, **settings, epochs=6, pretrain_epochs=6, device=gpu)
     np.testing.assert_array_equal(*(model.fit_transform(X, adjacency=A) for _ in range(2)))
+
+
+@pytest.mark.cuda
+def test_a_seed_repeats_the_default_and_its_file_predicts_alike(gpu, tmp_path):
+    model = GraphClustering(3, hidden=16, epochs=5, n_init=2, random_state=0, device=gpu)
+    np.testing.assert_array_equal(*(model.fit_transform(X, adjacency=A) for _ in range(2)))
+    model.save(tmp_path / "model")
+    both = model, load(tmp_path / "model")
+    np.testing.assert_array_equal(*(one.predict_proba(X, adjacency=A) for one in both))
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("check", like_the_host.CHECKS)
+def test_a_step_gives_what_it_does_on_the_host(gpu, check, monkeypatch):
+    if gpu.type == "cpu":
+        pytest.skip("the host run has no other device to compare with")
+    check(gpu, monkeypatch)
 
 
 @pytest.mark.cuda

@@ -10,8 +10,9 @@ import scipy.sparse as sp
 import torch
 
 from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, memory
+from dcpfast.baselines import KMeans
 from dcpfast.estimators import resources
-from dcpfast.estimators.footprint import Sizes
+from dcpfast.estimators.footprint import Sizes, estimate
 from dcpfast.team import ALONE
 from tests.support import ROOT, planted
 
@@ -160,3 +161,10 @@ def test_the_estimate_is_near_the_measured_peak(job):
     command = [sys.executable, "-m", "tests.fit_memory", *job.split()]
     estimate, peak, _ = map(float, subprocess.check_output(command, cwd=ROOT).split())
     assert 0.6 < estimate / peak < 1.3
+
+
+def test_k_means_is_not_charged_for_a_gpu_that_it_does_not_use():
+    """Only the check for structure runs there, on a sample and on the reduced rows."""
+    sizes, model = Sizes(10**6, 2000, None, 10**7), KMeans()
+    host, gpu = estimate(sizes, model.get_params() | {"batch_size": None}, False, True, model._LOAD)
+    assert gpu.n_bytes < 4 * sizes.nodes * sizes.attributes < host.n_bytes

@@ -80,3 +80,14 @@ def test_a_large_x_is_taken_in_bands(monkeypatch, rows, d, threads):
     matrix = sp.csr_array(np.random.default_rng(0).random((101, rows)) < 0.1)
     x = (randn(rows, d) * 9).round()
     np.testing.assert_array_equal(ops.spmm(SparseMatrix.from_scipy(matrix), x), matrix @ x.numpy())
+
+
+def test_tensors_without_plain_memory_are_read_as_torch_means_them():
+    adj, x = awkward_adj(9), randn(9, 3).requires_grad_()
+    assert torch.equal(ops.spmm(adj, torch._neg_view(x)), ops.spmm(adj, -x))
+    assert not torch.autograd.grad(ops.spmm(adj, x).sgn().sum(), x)[0].any()
+    one_by_one, batched = (
+        torch.autograd.functional.jacobian(lambda x: ops.spmm(adj, x), x, vectorize=vectorize)
+        for vectorize in (False, True)
+    )
+    assert torch.equal(batched, one_by_one)

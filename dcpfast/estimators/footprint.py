@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import scipy.sparse as sp
 
+from dcpfast.adjacency import MOST_ENTRIES
 from dcpfast.devices import GPU_BLOCK
 from dcpfast.estimators.settings import layer_widths
 from dcpfast.mapped import BAND
@@ -124,6 +125,7 @@ class _Job:
         # Many of the nodes that a node chooses choose it too.
         self.entries = self.share * (sizes.link_entries or 0)
         self.entries += 1.4 * self.knn * self.n * self.searches
+        self._link_block = 48 * min(self.entries, MOST_ENTRIES)
         self.width = WIDTH if self.f < _LIFTED_BELOW else min(self.f, WIDTH)  # of the reduced rows
         self.collected = (self.share < 1) / self.share / sizes.local_ranks
         size = settings["batch_size"]
@@ -166,7 +168,7 @@ class _Job:
         """A GPU's own copy of the links, and a pass's blocks of them, or of rows this wide."""
         if not (self.on_gpu and self.is_whole):
             return []
-        block = 24 * min(max(2 * self.entries, self.n * width), GPU_BLOCK)
+        block = max(self._link_block, 24 * min(self.n * width, GPU_BLOCK))
         return [self._links(12, True), _Part(block, _NODES, True)]
 
     def _pairs(self, arrays: float) -> _Part:
@@ -271,9 +273,7 @@ class _Job:
             self._rows((encoders + 1) * code / self.share, _LAYERS, True),
             self._rows(encoders * self.k / self.share, _CLUSTERS, True),
             self._links(24, True),
-            _Part(
-                48 * min(self.entries, GPU_BLOCK) * self.on_gpu, _LINKS, True
-            ),  # normalizing them
+            _Part(self._link_block * self.on_gpu, _LINKS, True),
         ]
         yield self._collected(code)
 

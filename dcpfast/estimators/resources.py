@@ -22,11 +22,14 @@ def _count_gpus() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
-def choose_device(name: str | torch.device, backend: str, is_long: bool = True) -> torch.device:
+def choose_device(
+    name: str | torch.device, backend: str, is_long: bool = True, tries_out: bool = True
+) -> torch.device:
     """For "auto", take the GPU if the job `is_long` and there is one that works."""
     if name == "auto":
+        name = "cuda" if is_long and _count_gpus() else "cpu"
         try:
-            return choose_device("cuda" if is_long and _count_gpus() else "cpu", backend)
+            return choose_device(name, backend, tries_out=tries_out)
         except (ImportError, ValueError) as error:
             warnings.warn(f"Computing on the CPU. {error}", stacklevel=3)
             return HOST
@@ -43,18 +46,19 @@ def choose_device(name: str | torch.device, backend: str, is_long: bool = True) 
             )
         if backend == "native":
             kernels_for(device)
-        try:
+        if tries_out:
             _try_out(device, backend)
-        except RuntimeError as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise ValueError(f"The device '{device}' does not work: {cause}") from error
     return device
 
 
 def _try_out(gpu: torch.device, backend: str) -> None:
     """Only a launch shows that the driver is new enough, and that there is code for the card."""
-    one = torch.ones(1, 1, dtype=torch.float32, device=gpu)
-    BACKENDS[backend].target_distribution(one).item()
+    try:
+        one = torch.ones(1, 1, dtype=torch.float32, device=gpu)
+        BACKENDS[backend].target_distribution(one).item()
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise ValueError(f"The device '{gpu}' does not work: {cause}") from error
 
 
 def device_for_links(name: str | torch.device, backend: str, links: Any) -> torch.device:

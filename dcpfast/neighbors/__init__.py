@@ -63,6 +63,7 @@ def _standardized(x: Attributes) -> Attributes:
 def _search(x: Attributes, k: int, device: torch.device) -> np.ndarray:
     if exact.suits_a_tree(x):
         return exact.by_tree(x, k)
+    device = HOST if exact.is_too_wide(x) else device
     if x.shape[0] > (EXACT_ROWS if device.type == "cpu" else EXACT_ROWS_ON_GPU):
         from dcpfast.neighbors.approximate import by_descent  # only now, to spare faiss's import
 

@@ -28,6 +28,11 @@ def suits_a_tree(x: Attributes) -> bool:
     return isinstance(x, np.ndarray) and x.shape[1] <= _TREE_WIDTH
 
 
+def is_too_wide(x: Attributes) -> bool:
+    """Whether the scores must be products of sparse rows, which only scipy forms."""
+    return not isinstance(x, np.ndarray) and x.shape[1] > _DENSE_WIDTH
+
+
 def by_tree(x: np.ndarray, k: int) -> np.ndarray:
     _, found = KDTree(x).query(x, k + 1, workers=torch.get_num_threads())
     is_self = found == np.arange(len(x))[:, None]  # among twins, in any place or in none
@@ -78,7 +83,7 @@ def _scorer(x: Attributes, rows: np.ndarray, device: torch.device) -> Callable[[
             return torch.mm(dense, _queries(block[:, :-1]), out=room)
 
         return by_product
-    if x.shape[1] <= _DENSE_WIDTH:
+    if not is_too_wide(x):
         sparse = from_checked(sp.hstack([x, sp.csr_array(halves)], "csr")).to(device)
         return lambda part: ops.spmm(sparse, _queries(to_device(x[rows[part]].toarray(), device)))
     x_t = x.T.tocsr()

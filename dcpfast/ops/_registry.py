@@ -43,9 +43,15 @@ def _is_watched(arguments: tuple[Any, ...]) -> bool:
     """Whether a mode, a tracer or a tensor without plain memory has to see the call."""
     if torch._C._len_torch_dispatch_stack() or torch._C._are_functorch_transforms_active():
         return True
-    return torch._C._is_tracing() or any(
-        type(x) not in (Tensor, Parameter) or x.is_meta for x in arguments if isinstance(x, Tensor)
+    return torch._C._is_tracing() or not all(
+        _is_plain(x) for x in arguments if isinstance(x, Tensor)
     )
+
+
+def _is_plain(x: Tensor) -> bool:
+    """Batched, lazily negated and implicitly zero tensors are of the usual type too."""
+    is_lazy = x.is_meta or x.is_neg() or x._is_zerotensor()
+    return type(x) in (Tensor, Parameter) and not is_lazy and torch._C._has_storage(x)
 
 
 def register(schema: str, allocate: Callable[..., Any], fill: Callable[..., None]) -> Op:

@@ -41,7 +41,7 @@ class Stream:
 
 
 @contextmanager
-def capture(graph, stream, capture_error_mode="global"):
+def capture(graph, pool, stream, capture_error_mode):
     with stream.made_current(), graph.recording():
         yield
 
@@ -57,6 +57,7 @@ def install(monkeypatch, folder):
         "device": nullcontext,
         "get_device_name": lambda device: "the host",
         "graph": capture,
+        "graph_pool_handle": lambda: (0, 1),
         "stream": Stream.made_current,
     }
     for name, value in stand_ins.items():

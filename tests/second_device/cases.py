@@ -1,10 +1,10 @@
 """Every method on the second device. tests/test_second_device.py runs this file."""
 
 import inspect
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
-import scipy.sparse as sp
 import torch
 
 import dcpfast
@@ -13,9 +13,8 @@ from dcpfast.catalog import METHODS
 from dcpfast.checkpoints import checkpointing
 from dcpfast.estimators import published
 from dcpfast.metrics import accuracy
-from dcpfast.neighbors import nearest_neighbors
-from dcpfast.preprocessing import undirected
 from dcpfast.recipe import embedding
+from tests import like_the_host
 from tests.second_device.device import SECOND, Remote, as_the_gpu
 from tests.small_baselines import small
 from tests.stopping import Steps
@@ -43,7 +42,7 @@ def build(name, **settings):
 def use(tmp_path):
     def fit_apply_and_load(model, x, links):
         model.fit(x, adjacency=links).save(tmp_path / "model")
-        assert model._device == SECOND
+        assert model._device.type == SECOND.type
         for method in APPLIED:
             loaded = getattr(dcpfast.load(tmp_path / "model"), method)(x, adjacency=links)
             np.testing.assert_array_equal(loaded, getattr(model, method)(x, adjacency=links))
@@ -141,18 +140,12 @@ def test_a_graph_of_many_blocks(use, name, monkeypatch):
     use(build(name), DENSE, LINKS)
 
 
-def test_links_become_undirected_as_on_the_host():
-    rng = np.random.default_rng(0)
-    listed = sp.coo_array((rng.integers(4, size=500), rng.integers(30, size=(2, 500))), (40, 40))
-    for links in (listed, LINKS, sp.csr_array((5, 5))):
-        got, want = undirected(links, None, SECOND), undirected(links, None)
-        assert got.has_canonical_format
-        assert (got.nnz, (got != want).nnz) == (want.nnz, 0)
+def test_the_default_normalizes_its_links_once_and_once_more_with_new_weights(monkeypatch):
+    monkeypatch.setattr(graph, "normalized_links", counted := Mock(wraps=graph.normalized_links))
+    build("auto").fit(DENSE, adjacency=LINKS)
+    assert counted.call_count == 2
 
 
-@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
-def test_the_nearest_neighbors_are_those_on_the_host(container):
-    x = container(block_model(700)[0])
-    assert not (
-        nearest_neighbors(x, 5, "auto", device=SECOND) != nearest_neighbors(x, 5, "auto")
-    ).nnz
+@pytest.mark.parametrize("check", like_the_host.CHECKS)
+def test_a_step_gives_what_it_does_on_the_host(check, monkeypatch):
+    check(SECOND, monkeypatch)

@@ -134,7 +134,7 @@ def as_the_gpu():
     """In this block, every fit and every loaded model is on the second device."""
 
     def choose_device(*_, **__):
-        return SECOND
+        return torch.device(SECOND.type)  # as "cuda" has no index
 
     with (
         patch.object(base, "choose_device", choose_device),
