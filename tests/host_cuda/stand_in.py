@@ -41,7 +41,7 @@ class Stream:
 
 
 @contextmanager
-def capture(graph, pool, stream, capture_error_mode):
+def capture(graph, pool=None, stream=None, capture_error_mode="global"):
     with stream.made_current(), graph.recording():
         yield
 
