@@ -6,12 +6,16 @@ As a module, it is the command with a second rank that is killed in its third ep
 import os
 import signal
 import sys
+import time
+from pathlib import Path
 
+import torch
 from typer.testing import CliRunner
 
 from dcpfast import trainer
 from dcpfast.__main__ import app
 from dcpfast.checkpoints import pace
+from dcpfast.distributed import joined_team
 from dcpfast.io import npy
 
 
@@ -34,6 +38,20 @@ def train(arguments, lost_by=None):
     words = [word.format(rank=os.environ["RANK"]) for word in arguments]
     result = CliRunner().invoke(app, ["train", *words], catch_exceptions=False)
     return result.exit_code, result.output
+
+
+def finds_a_slow_rank_joined():
+    join = torch.distributed.init_process_group
+
+    def join_slowly(*arguments, **settings):
+        join(*arguments, **settings)
+        time.sleep(0.3)
+        Path("joined").touch()
+
+    if os.environ["RANK"] == "1":
+        torch.distributed.init_process_group = join_slowly
+    with joined_team(torch.device("cpu")):
+        return Path("joined").exists()
 
 
 if __name__ == "__main__":

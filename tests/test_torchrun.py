@@ -137,6 +137,10 @@ def test_every_rank_ends_where_one_cannot_go_on(arguments, message):
     assert not Path("out/run.json").exists()
 
 
+def test_no_rank_goes_on_before_all_have_joined():
+    assert on_ranks(2, rank_commands.finds_a_slow_rank_joined) == [True, True]
+
+
 @pytest.mark.parametrize("text", ["0", "ten", "nan"])
 def test_a_timeout_must_be_seconds(text, monkeypatch):
     for name, value in {"RANK": "0", "WORLD_SIZE": "2", "DCPFAST_TIMEOUT": text}.items():

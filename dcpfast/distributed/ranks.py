@@ -196,7 +196,9 @@ def joined_team(device: torch.device) -> Iterator[Team]:
             dist.init_process_group(backend, timeout=timeout)
     except RuntimeError as error:  # such as a port in use, or an unknown interface
         raise OSError(f"rank {rank} cannot join the others: {error}") from error
-    yield Ranks()
+    team = Ranks()
+    team.sum(0)  # A rank that left now would hide its reason from those that are still joining.
+    yield team
     dist.destroy_process_group()  # not after an error, when it could wait for a rank that is gone
 
 
