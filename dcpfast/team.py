@@ -1,12 +1,13 @@
 """The processes that share a fit, as the rest of the package sees them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
+
+from dcpfast.context import set_to
 
 _T = TypeVar("_T")
 
@@ -71,14 +72,9 @@ class Team:
         """Give every rank these rows, which are in order."""
         return x[rows]
 
-    @contextmanager
-    def activated(self) -> Iterator[None]:
+    def activated(self) -> AbstractContextManager[None]:
         """In this block, the kernels that take a range of rows are given this rank's."""
-        token = _active.set(self)
-        try:
-            yield
-        finally:
-            _active.reset(token)
+        return set_to(_active, self)
 
 
 ALONE = Team()

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import math
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from dcpfast.context import set_to
 
 # The dtype of dense products. None leaves that of the parameters alone.
 PRECISIONS = {"fp32": None, "tf32": None, "bf16": torch.bfloat16}
@@ -51,13 +52,8 @@ class Workspace:
         self.takes_tf32 = precision == "tf32"
         self._blocks: list[_Block] = []
 
-    @contextmanager
-    def activated(self) -> Iterator[None]:
-        token = _active.set(self)
-        try:
-            yield
-        finally:
-            _active.reset(token)
+    def activated(self) -> AbstractContextManager[None]:
+        return set_to(_active, self)
 
     def close(self) -> None:
         self._blocks.clear()

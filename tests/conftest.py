@@ -1,3 +1,4 @@
+import math
 import os
 import signal
 import socket
@@ -8,6 +9,7 @@ from hypothesis import settings
 
 from dcpfast import _native, reference
 from dcpfast.estimators import resources
+from dcpfast.ops import _routes
 from tests.host_cuda import stand_in
 from tests.support import ROOT, OpsOn
 
@@ -103,3 +105,15 @@ def lib(backend):
     """The ops of each backend."""
     name, device = backend
     return reference if name == "reference" else OpsOn(device)
+
+
+@pytest.fixture
+def forbid(monkeypatch):
+    """Give some units of work an infinite cost, and so pick the routes."""
+
+    def change(*units):
+        for name in ("_CPU", "_GPU"):
+            costs = getattr(_routes, name)._replace(**dict.fromkeys(units, math.inf))
+            monkeypatch.setattr(_routes, name, costs)
+
+    return change

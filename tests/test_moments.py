@@ -101,11 +101,9 @@ def test_moments_that_cannot_be_accurate_give_way_to_tiles(d, tau):
 
 @pytest.mark.parametrize("cumulative", [False, True])
 @pytest.mark.parametrize("way", NUMERATORS)
-def test_every_way_to_the_numerators_is_accurate(kernels, monkeypatch, way, cumulative):
-    others = {cost: math.inf for name, cost in NUMERATORS.items() if name != way}
-    others["monomial"] = math.inf  # the denominators take tiles
-    for device in ("_CPU", "_GPU"):
-        monkeypatch.setattr(_routes, device, getattr(_routes, device)._replace(**others))
+def test_every_way_to_the_numerators_is_accurate(kernels, forbid, way, cumulative):
+    forbid(*(cost for name, cost in NUMERATORS.items() if name != way))
+    forbid("monomial")  # the denominators take tiles
     adj = awkward_adj(83)
     assert route(adj, 3, 0.5, 3) == ("tiles", way)
     check = check_tolerance if way == "moments" else check_accuracy

@@ -1,6 +1,5 @@
 """The kernels on uneven ranges of rows, against the reference on all of them."""
 
-import math
 from itertools import pairwise
 from unittest.mock import Mock
 
@@ -58,18 +57,6 @@ def contrast(*settings, **named):
 
 def mse(link):
     return lambda ops, adj, z: ops.adjacency_mse(z, adj, link)
-
-
-@pytest.fixture
-def forbid(monkeypatch):
-    """Give some units of work an infinite cost, and so pick the routes."""
-
-    def change(*units):
-        for name in ("_CPU", "_GPU"):
-            costs = getattr(_routes, name)._replace(**dict.fromkeys(units, math.inf))
-            monkeypatch.setattr(_routes, name, costs)
-
-    return change
 
 
 @pytest.mark.parametrize(("d", "tau"), [(5, 1.0), (16, 50)])

@@ -1,4 +1,4 @@
-// What the sums over pairs (*_pairs.cuh, moments.cuh) read and write.
+// What the sums over pairs (*_pairs.cuh, *_moments.cuh) read and write.
 #pragma once
 
 #include "api/row_range.h"

@@ -13,6 +13,7 @@ import numpy as np
 
 from dcpfast.checkpoints.file import Checkpoint, active
 from dcpfast.checkpoints.interrupts import Interrupts
+from dcpfast.context import set_to
 from dcpfast.storage import Location
 from dcpfast.team import ALONE, Team
 
@@ -43,17 +44,13 @@ def checkpointing(
     checkpoint = Checkpoint(Path(path), identity, resume, interval, interrupts, team)
     if verbose and checkpoint.resumed_at:
         print(f"Resuming after {checkpoint.resumed_at}.", file=sys.stderr)
-    token = active.set(checkpoint)
-    try:
-        with checkpoint.interrupts.handled():
-            try:
-                yield checkpoint
-            except (KeyboardInterrupt, ConnectionError):
-                if not checkpoint.interrupts.is_urgent:
-                    checkpoint.write()
-                raise
-    finally:
-        active.reset(token)
+    with set_to(active, checkpoint), checkpoint.interrupts.handled():
+        try:
+            yield checkpoint
+        except (KeyboardInterrupt, ConnectionError):
+            if not checkpoint.interrupts.is_urgent:
+                checkpoint.write()
+            raise
 
 
 def pinned_step(choose: Callable[[int | None], int]) -> int:

@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-import torch
 from torch import Tensor
 
 from dcpfast import powers
+from dcpfast.devices import to_device, to_host
 from dcpfast.sparse import Csr
 from dcpfast.team import Team
 
@@ -52,14 +52,14 @@ class Influence:
     def diagonal(self) -> Tensor:
         """This rank's part of G's."""
         diagonal = powers.diagonal(self._whole, self._hops, self._cumulative, self._own)
-        return torch.from_numpy(diagonal.astype(self._a.dtype)).to(self._device)
+        return to_device(diagonal.astype(self._a.dtype), self._device)
 
     @cached_property
     def _whole(self) -> sp.csr_array:
         return self._team.gathered(self._a)
 
     def _on_host(self, rows: Csr) -> sp.csr_array:
-        offsets, columns, values = (part.detach().cpu().numpy() for part in rows)
+        offsets, columns, values = (to_host(part.detach()) for part in rows)
         offsets = offsets.astype(np.int32 if len(values) < 2**31 else np.int64)  # a copy
         return sp.csr_array((values, columns, offsets), shape=(len(offsets) - 1, self._nodes))
 
@@ -67,7 +67,7 @@ class Influence:
         """Where the two have the same columns, those are held once."""
 
         def moved(array: np.ndarray, dtype: type | None = None) -> Tensor:
-            return torch.from_numpy(np.asarray(array, dtype)).to(self._device)
+            return to_device(np.asarray(array, dtype), self._device)
 
         columns = moved(matrix.indices, np.int32)
         is_same = np.array_equal(matrix.indices, transpose.indices)

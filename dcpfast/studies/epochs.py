@@ -2,14 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from dcpfast import trainer
+from dcpfast.context import set_to
 from dcpfast.estimators.base import Estimator
 from dcpfast.kmeans import kmeans
 from dcpfast.methods.base import Views
@@ -25,13 +25,8 @@ class Epochs:
         self._count, self._stride = count, max(1, math.ceil(count / KMEANS_EPOCHS))
         self._kept: defaultdict[str, dict[int, Tensor]] = defaultdict(dict)
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        token = trainer.watcher.set(self._keep)
-        try:
-            yield
-        finally:
-            trainer.watcher.reset(token)
+    def watching(self) -> AbstractContextManager[None]:
+        return set_to(trainer.watcher, self._keep)
 
     def _keep(self, epoch: int, views: Views) -> None:
         for name, view in views.items():
