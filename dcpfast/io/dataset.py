@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dcpfast.io.tables import Table
+from dcpfast.io.tables import Dialect, Table
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,12 @@ class Request:
     spatial: int | None = None  # link each cell to this many nearest in space
     fitted: Fitted | None = None
     mapped: bool = False  # leave the arrays of NumPy's files on disk, even where they would fit
+    holds: str | None = None  # "nodes", "links" or "distances"
+    dialect: Dialect = field(default_factory=Dialect)
+    ends: tuple[str, str] | None = None
+    weight: str | None = None  # a column, or "none"
+    bipartite: bool | None = None
+    knn: int = 10  # the nearest that each node is linked to, where there are distances
 
     @property
     def names_columns(self) -> bool:
@@ -69,6 +76,8 @@ class Dataset:
     class_names: list[str] | None = None
     notes: dict[str, str] = field(default_factory=dict)  # on the columns that are not attributes
     cells: Any = None
+    files: tuple[Path, ...] = ()  # all that were read
+    readings: dict[str, str] = field(default_factory=dict)  # what each was taken for, and how
 
     @property
     def nodes(self) -> np.ndarray:

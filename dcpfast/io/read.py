@@ -23,7 +23,12 @@ _LINK_SHEETS = ("edges", "links", "relationships", "edgelist", "connections")
 
 def read_dataset(path: Path, request: Request | None = None) -> Dataset:
     """The links and labels that are asked for replace the data set's own."""
-    request = request or Request()
+    data = _read(path, request := request or Request())
+    named = (request.edges, (_label_file(request.labels) or [None])[0])
+    return replace(data, files=(path, *(Path(n) for n in named if n), *data.files))
+
+
+def _read(path: Path, request: Request) -> Dataset:
     if suffix_of(path) == ".zip":
         with extracted(path) as folder:
             return read_dataset(folder, request)
@@ -44,7 +49,7 @@ def read_dataset(path: Path, request: Request | None = None) -> Dataset:
         request, files = replace(request, edges=None), files._replace(links=None)
     if inner.labels and suffix_of(main) in matrices.SUFFIXES and found.labels is not None:
         request, files = replace(request, labels=None), files._replace(labels=None)
-    return completed(found, files, request)
+    return replace(completed(found, files, request), files=tuple(filter(None, files[1:])))
 
 
 def completed(found: Found, files: Files, request: Request) -> Dataset:

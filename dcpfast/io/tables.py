@@ -26,6 +26,16 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 _GROWTH = 4  # a parsed table and its text, over the size of the file
 
 
+@dataclass(frozen=True)
+class Dialect:
+    """How a text file is written. What is None is found from the file."""
+
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+
+
 @dataclass
 class Table:
     source: str
