@@ -59,6 +59,7 @@ class Found:
     attribute_names: list[str] = field(default_factory=list)
     class_names: list[str] = field(default_factory=list)
     cells: Any = None  # an AnnData, to write a copy of
+    notes: dict[str, str] = field(default_factory=dict)  # on the table's non-attribute columns
 
 
 @dataclass(frozen=True)
