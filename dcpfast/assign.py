@@ -13,10 +13,10 @@ from dcpfast.datasets import read_named
 from dcpfast.estimators import GraphClustering
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.stored import MODEL_FILE
-from dcpfast.io import results
 from dcpfast.io.dataset import Dataset, Fitted, Request
-from dcpfast.io.printout import logged_warnings
 from dcpfast.loading import load_model
+from dcpfast.runs import results
+from dcpfast.runs.printout import logged_warnings
 
 
 def run(

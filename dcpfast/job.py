@@ -20,12 +20,12 @@ from dcpfast.estimators.resources import choose_device
 from dcpfast.estimators.settings import check_settings
 from dcpfast.estimators.stored import MODEL_FILE, save_model
 from dcpfast.intake import shared_out, without_values
-from dcpfast.io import results
 from dcpfast.io.dataset import Dataset, Request
-from dcpfast.io.printout import describe, describe_columns, logged_warnings
 from dcpfast.metrics import UNLABELLED, label_scores
 from dcpfast.report import Findings, write_report
 from dcpfast.resuming import identity_of, resumable
+from dcpfast.runs import results
+from dcpfast.runs.printout import describe, describe_columns, logged_warnings
 from dcpfast.team import Team
 
 

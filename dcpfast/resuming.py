@@ -14,8 +14,8 @@ from dcpfast.checkpoints import checkpointing
 from dcpfast.columns.base import Expression
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.inputs import Prepared
-from dcpfast.io.results import CHECKPOINT
 from dcpfast.mapped import row_blocks
+from dcpfast.runs.results import CHECKPOINT
 from dcpfast.team import ALONE, Team
 
 

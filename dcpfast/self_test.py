@@ -12,7 +12,7 @@ from torch import Tensor
 
 from dcpfast import _native, ops, reference
 from dcpfast.estimators.resources import choose_device
-from dcpfast.io.printout import logged_warnings
+from dcpfast.runs.printout import logged_warnings
 from dcpfast.sparse import SparseMatrix
 
 _TOLERANCES = {torch.float32: 2e-5, torch.float64: 1e-10}  # relative to a result's largest entry
