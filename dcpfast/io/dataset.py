@@ -44,6 +44,9 @@ class Fitted:
     ids: np.ndarray | None  # the nodes that links may name beside the new ones
     width: int | None
     has_attributes: bool
+    reading: dict[str, Any] = field(default_factory=dict)
+    # all of its table's; for those of plain numbers, the decimal mark
+    columns: dict[str, str | None] = field(default_factory=dict)
 
 
 @dataclass
@@ -79,6 +82,9 @@ class Dataset:
     cells: Any = None
     files: tuple[Path, ...] = ()  # all that were read
     readings: dict[str, str] = field(default_factory=dict)  # what each was taken for, and how
+    # how the files were read, for a model to keep
+    reading: dict[str, Any] = field(default_factory=dict)
+    labels_set_k: bool = True  # not if they come from a column that only its name points out
 
     @property
     def nodes(self) -> np.ndarray:
