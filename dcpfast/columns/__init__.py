@@ -29,5 +29,10 @@ def restore_encoding(state: dict[str, Any]) -> Encoding:
     return Table.restore(state)
 
 
+def upgraded_encoding(state: dict[str, Any]) -> dict[str, Any]:
+    """The state of an encoding in a model file of version 1, as it is stored today."""
+    return state
+
+
 def _holds_plain_numbers(frame: Any) -> bool:
     return all(dtype.kind in "biuf" for dtype in frame.dtypes) and not frame.isna().any(axis=None)
