@@ -74,7 +74,8 @@ def _fill(model: Any, contents: dict[str, Any]) -> None:
     for key in contents["fitted"].keys() & FITTED:
         setattr(model, f"{key}_", contents["fitted"][key])
     n, model._n_features_out = contents["fitted"]["embedding"].shape
-    links = contents["adjacency"]
+    numbering, links = contents["numbering"], contents["adjacency"]
+    model._kept, model._n_trained = numbering["kept"], numbering["n_trained"]
     model.adjacency_ = sp.csr_array((links["data"], links["indices"], links["indptr"]), (n, n))
     model.adjacency_.check_format()  # compiled code follows these indices unchecked
     model._encoding = contents["encoding"] and restore_encoding(contents["encoding"])

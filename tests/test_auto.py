@@ -106,6 +106,7 @@ def test_weak_links_share_the_graph_with_nearest_neighbors():
     model = quick(4).fit(x, adjacency=links)
     assert 0 < model.signals_["link_share"] < 1
     assert accuracy(model.labels_, classes) > 0.95
+    np.testing.assert_allclose(model.transform(x, adjacency=links), model.embedding_, atol=1e-4)
     np.testing.assert_array_equal(model.predict(x, adjacency=links), model.labels_)
 
 
@@ -247,6 +248,37 @@ def test_new_nodes_without_links_do_not_depend_on_each_other(links):
     assert accuracy(np.r_[model.labels_, model.predict(DENSE[500:])], BLOCKS) > 0.98
     alone, together = (model.transform(DENSE[500:end])[0] for end in (501, 600))
     np.testing.assert_allclose(alone, together, atol=1e-4)
+
+
+@pytest.mark.parametrize("sources", ["both", "links", "weak links"])
+@pytest.mark.parametrize("joined", [True, False])
+def test_new_nodes_with_links_do_not_depend_on_unrelated_ones(sources, joined):
+    x, links, classes = block_model(signal=0.8, mixing=0.85 if sources == "weak links" else 0.2)
+    old, new, others = (None,) * 3 if sources == "links" else (x[:500], x[500:], 3 * x[:130])
+    model = quick(4).fit(old, adjacency=3 * links[:500, :500])
+    assert (0 < model.signals_["link_share"] < 1) == (sources == "weak links")
+
+    def applied(x, links):
+        if joined or x is None:
+            return model._apply(x, sp.csr_array(links)[500:] if joined else links)
+        return model._apply(x, sp.csr_array(links)[500:, 500:])
+
+    first = 500 * (new is None and not joined)
+    unrelated = [40 * rewired(LINKS[:120, :120]), sp.csr_array((10, 10))]
+    alone = applied(new, 3 * links)
+    more = None if new is None else np.vstack([new, others])
+    together = applied(more, sp.block_diag([3 * links, *unrelated]))
+    np.testing.assert_allclose(together.embedding[: first + 100], alone.embedding, atol=1e-4)
+    assert accuracy(np.r_[model.labels_, alone.q[first:].argmax(axis=1)], classes) > 0.97
+
+
+def test_equal_fitted_rows_count_alike_whichever_of_them_a_search_finds():
+    x = np.repeat(DENSE[:8], 50, axis=0)
+    classes = np.arange(400) // 50 % 4
+    links = np.random.default_rng(0).random((400, 400)) < 0.02 + 0.1 * (classes[:, None] == classes)
+    model = quick(4, use="both").fit(x, adjacency=links)
+    means = model.embedding_.reshape(8, 50, -1).mean(axis=1)
+    np.testing.assert_allclose(model.transform(DENSE[:8]), means, atol=1e-5)
 
 
 @pytest.mark.parametrize(

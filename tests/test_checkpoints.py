@@ -260,7 +260,8 @@ def test_the_stored_checkpoint_resumes_and_a_newer_one_is_refused(steps, path):
     with checkpointing(shutil.copy(stored, path), cases.IDENTITY, resume=True):
         model = cases.resumable().fit(cases.X, adjacency=cases.A)
     assert steps.taken == 6
-    assert model.labels_.tolist() == recorded["labels"]
+    same = np.equal.outer  # the clusters of that release had other numbers
+    np.testing.assert_array_equal(*(same(c, c) for c in (model.labels_, recorded["labels"])))
     np.testing.assert_allclose(model.history_["total"], recorded["total"], rtol=1e-4)
 
     CHECKPOINT._replace(version=2).write(path, CHECKPOINT.read(stored))

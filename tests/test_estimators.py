@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 import torch
@@ -10,8 +11,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, SparseMatrix, ops
-from dcpfast.estimators import resources
+from dcpfast.catalog import METHODS
+from dcpfast.columns.base import Expression
+from dcpfast.estimators import numbering, resources
 from dcpfast.metrics import label_scores
+from dcpfast.team import ALONE
+from tests import small_baselines
 from tests.support import block_model, links_of, planted
 
 X, A, CLASSES = planted()
@@ -208,9 +213,102 @@ def test_isolated_nodes_stay(kind):
     assert np.isfinite(model.confidence_).all()
 
 
-def test_empty_clusters_are_counted(kind):
-    with pytest.warns(UserWarning, match="Found 2 of the 6 clusters"):
-        small(kind, n_clusters=6, epochs=0).fit(np.repeat(np.eye(2), 30, axis=0))
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", METHODS)
+def test_clusters_are_numbered_by_size_and_all_results_agree(name):
+    nodes = np.flatnonzero(np.arange(90) < np.array([20, 90, 50])[CLASSES])
+    x, links = X[nodes], A[nodes][:, nodes]
+    model = small_baselines.small(name, n_clusters=5).fit(x, adjacency=links)
+    sizes, q = np.bincount(model.labels_), model.predict_proba(x, adjacency=links)
+    assert sizes.tolist() == sorted(sizes, reverse=True)
+    assert len(sizes) == model.n_clusters_ == len(model.cluster_centers_) == q.shape[1]
+    np.testing.assert_array_equal(q.argmax(axis=1), model.labels_)
+    np.testing.assert_allclose(q.max(axis=1), model.confidence_, atol=1e-4)
+
+    z, centers = model.embedding_, model.cluster_centers_
+    assert z.shape[1] == len(model.get_feature_names_out())
+    if name == "kmeans":
+        np.testing.assert_allclose(z, np.linalg.norm(x[:, None] - centers, axis=2), atol=1e-3)
+    elif name in ("sdcn", "agcn"):
+        np.testing.assert_array_equal(z.argmax(axis=1), model.labels_)
+        means = [z[model.labels_ == k].mean(axis=0) for k in range(len(sizes))]
+        np.testing.assert_allclose(centers, means, atol=1e-5)
+    else:
+        nearest = np.linalg.norm(z[:, None] - centers, axis=2).argmin(axis=1)
+        assert (nearest == model.labels_).mean() >= (0.9 if name == "auto" else 1)
+
+
+@without_links
+@pytest.mark.filterwarnings("ignore:The clusters have collapsed|The data shows no")
+@pytest.mark.parametrize("name", [name for name in METHODS if name != "auto"])
+def test_empty_clusters_are_dropped_with_a_warning_and_never_predicted(name):
+    x = np.repeat(np.eye(2), [20, 40], axis=0)
+    links = np.kron(np.eye(3), np.ones((20, 20)))
+    with pytest.warns(UserWarning, match="Found [12] of the 6 clusters"):
+        model = small_baselines.small(name, n_clusters=6, epochs=0).fit(x, adjacency=links)
+    assert model.labels_.tolist() == [model.n_clusters_ - 1] * 20 + [0] * 40
+    q = model.predict_proba(1000 * np.random.default_rng(0).normal(size=(50, 2)))
+    assert q.shape == (50, model.n_clusters_)
+    np.testing.assert_allclose(q.sum(axis=1), 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("q", "kept", "labels"),
+    [
+        ([[0, 0, 1], [1, 0, 0], [1, 0, 0], [0, 0, 1]], [2, 0], [0, 1, 1, 0]),
+        ([[0.5, 0.5], [0, 1], [0, 1]], [1], [0, 0, 0]),
+    ],
+    ids=["equal sizes go by their first node", "a node that ties leaves its cluster empty"],
+)
+def test_ties_in_the_numbering(q, kept, labels):
+    found = numbering.by_size(np.array(q, float), ALONE)
+    assert [part.tolist() for part in found] == [kept, labels]
+
+
+def rows_of(kind, n=120):
+    """Rows, and what picks some of them. Each kind has repeats, and rows that are equally far."""
+    rng, classes = np.random.default_rng(0), np.arange(n) % 3
+    if kind == "table":
+        words = np.array([["tea", "walks", "jazz"], ["cups", "hills", "horns"]])
+        columns = {
+            "size": classes + rng.integers(2, size=n),
+            "color": np.array([*"rgb"])[(classes + (rng.random(n) < 0.2)) % 3],
+            "text": [f"likes {words[rng.integers(2), c]} and {words[0, c]} a lot" for c in classes],
+        }
+        return lambda rows: pd.DataFrame(columns).iloc[rows]
+    x = planted(n, f=40)[0]
+    x[::4] = x[0]
+    if kind == "cells":
+        counts = rng.poisson(6 * x + 0.5).astype(np.float32)
+        return lambda rows: Expression(counts[rows], np.arange(40).astype(str))
+    return lambda rows: (x + (kind == "dense"))[rows]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [(name, "dense") for name in METHODS]
+    + [(name, kind) for name in ("auto", "dcp-dec") for kind in ("sparse", "table", "cells")],
+)
+@pytest.mark.parametrize("links", [A, None], ids=["links", "neighbors"])
+def test_without_links_a_row_does_not_depend_on_the_others(name, kind, links):
+    pick, rng = rows_of(kind), np.random.default_rng(0)
+    model = small_baselines.small(name).fit(pick(np.arange(90)), adjacency=links)
+    z, _, q = model._apply(pick(np.arange(120)), None)  # the last 30 are new
+    for size in (1, 1, 1, 2, 7, 50):
+        some = model._apply(pick(rows := rng.choice(120, size)), None)
+        np.testing.assert_allclose(some.embedding, z[rows], atol=1e-4)
+        np.testing.assert_allclose(some.q, q[rows], atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", METHODS)
+def test_with_links_rows_depend_only_on_those_that_links_join(name):
+    model = small_baselines.small(name, learning_rate=0.01).fit(X, adjacency=A)
+    (x, links, _), (others, their_links, _) = planted(30, seed=1), planted(20, k=2, seed=2)
+    every = sp.block_diag([50 * their_links, sp.csr_array((5, 5)), links])
+    z = model.transform(np.vstack([9 * others, x[:5], x]), adjacency=every)
+    np.testing.assert_allclose(z[25:], model.transform(x, adjacency=links), atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore:The clusters have collapsed")

@@ -143,17 +143,45 @@ def test_a_new_process_loads_a_runs_folder_and_assigns_the_same_bits(path):
     assert printed.decode().strip() == q.tobytes().hex()
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_files_of_format_1_give_their_recorded_assignments(name):
-    case, stored = CASES[name], FOLDER / f"{name}-1.safetensors"
-    recorded = json.loads(stored.with_suffix(".json").read_text())
-    model, extra = load_model(stored)
-    assert extra["ids"].tolist() == ["007", "é"]
-    assert model.labels_.tolist() == recorded["labels"]
-    assert model.predict(case.x, adjacency=case.links).tolist() == recorded["labels"]
-    for method in ("predict_proba", "transform"):
-        values = getattr(model, method)(case.new_x, adjacency=case.new_links)
-        np.testing.assert_allclose(values, recorded[method], atol=1e-3)
+@pytest.mark.parametrize(
+    ("name", "stored"),
+    [(name, file.name) for name in CASES for file in sorted(FOLDER.glob(f"{name}-?.safetensors"))],
+)
+def test_files_of_each_format_give_their_recorded_assignments_also_once_saved_again(
+    name, stored, path
+):
+    case, recorded = CASES[name], json.loads((FOLDER / stored).with_suffix(".json").read_text())
+    opened, extra = load_model(FOLDER / stored)
+    assert (extra["ids"].tolist(), extra["reading"]) == (["007", "é"], {})
+    opened.save(path)
+    for model in (opened, load(path)):
+        assert model.labels_.tolist() == recorded["labels"]
+        assert model.predict(case.x, adjacency=case.links).tolist() == recorded["labels"]
+        for method in ("predict_proba", "transform"):
+            values = getattr(model, method)(case.new_x, adjacency=case.new_links)
+            np.testing.assert_allclose(values, recorded[method], atol=1e-3)
+
+
+def test_format_1_keeps_its_gaps_and_its_unscaled_frames():
+    model = load(FOLDER / "sdcn-empty-1.safetensors")
+    assert (set(model.labels_), model.n_clusters_) == ({2, 3}, 8)
+    assert load(FOLDER / "scgc-frame-1.safetensors").columns_ == {}
+
+
+def test_the_upgrade_passes_an_encoding_on_and_adds_no_extra_to_a_file_without(path, monkeypatch):
+    as_version_1 = MODEL._replace(version=1, upgrades=())
+    contents = as_version_1.read(FOLDER / "scgc-genes-1.safetensors")
+    as_version_1.write(path, contents | {"extra": {}})
+    monkeypatch.setattr("dcpfast.estimators.stored.upgraded_encoding", lambda old: [old["kind"]])
+    upgraded = MODEL.read(path)
+    assert (upgraded["encoding"], upgraded["extra"]) == (["genes"], {})
+
+
+@pytest.mark.parametrize("name", ["sdcn-empty", "dfcn", "kmeans"])
+def test_a_baseline_reloads_bit_for_bit(name, path):
+    case = CASES[name]
+    model = case.estimator().fit(case.x, adjacency=case.links)
+    assert_reloads(model, path, (case.new_x, case.new_links))
 
 
 def edited(path, edit):
@@ -197,8 +225,8 @@ def test_contents_that_this_release_cannot_use_are_refused(path, edit, message):
 
 
 def test_newer_and_foreign_files_are_refused(path):
-    MODEL._replace(version=2).write(path, MODEL.read(STORED))
-    with pytest.raises(ValueError, match=r"format version 2, newer than.* Upgrade dcpfast"):
+    MODEL._replace(version=3).write(path, MODEL.read(STORED))
+    with pytest.raises(ValueError, match=r"format version 3, newer than.* Upgrade dcpfast"):
         load(path)
     save_file({"weight": torch.ones(2, dtype=torch.bfloat16)}, path)
     with pytest.raises(ValueError, match=r"not a dcpfast model, but a .* of another program"):
@@ -233,7 +261,7 @@ def test_extra_values_come_back_exactly_and_stay_out_of_the_header(path):
     assert np.isfortran(load_model(path)[1]["numbers"][0])
     with safe_open(path, "numpy") as file:
         assert file.metadata().keys() == {"kind", "format_version", "crc32"}
-        assert file.metadata()["format_version"] == "1"
+        assert file.metadata()["format_version"] == "2"
 
 
 def test_a_failed_save_leaves_the_old_file_and_nothing_else(path, monkeypatch):

@@ -9,10 +9,11 @@ from torch import Generator, Tensor, nn
 from torch.nn.functional import leaky_relu, mse_loss
 
 from dcpfast.baselines._presets import presets
+from dcpfast.devices import blocks
 from dcpfast.estimators.footprint import Load
 from dcpfast.estimators.published import Published
 from dcpfast.graph import Graph
-from dcpfast.methods.base import CenterMethod, KMeans, Part, Term, Terms, empty_centers
+from dcpfast.methods.base import CenterMethod, KMeans, Part, Term, Terms, Weights, empty_centers
 from dcpfast.nn.attention import self_attention
 from dcpfast.nn.components import Components
 from dcpfast.nn.layers import Linear, glorot, layers_of
@@ -27,6 +28,7 @@ class Dfcn(CenterMethod):
     reads_links = True
     alpha: float
     gamma: float
+    attended: Tensor | None  # the fitted nodes' codes, once trained. A model of format 1 has none
 
     def __init__(
         self,
@@ -50,6 +52,7 @@ class Dfcn(CenterMethod):
         # The share of Z_a in the mixed code, and the weight of the attention.
         self.fusion = nn.Parameter(torch.tensor([0.5, 0], dtype=torch.float32, device="cpu"))
         self.centers = empty_centers(n_clusters, widths_a[-1])
+        self.register_buffer("attended", None, persistent=False)
 
     def terms(self, graph: Graph) -> Terms:
         z, z_a, z_g = self._encode(graph)
@@ -88,10 +91,16 @@ class Dfcn(CenterMethod):
         self.centers.copy_(self._first_centers(self._encode(graph)[0], len(self.centers), kmeans))
 
     def finish(self, graph: Graph, kmeans: KMeans) -> None:
+        self.attended = self._local(graph)[0].clone()
         self._center_by_kmeans(graph, kmeans)
 
     def read_out(self, graph: Graph) -> tuple[Tensor, Tensor]:
-        return self._encode(graph)[0], self.centers
+        """Nodes attend to the fitted ones, so that new ones do not depend on each other."""
+        if (keys := self.attended) is None:
+            return self._encode(graph)[0], self.centers
+        z = self._local(graph)[0]
+        gains = [(z[rows] @ keys.T).softmax(dim=1) @ keys for rows in blocks(z, len(keys))]
+        return z + self.fusion[1] * torch.cat(gains), self.centers
 
     def stored(self) -> dict[str, list[nn.Parameter]]:
         return {
@@ -102,11 +111,22 @@ class Dfcn(CenterMethod):
             "centers": [self.centers],
         }
 
-    def _encode(self, graph: Graph) -> tuple[Tensor, Tensor, Tensor]:
-        x, (share, weight) = self.components(graph), self.fusion
+    def weights(self) -> Weights:
+        attended = [] if self.attended is None else [self.attended.numpy(force=True)]
+        return super().weights() | {"attended": attended}
+
+    def set_weights(self, weights: Weights) -> None:
+        super().set_weights(weights)
+        self.attended = next(map(torch.tensor, weights["attended"]), None)
+
+    def _local(self, graph: Graph) -> tuple[Tensor, Tensor, Tensor]:
+        x = self.components(graph)
         z_a, z_g = _perceptron(x, self.encoder_a), self._convolved(x, self.encoder_g, graph)
-        local = self.ops.spmm(graph.row_normalized, torch.lerp(z_g, z_a, share))
-        return local + weight * self_attention(local, dense=self.backend == "reference"), z_a, z_g
+        return self.ops.spmm(graph.row_normalized, torch.lerp(z_g, z_a, self.fusion[0])), z_a, z_g
+
+    def _encode(self, graph: Graph) -> tuple[Tensor, Tensor, Tensor]:
+        z, z_a, z_g = self._local(graph)
+        return z + self.fusion[1] * self_attention(z, dense=self.backend == "reference"), z_a, z_g
 
     def _convolved(
         self, h: Tensor, weights: nn.ParameterList, graph: Graph, squashed: bool = False

@@ -13,8 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import euclidean_distances
 
 from dcpfast.baselines._presets import NEIGHBORS
-from dcpfast.estimators.base import Assignment, Fitted
+from dcpfast.estimators.base import Fitted
 from dcpfast.estimators.footprint import Load
+from dcpfast.estimators.numbering import Assignment
 from dcpfast.estimators.published import OnAttributes
 from dcpfast.graph import Attributes
 from dcpfast.neighbors import nearest_neighbors
@@ -33,6 +34,7 @@ class KMeans(OnAttributes):
     learning_rate: ClassVar[float] = 0  # type: ignore[misc]  # so it is no parameter
 
     _NAME, _PRESETS, _LOAD = "kmeans", NEIGHBORS, Load(stacks=0, layers=0, attributes=2, pairs=0)
+    _BY_CLUSTER = ("embedding",)
 
     def _fit(
         self,

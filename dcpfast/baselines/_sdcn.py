@@ -93,6 +93,7 @@ class SDCN(OnAutoencoder):
 
     _NAME, _LOAD = "sdcn", Load(stacks=3, layers=6, attributes=4, pairs=0)
     _METHOD: ClassVar[type[Sdcn]] = Sdcn
+    _BY_CLUSTER = ("embedding", "centers")
 
     def _build(self, n_attributes: int, n_clusters: int, generator: Generator) -> Sdcn:
         widths = self._widths(n_attributes, self.hidden)

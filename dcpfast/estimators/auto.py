@@ -10,7 +10,8 @@ import torch
 
 from dcpfast import preprocessing
 from dcpfast.devices import to_host
-from dcpfast.estimators.base import Assignment, Estimator, Fitted
+from dcpfast.estimators.base import Estimator, Fitted
+from dcpfast.estimators.numbering import Assignment
 from dcpfast.estimators.settings import layer_widths
 from dcpfast.graph import Attributes
 from dcpfast.recipe import newcomers
@@ -115,8 +116,7 @@ class GraphClustering(Estimator):
                 f"ones: give adjacency a column for each of the {n_fitted} fitted nodes, and then "
                 "one for each new node"
             )
-        z = newcomers.by_links(recipe, x, links, joined)
-        return self._assignment(z[n_fitted:] if joined else z)
+        return self._assignment(newcomers.by_links(recipe, x, links, joined, self.adjacency_))
 
     def _state(self) -> dict[str, Any]:
         return state_of(self._recipe)

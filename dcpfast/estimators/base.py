@@ -27,6 +27,7 @@ from dcpfast.containers import len_of, unpack
 from dcpfast.devices import HOST, host_by_default, matmul_precision
 from dcpfast.estimators.footprint import Load, Sizes
 from dcpfast.estimators.inputs import Inputs, Prepared, attributes_of, given_links
+from dcpfast.estimators.numbering import Assignment, by_size, renumbered
 from dcpfast.estimators.resources import (
     check_precision,
     choose_batch_size,
@@ -47,12 +48,6 @@ from dcpfast.team import ALONE
 from dcpfast.trainer import Record, Schedule
 
 _E = TypeVar("_E", bound="Estimator")
-
-
-class Assignment(NamedTuple):
-    embedding: np.ndarray
-    centers: np.ndarray
-    q: np.ndarray
 
 
 class Fitted(NamedTuple):
@@ -96,6 +91,7 @@ class Estimator(
     _LOAD: ClassVar[Load | None] = None  # a baseline's
     _STAR: ClassVar[bool] = False  # whether a decoder is dropped after pretraining
     _SCALES: ClassVar[bool] = False  # whether it takes batches with links, and several ranks
+    _BY_CLUSTER: ClassVar[tuple[str, ...]] = ()  # the results with a column for each cluster
     _team = ALONE  # other than that only during a fit
     # Under scikit-learn's metadata routing, links that are passed are always wanted.
     __metadata_request__fit: ClassVar = {"adjacency": True}
@@ -113,7 +109,8 @@ class Estimator(
     ) -> Fitted: ...
 
     @abstractmethod
-    def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment: ...
+    def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
+        """Like `_fit`, it gives all clusters of the method, under the method's own numbers."""
 
     def fit(self: _E, X: Any, y: Any = None, *, adjacency: Any = None) -> _E:
         """Cluster the rows of X.
@@ -124,8 +121,8 @@ class Estimator(
                 `GraphClustering` takes None or a networkx graph.
             y: Ignored.
             adjacency: (N, N) link weights of 0 or more, an edge index, or a networkx graph.
-                Direction, repeats and self-loops are dropped. Without links, each row is linked to
-                its `knn` nearest.
+                A weight is a strength, never a distance. Direction and self-loops are dropped.
+                Without links, each row is linked to its `knn` nearest.
         """
         self.__dict__.pop("labels_", None)  # if this fit fails, no earlier one passes for it
         if isinstance(y, SparseMatrix) or getattr(y, "shape", ())[1:] > (1,):
@@ -141,23 +138,27 @@ class Estimator(
         # Training needs gradients, whatever the caller's mode is.
         with torch.inference_mode(False), torch.enable_grad(), _computing_on(device):
             fitted = self._fit(x, links, device, rng)
-            (embedding, centers, q), self._device = fitted.assignment, device
-            clusters, k, links = team.gathered(q.argmax(axis=1)), q.shape[1], fitted.links
+            own, links, self._device = fitted.assignment, fitted.links, device
+            self._kept, clusters = by_size(own.q, team)
+            k = self._n_trained = len(own.centers)
             graph = Adjacency.of(links, self._home(device))
-            self.quality_ = quality(embedding, graph, clusters, k, fitted.recluster, rng, team)
+            self.quality_ = quality(own.embedding, graph, clusters, k, fitted.recluster, rng, team)
 
+        embedding, centers, q = renumbered(own, self._kept, self._BY_CLUSTER)
         self.history_, self.seconds_ = fitted.record
-        self.n_clusters_, self.candidates_ = k, fitted.candidates
+        self.n_clusters_, self.candidates_ = len(centers), fitted.candidates
         self.cluster_centers_, self._n_features_out = centers, embedding.shape[1]
         doubts, confidence = fitted.warnings, q.max(axis=1)
-        del x, fitted, graph, q  # to make room for the other ranks' rows
+        del x, fitted, own, graph, q  # to make room for the other ranks' rows
         self.adjacency_, self.embedding_, self.confidence_ = map(
             self._collected, (links, embedding, confidence)
         )
         self._collect()
         self.labels_ = clusters
         del self._team
-        for message in [*doubts, *size_warnings(clusters, k)]:
+        # Nobody asked for a count that was found, so falling short of it warns only in a collapse.
+        expected = k if self._count or len(centers) == 1 else len(centers)
+        for message in [*doubts, *size_warnings(clusters, expected)]:
             warnings.warn(message, stacklevel=2)
         return self
 
@@ -244,7 +245,10 @@ class Estimator(
         X, adjacency = unpack(X, adjacency, len(self.labels_))
         x = attributes_of(self._new_columns(X))
         with torch.no_grad(), _computing_on(self._device):
-            return self._assign(x, adjacency)
+            return self._numbered(x, adjacency)
+
+    def _numbered(self, x: Attributes | None, adjacency: Any) -> Assignment:
+        return renumbered(self._assign(x, adjacency), self._kept, self._BY_CLUSTER)
 
     @property
     def _count(self) -> int | None:

@@ -16,8 +16,9 @@ import torch
 
 from dcpfast import preprocessing
 from dcpfast.devices import to_device, to_host
-from dcpfast.estimators.base import Assignment, Estimator, Fitted
+from dcpfast.estimators.base import Estimator, Fitted
 from dcpfast.estimators.fingerprints import fingerprints, twins_among
+from dcpfast.estimators.numbering import Assignment
 from dcpfast.estimators.parameters import restored_parameters, stored_parameters
 from dcpfast.estimators.settings import layer_widths
 from dcpfast.graph import Attributes, Graph
@@ -144,6 +145,13 @@ class Published(OnAttributes):
 
     def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
         x = self._required(x)
+        links = None if adjacency is None else preprocessing.undirected(adjacency, x.shape[0])
+        device = next(self._method.parameters()).device  # "cuda" may mean another one by now
+        graph = _graph(x, links, self._method.backend, device)
+        return _read_out(self._method, graph, "for these rows")
+
+    def _numbered(self, x: Attributes | None, adjacency: Any) -> Assignment:
+        x = self._required(x)
         twins = np.full(x.shape[0], -1)
         if adjacency is None and self._fingerprints is not None:
             twins = twins_among(self._fingerprints, x)
@@ -153,13 +161,10 @@ class Published(OnAttributes):
                 "assigned otherwise than in fit. The training links are in adjacency_.",
                 stacklevel=4,
             )
-        links = None if adjacency is None else preprocessing.undirected(adjacency, x.shape[0])
-        device = next(self._method.parameters()).device  # "cuda" may mean another one by now
-        graph = _graph(x, links, self._method.backend, device)
-        z, centers, q = _read_out(self._method, graph, "for these rows")
+        z, centers, q = super()._numbered(x, adjacency)
         if (known := twins >= 0).any():
             z[known] = self.embedding_[twins[known]]
-            q = self._method.soft_assignments(*map(torch.from_numpy, (z, centers))).numpy()
+            q[known] = self._method.soft_assignments(*map(torch.from_numpy, (z[known], centers)))
         return Assignment(z, centers, q)
 
     def _state(self) -> dict[str, Any]:
@@ -174,7 +179,7 @@ class Published(OnAttributes):
         self._design = design = state["design"]
         self._fingerprints = state.get("fingerprints")
         as_fitted = type(self)(**restored_parameters(design["parameters"]))
-        method = as_fitted._build(design["n_attributes"], self.n_clusters_, torch.Generator())
+        method = as_fitted._build(design["n_attributes"], self._n_trained, torch.Generator())
         method.set_weights(state["weights"])
         self._method = method.to(device)
 

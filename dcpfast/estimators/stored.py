@@ -1,17 +1,33 @@
-"""Fitted estimators as model files. The keys are the file's, so they never change."""
+"""Fitted estimators as model files. A change to the keys needs a new version, and an upgrade."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from typing import Any
 
+import numpy as np
 import torch
 from sklearn.utils.validation import check_is_fitted
 
+from dcpfast.columns import upgraded_encoding
 from dcpfast.estimators.parameters import stored_parameters
 from dcpfast.storage import Format, Location
 
-MODEL = Format("dcpfast model", 1)
+
+def _to_version_2(contents: dict[str, Any]) -> None:
+    """The model keeps its clusters' numbers, even an empty one's, and assigns as it did."""
+    count, state = contents["fitted"]["n_clusters"], contents["state"]
+    contents["numbering"] = {"kept": np.arange(count), "n_trained": count}
+    contents["encoding"] = contents["encoding"] and upgraded_encoding(contents["encoding"])
+    if contents["extra"]:  # the command wrote it
+        contents["extra"]["reading"] = {}
+    if contents["method"] == "auto":
+        state["link_means"] = {}
+    if contents["method"] == "dfcn":
+        state["weights"]["attended"] = []
+
+
+MODEL = Format("dcpfast model", 2, (_to_version_2,))
 MODEL_FILE = "model.safetensors"  # in a run's folder
 
 # The public attributes, less their last underscore. An estimator may lack some.
@@ -59,6 +75,7 @@ def save_model(model: Any, path: Location, extra: dict[str, Any] | None = None) 
         "parameters": stored_parameters(model.get_params()),
         "device": str(model._device),
         "fitted": {key: getattr(model, f"{key}_") for key in FITTED if hasattr(model, f"{key}_")},
+        "numbering": {"kept": model._kept, "n_trained": model._n_trained},
         "adjacency": {"data": links.data, "indices": links.indices, "indptr": links.indptr},
         "encoding": None if encoding is None else encoding.state(),
         "state": model._state(),

@@ -48,6 +48,7 @@ class Embedder(NamedTuple):
     scale: float
     method: Auto
     components: Principal
+    link_means: dict[str, float]  # of the fitted graph. A model of format 1 has none
 
     def home(self, n_nodes: int) -> torch.device:
         return self.method.encoder.weight.device if n_nodes <= _MOST_ON_GPU else HOST
@@ -58,7 +59,7 @@ class Embedder(NamedTuple):
         inputs -= to_device(self.origin, h.device)
         inputs *= self.scale
         graph = graph.with_attributes(inputs)
-        codes = _embedded(self.method, graph, self.smoothing, "for these rows")
+        codes = _embedded(self.method, graph, self.smoothing, {**self.link_means}, "for these rows")
         return self.components.apply(codes)
 
 
@@ -97,15 +98,19 @@ def fit_embedder(
     )
 
     when = f"after epoch {schedule.epochs} of {training.title}"
-    codes = _embedded(method, graph, smoothing, when)
+    link_means: dict[str, float] = {}
+    codes = _embedded(method, graph, smoothing, link_means, when)
     components = Principal.of(codes, max(_EMBEDDING_WIDTH, width), team)
-    embedder = Embedder(smoothing, to_host(origin), scale, method, components)
+    embedder = Embedder(smoothing, to_host(origin), scale, method, components, link_means)
     return embedder, components.apply(codes), record
 
 
 @torch.no_grad()
-def _embedded(method: Auto, graph: Graph, smoothing: Smoothing, when: str) -> Tensor:
+def _embedded(
+    method: Auto, graph: Graph, smoothing: Smoothing, link_means: dict[str, float], when: str
+) -> Tensor:
     encoder = method.encoder
     codes = graph.by_blocks(method.joined_codes, encoder.mlp.width, encoder.weight.device)
     check_embedding(codes, when)
-    return smoothed(codes, graph, smoothing.restart, ops_for(graph.team, method.ops).spmm)
+    spmm = ops_for(graph.team, method.ops).spmm
+    return smoothed(codes, graph, smoothing.restart, spmm, link_means)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 
@@ -46,14 +47,17 @@ class Features(NamedTuple):
     def directions(self, rows: Tensor) -> Tensor:
         return unit(self.lift.apply(rows) if self.lift else rows)
 
+    def neighbors(self, rows: Tensor, team: Team = ALONE) -> sp.csr_array:
+        points = to_host(self.leading.apply(rows))
+        return nearest_neighbors(points, self.knn, self.metric, team, rows.device)
+
     def graph(
         self, rows: Tensor, links: Adjacency | None, share: float, team: Team = ALONE
     ) -> Adjacency:
         """Mix the links, which get this share of the weight, with nearest neighbors."""
         if links is not None and share == 1:
             return with_unit_weights(links, team)
-        points, device = to_host(self.leading.apply(rows)), rows.device
-        neighbors = nearest_neighbors(points, self.knn, self.metric, team, device)
+        neighbors, device = self.neighbors(rows, team), rows.device
         if links is None or not (entries := team.sum(links.nnz)) or not share:
             return Adjacency.of(neighbors, device)
         mixed = with_unit_weights(links, team).to_scipy() * (share / entries)

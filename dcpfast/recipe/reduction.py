@@ -55,14 +55,21 @@ class Reduction(NamedTuple):
         width = min(width, team.sum(x.shape[0]), len(scaling.columns))
         return scaling._replace(axes=to_host(leading_axes(x, width, seed(rng), team)))
 
-    def apply(self, x: Attributes, device: torch.device = HOST) -> Tensor:
-        """Return float32 rows on the device. Those of sparse attributes have unit length."""
+    def apply(self, x: Attributes, device: torch.device = HOST, exact: bool = False) -> Tensor:
+        """Return float32 rows on the device. Those of sparse attributes have unit length.
+
+        How a dense product rounds depends on its number of rows, unless it is `exact`.
+        """
         axes = to_device(self.axes, device)
         out = axes.new_zeros(x.shape[0], axes.shape[1])
         is_dense = isinstance(x, np.ndarray) or self.origin is not None
         size = 1 + block_size(device, _CPU_BLOCK) // x.shape[1] if is_dense else _FITTED_ROWS
         for run in slices(len(out) if len(self.columns) else 0, size):
-            rows = product(self._scaled(x[run], device), axes)
+            rows = self._scaled(x[run], device)
+            if exact and isinstance(rows, Tensor):
+                rows = rows.double() @ axes.double()
+            else:
+                rows = product(rows, axes)
             out[run] = unit(rows) if self.origin is None else rows
             release(x)
         return out

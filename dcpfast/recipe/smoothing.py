@@ -35,8 +35,13 @@ def mixed(graph: Graph, smoothing: Smoothing, spmm: Spmm) -> Tensor:
     return spmm(graph.row_normalized, h).lerp_(h, 1 - smoothing.borrowed)
 
 
-def smoothed(codes: Tensor, graph: Graph, restart: float, spmm: Spmm) -> Tensor:
-    """Return unit rows. A trial shows which links have ends that stay apart; those count less."""
+def smoothed(
+    codes: Tensor, graph: Graph, restart: float, spmm: Spmm, means: dict[str, float]
+) -> Tensor:
+    """Return unit rows. A trial shows which links have ends that stay apart; those count less.
+
+    The links are compared with `means`. Those that it lacks are taken of these links, and added.
+    """
 
     def walked(adj: SparseMatrix, most_steps: int) -> Tensor:
         """Personalized PageRank, for about as many steps as a walk lasts."""
@@ -45,14 +50,15 @@ def smoothed(codes: Tensor, graph: Graph, restart: float, spmm: Spmm) -> Tensor:
             rows = spmm(adj, rows).lerp_(codes, restart)
         return normalize(rows, out=rows)
 
-    weighted = _weighted(graph.adjacency, walked(graph.row_normalized, _TRIAL_STEPS), graph.team)
-    del graph.row_normalized  # to make room for the next
+    trial = walked(graph.row_normalized, _TRIAL_STEPS)
+    weighted = _weighted(graph.adjacency, trial, graph.team, means)
+    del trial, graph.row_normalized  # to make room for the next
     adj = Graph(codes, weighted, graph.device, graph.team).row_normalized
     del weighted
     return walked(adj, _MOST_STEPS)
 
 
-def _weighted(links: Adjacency, rows: Tensor, team: Team) -> Adjacency:
+def _weighted(links: Adjacency, rows: Tensor, team: Team, means: dict[str, float]) -> Adjacency:
     if not (entries := team.sum(links.nnz)):
         return links
     lengths, nodes = torch.zeros_like(links.weights), torch.arange(len(rows), device=rows.device)
@@ -63,7 +69,8 @@ def _weighted(links: Adjacency, rows: Tensor, team: Team) -> Adjacency:
             parts = block.by_entry(nodes[run]), block.columns, lengths[at]
             for i, j, out in zip(*(part.split(size) for part in parts), strict=True):
                 out += own.index_select(0, i).sub_(every.index_select(0, j)).square_().sum(dim=1)
-    lengths /= -(_TOLERANCE * team.sum(float(lengths.sum())) / entries + 1e-12)
+    usual = means.setdefault("squared_length", team.sum(float(lengths.sum())) / entries)
+    lengths /= -(_TOLERANCE * usual + 1e-12)
     weights = lengths.exp_().mul_(links.weights)
-    weights /= team.sum(float(weights.sum())) / entries
+    weights /= means.setdefault("kept_weight", team.sum(float(weights.sum())) / entries)
     return links.reweighted(weights)

@@ -1,4 +1,4 @@
-"""A fitted recipe as a model file holds it. The keys are the file's, so they never change."""
+"""A fitted recipe as a model file holds it. A change to the keys needs a new version."""
 
 from typing import Any
 
@@ -37,6 +37,7 @@ def state_of(recipe: Recipe) -> State:
         "scale": embedder.scale,
         "weights": embedder.method.weights(),
         "components": _named(embedder.components),
+        "link_means": embedder.link_means,
         "mixture": {key: part.numpy() for key, part in _named(recipe.mixture).items()},
         "rows": recipe.rows,
         "coordinates": recipe.coordinates,
@@ -51,6 +52,7 @@ def recipe_from(state: State, device: torch.device) -> Recipe:
         state["scale"],
         Auto.with_weights(state["weights"], state["backend"]).to(device),
         _tuple(Principal, state["components"]),
+        state["link_means"],
     )
     return Recipe(
         state["features"] and _features_from(state["features"]),

@@ -1,6 +1,7 @@
 """A tree of values in one safetensors file, with a version and a checksum. See docs/models.md."""
 
 import zlib
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ Location = str | PathLike[str]
 class Format(NamedTuple):
     kind: str  # as messages and the file's metadata name it
     version: int  # the one that is written, and the newest that is read
+    upgrades: tuple[Callable[[dict[str, Any]], None], ...] = ()  # from version 1 to 2, 2 to 3, ...
 
     def write(self, path: Location, tree: dict[str, Any]) -> None:
         arrays = flattened(tree)
@@ -32,6 +34,7 @@ class Format(NamedTuple):
             raise OSError(f"cannot write {path}: {error}") from None
 
     def read(self, path: Location) -> dict[str, Any]:
+        """Return the tree in the form of the newest version."""
         Path(path).open("rb").close()  # for the system's own errors, which name the file
         try:
             with safe_open(path, framework="numpy") as file:
@@ -40,7 +43,10 @@ class Format(NamedTuple):
                 arrays = {name: file.get_tensor(name) for name in sorted(file.keys())}
             if _checksum(arrays) != metadata.get("crc32"):
                 raise ValueError(f"{path} is damaged: its contents do not match their checksum")
-            return rebuilt(arrays)
+            tree = rebuilt(arrays)
+            for upgrade in self.upgrades[int(metadata["format_version"]) - 1 :]:
+                upgrade(tree)
+            return tree
         except (SafetensorError, LookupError, TypeError, UnicodeError) as error:
             raise ValueError(
                 f"{path} is truncated or damaged, or is not a {self.kind} ({error})"

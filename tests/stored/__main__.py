@@ -21,7 +21,7 @@ for name, case in CASES.items():
     path = FOLDER / f"{name}-{MODEL.version}.safetensors"
     if not path.exists():
         model = case.estimator().fit(case.x, adjacency=case.links)
-        save_model(model, path, {"ids": np.array(["007", "é"], object)})
+        save_model(model, path, {"ids": np.array(["007", "é"], object), "reading": {}})
         recorded = {"labels": model.labels_.tolist()}
         for method in ("predict_proba", "transform"):
             values = getattr(model, method)(case.new_x, adjacency=case.new_links)

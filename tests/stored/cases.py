@@ -34,6 +34,7 @@ _counts = (3 * (_x[:, np.arange(33) % 6] + 1) + np.cos(np.outer(_nodes, range(33
     int
 ) // 2
 _cells = [Expression(part, np.arange(33).astype(str)) for part in (_counts[:N], _counts[N:])]
+_numbers = pd.DataFrame(_x * [1, 1, 5, 1, 1, 1]).add_prefix("measure ")
 X, A = _x[:N], _links[:N, :N]
 
 
@@ -55,6 +56,8 @@ CASES = {
     "dcp-dec": Case(partial(DCPDEC, **_PAPER, graph_hidden=8)),
     "scgc": Case(partial(SCGC, **_PAPER), new_links=None),
     "scgc-star-table": Case(partial(SCGCStar, **_PAPER), _table[:N], A, _table[N:], None),
+    "scgc-frame": Case(partial(SCGC, **_PAPER), _numbers[:N], A, _numbers[N:], None),
+    "sdcn-empty": Case(partial(small, "sdcn", n_clusters=8, hidden=4)),  # some end without a node
 }
 CASES |= {
     name: Case(partial(small, name, hidden=4, graph_hidden=4, n_components=3)) for name in NAMES
