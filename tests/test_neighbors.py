@@ -98,3 +98,11 @@ def test_a_zero_row_has_cosine_neighbors():
 
 def test_few_rows_are_all_linked():
     np.testing.assert_array_equal(nearest_neighbors(np.eye(3), 10, "auto").toarray(), 1 - np.eye(3))
+
+
+def test_more_neighbors_than_faiss_tracks_are_found_exactly(monkeypatch):
+    monkeypatch.setattr(neighbors, "EXACT_ROWS", 1000)
+    x = np.random.default_rng(0).normal(size=(4100, 8))
+    found = neighbors._search(x, 4090, neighbors.HOST)
+    nearest = np.linalg.norm(x - x[0], axis=1).argsort()[1:4091]
+    assert (found.shape, {*found[0]}) == ((4100, 4090), {*nearest})

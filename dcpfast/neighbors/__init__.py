@@ -16,6 +16,7 @@ from dcpfast.team import ALONE, Team
 
 EXACT_ROWS = 100_000  # up to here, comparing all pairs takes less time than training does
 EXACT_ROWS_ON_GPU = 2_000_000  # where the approximate search would have only the host
+_MOST_BY_DESCENT = 4000  # faiss tracks up to 4,096 neighbors, and some of those are spare
 _LARGEST = 2.0**40  # float32 holds the squares of values this large, and of far smaller ones
 
 
@@ -64,7 +65,8 @@ def _search(x: Attributes, k: int, device: torch.device) -> np.ndarray:
     if exact.suits_a_tree(x):
         return exact.by_tree(x, k)
     device = HOST if exact.is_too_wide(x) else device
-    if x.shape[0] > (EXACT_ROWS if device.type == "cpu" else EXACT_ROWS_ON_GPU):
+    most_rows = EXACT_ROWS if device.type == "cpu" else EXACT_ROWS_ON_GPU
+    if x.shape[0] > most_rows and k <= _MOST_BY_DESCENT:
         from dcpfast.neighbors.approximate import by_descent  # only now, to spare faiss's import
 
         return by_descent(x, k)
