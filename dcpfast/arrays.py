@@ -5,21 +5,28 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from dcpfast.mapped import row_blocks, row_run
+from dcpfast import memory
+from dcpfast.mapped import is_mapped, row_blocks, row_run
 
 MAX_SIDE = 2**31 - 1  # kernels hold a column number in 32 bits
+_ROW_BYTES = 100  # ids, offsets and degrees, which are made before a fit estimates its own needs
+_COLUMN_BYTES = 8  # scipy picks sparse columns with a counter for each, used or not
 
 
 def float_type(matrix: Any) -> type:
     return np.float32 if matrix.dtype == np.float32 else np.float64
 
 
+def check_sides(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) != 2 or max(shape) > MAX_SIDE:
+        raise ValueError(f"{name} must be 2-D with sides up to {MAX_SIDE:,}, got {shape}")
+
+
 def checked_coo(matrix: Any, name: str, copy: bool = True, first_row: int = 0) -> sp.coo_array:
     """Convert a sparse or dense matrix of finite real numbers, keeping any repeated entries."""
     if not sp.issparse(matrix):
         matrix = np.asarray(matrix)
-    if matrix.ndim != 2 or max(matrix.shape) > MAX_SIDE:
-        raise ValueError(f"{name} must be 2-D with sides up to {MAX_SIDE:,}, got {matrix.shape}")
+    check_sides(matrix.shape, name)
     if matrix.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold real numbers, got {matrix.dtype}")
     if getattr(matrix, "format", None) in ("csr", "csc"):
@@ -32,10 +39,17 @@ def checked_coo(matrix: Any, name: str, copy: bool = True, first_row: int = 0) -
     return coo
 
 
-def checked_in_place(matrix: sp.csr_array, name: str) -> sp.csr_array:
-    """The same checks for a CSR matrix that is mapped from disk, and is to stay there."""
-    if max(matrix.shape) > MAX_SIDE or matrix.dtype.kind not in "biuf":
-        return checked_coo(matrix, name)  # which refuses it
+def checked_sparse(matrix: Any, name: str) -> Any:
+    """The same for a file's matrix, which may state any shape. One that is mapped stays on disk."""
+    check_sides(matrix.shape, name)
+    n_rows, n_columns = matrix.shape
+    memory.require(
+        _ROW_BYTES * n_rows + _COLUMN_BYTES * n_columns,
+        f"{name}, of {n_rows:,} by {n_columns:,},",
+        "Use fewer rows or columns, or a larger machine.",
+    )
+    if matrix.format != "csr" or not is_mapped(matrix.indices):
+        return checked_coo(matrix, name, copy=False)
     _check_offsets(matrix, name)
     for rows in row_blocks(matrix):
         checked_coo(row_run(matrix, rows), name, copy=False, first_row=rows.start)

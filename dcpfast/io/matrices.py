@@ -2,7 +2,10 @@
 
 import io
 import re
+import warnings
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +13,10 @@ import numpy as np
 import scipy.io
 import scipy.sparse as sp
 
-from dcpfast.arrays import checked_coo, checked_in_place
+from dcpfast.arrays import check_sides, checked_sparse
+from dcpfast.columns.base import listed
 from dcpfast.io.files import extra, parsing, require_room, suffix_of, unpacked
 from dcpfast.io.npy import is_worth_mapping, mapped_array, mapped_member
-from dcpfast.mapped import is_mapped
 
 SUFFIXES = (".npz", ".npy", ".mat", ".mtx")
 PICKLED = object()  # stands for an array that cannot be read without running code
@@ -25,8 +28,12 @@ def load_arrays(path: Path, mapped: bool = False) -> dict[str, Any]:
     suffix = suffix_of(path)
     with unpacked(path) as plain:
         if suffix in (".mat", ".mtx"):
-            return (_mat if suffix == ".mat" else _mtx)(plain, path)
-        return (_npy if suffix == ".npy" else _npz)(plain, path, mapped)
+            arrays = (_mat if suffix == ".mat" else _mtx)(plain, path)
+        else:
+            arrays = (_npy if suffix == ".npy" else _npz)(plain, path, mapped)
+    for name, matrix in [item for item in arrays.items() if sp.issparse(item[1])]:
+        arrays[name] = checked_sparse(matrix, f"{path}: {name or 'the matrix'}")
+    return arrays
 
 
 def _npy(plain: Path, path: Path, mapped: bool) -> dict[str, Any]:
@@ -63,34 +70,34 @@ def _npz(plain: Path, path: Path, mapped: bool) -> dict[str, Any]:
                 if "allow_pickle" not in str(error):
                     raise
                 arrays[key] = PICKLED
-        if {"format", "data", "shape"} <= arrays.keys():
-            if on_disk and arrays["format"].astype(str) == "csr":
-                return {"": _from_parts(arrays, "", "the matrix")}
+        if {"format", "data", "shape"} <= arrays.keys() and arrays["format"].astype(str) != "csr":
             require_room(path, sum(sizes.values()))
             file.seek(0)
-            return {"": checked_coo(sp.load_npz(file), "the matrix")}
+            return {"": sp.load_npz(file)}
     try:
+        if {"format", "data", "shape"} <= arrays.keys():
+            return {"": _from_parts(arrays, "")}
         for name in {m[1] for key in arrays if (m := re.fullmatch(r"(.+[._])ind(ptr|ices)", key))}:
             if f"{name}indptr" in arrays or f"{name}shape" in arrays:
-                arrays[name[:-1]] = _from_parts(arrays, name, name[:-1])
+                arrays[name[:-1]] = _from_parts(arrays, name)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     return arrays
 
 
-def _from_parts(arrays: dict[str, Any], prefix: str, name: str) -> sp.sparray:
+def _from_parts(arrays: dict[str, Any], prefix: str) -> sp.sparray:
     keys = [prefix + part for part in _PARTS]
     for key in (key for key in keys if arrays.get(key, PICKLED) is PICKLED):
         raise ValueError(f"the array {key} is missing")
     data, indices, indptr, shape = map(arrays.pop, keys)
     if shape.shape != (2,) or any(a.dtype.kind not in "iu" for a in (indices, indptr, shape)):
         raise ValueError(f"{', '.join(keys[1:])} must be whole numbers, two of them in the last")
+    check_sides(shape := tuple(shape.tolist()), prefix[:-1] or "the matrix")
     try:
         data = data.astype(np.float32) if data.dtype == np.float16 else data
-        matrix = sp.csr_array((data, indices, indptr), shape=tuple(shape.tolist()))
+        return sp.csr_array((data, indices, indptr), shape=shape)
     except ValueError as error:
         raise ValueError(f"{prefix}* is not a CSR matrix: {error}") from None
-    return (checked_in_place if is_mapped(matrix.indices) else checked_coo)(matrix, name)
 
 
 def _mtx(plain: Path, path: Path) -> dict[str, Any]:
@@ -101,38 +108,67 @@ def _mtx(plain: Path, path: Path) -> dict[str, Any]:
 
 
 def _mat(plain: Path, path: Path) -> dict[str, Any]:
+    """A struct's field goes by its own name, or as `train.x` if others have that name too."""
     with parsing(path, "a MATLAB file"):
         if scipy.io.matlab.matfile_version(plain)[0] == 2:
-            return _mat_in_hdf5(plain, path)
-        dense = (shape for _, shape, kind in scipy.io.whosmat(plain) if kind != "sparse")
-        require_room(path, 8 * sum(np.prod(shape, dtype=float) for shape in dense))
-        return dict(_variables(scipy.io.loadmat(plain, simplify_cells=True)))
+            with extra("h5py", "h5ad", path).File(plain) as file:
+                require_room(path, hdf5_bytes(file))
+                content = _from_hdf5(file)
+        else:
+            with suppress(TypeError):  # whosmat fails at an object, which has no shape
+                dense = (shape for _, shape, kind in scipy.io.whosmat(plain) if kind != "sparse")
+                require_room(path, 8 * sum(np.prod(shape, dtype=float) for shape in dense))
+            content = scipy.io.loadmat(plain, squeeze_me=True)
+        arrays = dict(_variables(content, ""))
+    if unread := [name for name, array in arrays.items() if array is None]:
+        remedy = "Save strings and categories through cellstr, and tables through table2array"
+        warnings.warn(f"{path}: skipped the objects {listed(unread)}. {remedy}.", stacklevel=1)
+    fields = {name: name.rpartition(".")[2] for name in arrays if name not in unread}
+    counts = Counter(fields.values())
+    return {field if counts[field] == 1 else name: arrays[name] for name, field in fields.items()}
 
 
-def _variables(struct: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    for name, value in struct.items():
-        if isinstance(value, dict):
-            yield from _variables(value)
-        elif isinstance(value, np.ndarray) and value.dtype.kind in "OU":
-            if all(isinstance(cell, str) for cell in value.flat):
-                yield name, np.char.strip(value.astype(str))
-        elif isinstance(value, np.ndarray) or sp.issparse(value):
-            yield name, value
+def _variables(value: Any, name: str) -> Iterator[tuple[str, Any]]:
+    """Yield the arrays, and None for an object. Single and empty values describe no nodes."""
+    if type(value) is np.ndarray and value.dtype.names:
+        value = {field: value[field] for field in value.dtype.names}
+    if isinstance(value, dict):
+        for field in (field for field in value if not field.startswith("__")):
+            yield from _variables(value[field], f"{name}.{field}" if name else field)
+    elif isinstance(value, scipy.io.matlab.MatlabOpaque) and name == "None":
+        yield value.flat[0][0].decode(), None
+    elif type(value) is not np.ndarray:
+        yield from [] if np.isscalar(value) else [(name, value if sp.issparse(value) else None)]
+    elif value.dtype != object:
+        if value.size > 1:
+            yield name, np.char.strip(value) if value.dtype.kind == "U" else value
+    elif all(np.isscalar(cell) or 0 in getattr(cell, "shape", ()) for cell in value.flat):
+        gap = "" if any(isinstance(cell, str) for cell in value.flat) else np.nan
+        cells = np.array([cell if np.isscalar(cell) else gap for cell in value.flat])
+        yield from _variables(cells.reshape(value.shape), name)
+    elif all(np.ndim(cell) == 1 for cell in value.flat) and len({*map(len, value.flat)}) == 1:
+        yield from _variables(np.squeeze([*value.flat]), name)  # a row in each cell
+    else:
+        for at, cell in enumerate(value.ravel("F"), start=1):
+            yield from _variables(cell, f"{name}{{{at}}}" if value.size > 1 else name)
 
 
-def _mat_in_hdf5(plain: Path, path: Path) -> dict[str, Any]:
-    """Version 7.3. Its arrays are in column order, so h5py shows them transposed."""
-    h5py, arrays = extra("h5py", "h5ad", path), {}
-    with h5py.File(plain) as file:
-        require_room(path, hdf5_bytes(file))
-        for name, item in file.items():
-            if "MATLAB_sparse" in item.attrs:
-                shape = int(item.attrs["MATLAB_sparse"]), len(item["jc"]) - 1
-                parts = [item.get(part, np.empty(0, int))[()] for part in ("data", "ir", "jc")]
-                arrays[name] = checked_coo(sp.csc_array(tuple(parts), shape=shape), name)
-            elif isinstance(item, h5py.Dataset) and item.dtype.kind in "biuf":
-                arrays[name] = item[()].T
-    return arrays
+def _from_hdf5(item: Any) -> Any:
+    """Give what `loadmat` gives for version 5. Arrays are in column order, and so transposed."""
+    if "MATLAB_sparse" in item.attrs:
+        parts = [item.get(part, np.empty(0, int))[()] for part in ("data", "ir", "jc")]
+        return sp.csc_array(tuple(parts), (int(item.attrs["MATLAB_sparse"]), len(parts[2]) - 1))
+    if "MATLAB_object_decode" in item.attrs:
+        return None
+    if not hasattr(item, "dtype"):
+        return {name: _from_hdf5(item[name]) for name in item if not name.startswith("#")}
+    array: Any = np.empty(0) if "MATLAB_empty" in item.attrs else item[()].T
+    if array.dtype == object:  # a cell array, or a field of an array of structs
+        return np.frompyfunc(lambda at: _from_hdf5(item.file[at]), 1, 1)(array).squeeze()
+    if array.size and item.attrs.get("MATLAB_class") == b"char":
+        array = np.array([row.tobytes().decode(f"utf-{8 * row.itemsize}") for row in array])
+    array = array["real"] + 1j * array["imag"] if array.dtype.names else array
+    return array.item() if array.size == 1 else array.squeeze()
 
 
 def hdf5_bytes(file: Any) -> int:
