@@ -3,48 +3,92 @@
 import re
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import pandas as pd
 
 from dcpfast.io.dataset import Found
 from dcpfast.io.files import parsing, require_room, suffix_of, unpacked
-from dcpfast.io.names import CLASSES, WEIGHTS, bare
+from dcpfast.io.names import CLASSES
 from dcpfast.io.tables import Table, as_text, from_unpacked
 
 SUFFIXES = (".graphml", ".gml")
 _GROWTH = 20  # networkx's dicts, over the size of the file
+_TYPES: dict[Any, Any] = {"int": int, "long": int, "float": float, "double": float}
+_TYPES |= {"integer": int, "boolean": lambda text: text.strip().lower() in ("true", "1")}
+_WRITER = rb'(?:Created by |Creator ")(igraph)|id="(edgelabel)"'
+_DRAWN = {  # the fields and the marks of _WRITER that give a program away: the fields that it adds
+    "edgelabel": "[xyzrgb]|size",  # Gephi
+    "x y r g b size": "[xyzrgb]|size",
+    "shape_type x y": "shape_type|[xy]",  # yEd, by way of networkx
+    "SUID": "SUID|selected|shared.?name",  # Cytoscape
+    "root_index": "root_index",
+    "igraph": "id|color|(label|frame)[._]?(cex|color|dist|degree|family|font|size|width)",
+    "igraph color x y": "[xyz]|size|shape",
+}
 
 
 def read_graph(path: Path) -> Found:
-    import networkx as nx
-
     with unpacked(path) as plain, parsing(path, f"a {suffix_of(path)} file"):
         require_room(path, _GROWTH * plain.stat().st_size)
-        if suffix_of(path) == ".graphml":
-            graph = nx.read_graphml(plain)
-        else:  # published files repeat links, which networkx takes only from a multigraph
-            text = plain.read_text("utf-8-sig")
-            text = re.sub(r"(?m)^\s*multigraph\s+\d", "", text)
-            graph = nx.parse_gml(
-                re.sub(r"\bgraph\s*\[", r"\g<0> multigraph 1 ", text, count=1), None
-            )
+        data = plain.read_bytes()
+        graph = _graphml(data) if suffix_of(path) == ".graphml" else _gml(data)
 
-    defaults = graph.graph.get("node_default", {})
-    nodes = pd.DataFrame([defaults | _plain(fields) for _, fields in graph.nodes(data=True)])
+    nodes = pd.DataFrame([_plain(fields) for _, fields in graph.nodes(data=True)])
+    signs = {*nodes, *(b"".join(mark).decode() for mark in re.findall(_WRITER, data[:2000]))}
+    drawn = "|".join(added for sign, added in _DRAWN.items() if signs >= {*sign.split()})
+    notes = {n: "left out: a drawing program added it" for n in nodes if re.fullmatch(drawn, n)}
     ids = as_text(pd.Series(list(graph), dtype=object))
     classes, key = CLASSES, None
     if suffix_of(path) == ".gml":
         if "label" in nodes and nodes["label"].is_unique and not nodes["label"].hasnans:
             key, ids = "label", as_text(nodes["label"])  # GML's own ids only number the nodes
-        if {*nodes.columns} - {key} == {"value"}:  # Newman's files keep the class there
+        if {*nodes} - {key, *notes} == {"value"}:  # Newman's files keep the class there
             classes = CLASSES | {"value"}
     table = Table(str(path), nodes, class_names=classes)
-    return Found(
-        table=table,
-        ids=ids,
-        id_column=key,
-        links=_links(graph, dict(zip(graph, ids, strict=True)), path),
-    )
+    links = _links(graph, dict(zip(graph, ids, strict=True)), path)
+    return Found(table=table, ids=ids, id_column=key, links=links, notes=notes)
+
+
+def _graphml(data: bytes) -> Any:
+    """networkx's reader refuses mixed links, and lets yEd's drawing replace a node's own fields."""
+    import networkx as nx
+
+    root, graph = ElementTree.fromstring(data), nx.MultiDiGraph()
+    if len(root.findall("{*}graph")) != 1 or root.find(".//{*}hyperedge") is not None:
+        raise ValueError("it must hold one graph, with no hyperedges")
+    keys = {key.get("id"): key for key in root.iterfind("{*}key")}
+    names = {at: key.get("attr.name", at) for at, key in keys.items()}
+    types = {at: _TYPES.get(key.get("attr.type")) for at, key in keys.items()}
+    shown = "display name" if "label" in names.values() else "label"  # the text that yEd draws
+    for kind, add in (("node", graph.add_nodes_from), ("edge", graph.add_edges_from)):
+        own = [at for at, key in keys.items() if key.get("for", "all") in (kind, "all")]
+        defaults = {at: text for at in own if (text := keys[at].findtext("{*}default"))}
+        for item in root.iterfind(f".//{{*}}{kind}"):
+            texts = {shown: item.findtext("{*}data/*/{*}NodeLabel")} | defaults
+            texts |= {cell.get("key"): cell.text for cell in item.iterfind("{*}data")}
+            given = ((at, text) for at, text in texts.items() if text and text.strip())
+            fields = {names.get(at, at): (types.get(at) or str)(text) for at, text in given}
+            ends = ["id"] if kind == "node" else ["source", "target"]
+            if "yfiles.foldertype" not in item.attrib:  # a frame that is drawn around nodes
+                add([(*(item.attrib[end] for end in ends), fields)])
+    return graph
+
+
+def _gml(data: bytes) -> Any:
+    """networkx's reader splits `5e-05` into 5 and a field `e`, and refuses repeated links."""
+    import networkx as nx
+
+    def respelled(token: re.Match[str]) -> str:
+        forms = " ".join(token[0].splitlines()), f"{token[0]}.", token[0].upper()
+        return (f"{token[0]} directed 1 multigraph 1 ", *forms)[token.lastindex or 0]
+
+    text = data.decode("utf-8-sig")
+    if re.search(r'Creator "?Gephi', text[:100]):  # it writes `id Jon Snow` and `In-Degree "2"`
+        text = re.sub(r'(?m)^( *(?:Creator|id|source|target)) ([^"\r\n]+)', r'\1 "\2"', text)
+        text = re.sub(r"(?m)^ *\w\S*", lambda key: re.sub(r"[^\w ]", "_", key[0]), text)
+    tokens = r'\bgraph\s*\[|("[^"]*"|#.*)|(?<![\w.])(\d+)(?=[eE][+-]?\d)|\b(Inf|NaN)\b'
+    return nx.parse_gml(re.sub(tokens, respelled, text), None)
 
 
 def _plain(fields: dict[str, Any]) -> dict[str, Any]:
@@ -53,13 +97,10 @@ def _plain(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _links(graph: Any, names: dict[Any, str], path: Path) -> Table:
-    default = graph.graph.get("edge_default", {})
-    rows = [
-        {name: value for name, value in (default | fields).items() if bare(name) in WEIGHTS}
-        | {"source": names[source], "target": names[target]}
-        for source, target, fields in graph.edges(data=True)
-    ]
-    return Table(str(path), pd.DataFrame(rows))
+    links, columns = [*graph.edges(data=True)], ["source", "target"]
+    ends = pd.DataFrame([(names[a], names[b]) for a, b, _ in links], columns=columns)
+    fields = pd.DataFrame([_plain(fields) for *_, fields in links])
+    return Table(str(path), ends.join(fields, rsuffix=" (2)"))
 
 
 def read_link_table(path: Path) -> Table:
