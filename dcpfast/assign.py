@@ -1,6 +1,7 @@
 """The job of `predict`: assign the nodes of a data set with a saved model."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +16,21 @@ from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.stored import MODEL_FILE
 from dcpfast.io.dataset import Dataset, Fitted, Request
 from dcpfast.loading import load_model
-from dcpfast.runs import results
-from dcpfast.runs.printout import logged_warnings
+from dcpfast.runs.files import node_files
+from dcpfast.runs.lock import held_folder
+from dcpfast.runs.printout import describe_columns, describe_files, logged_warnings
+from dcpfast.runs.results import Results
+from dcpfast.runs.terminal import say
 
 
 def run(
     model_path: Path,
     source: str,
-    edges: str | None,
-    id_column: str | None,
+    request: Request,
     device: str,
     out: Path | None,
     overwrite: bool,
+    command: str,
 ) -> None:
     with logged_warnings():
         model, extra = load_model(model_path, device)
@@ -37,23 +41,40 @@ def run(
         extra.get("ids"),
         getattr(model, "n_features_in_", None),
         bool(model.columns_) or hasattr(model, "n_features_in_"),
+        reading=extra.get("reading", {}),
     )
-    spatial = (
-        model.knn if extra.get("spatial") and not edges and ".h5ad" in source.lower() else None
-    )
-    name = f"{Path(source).resolve().stem}-predicted"
-    with results.run_folder(out, name, overwrite) as folder, logged_warnings():
-        data = read_named(source, Request(edges, id=id_column, spatial=spatial, fitted=fitted))
+    is_spatial = extra.get("spatial") and not request.edges and ".h5ad" in source.lower()
+    spatial = model.knn if is_spatial else None
+    request = replace(request, spatial=spatial, fitted=fitted, knn=model.knn)
+    wanted = out or Path("runs", f"{Path(source).resolve().stem}-predicted")
+    with held_folder(wanted, numbered=out is None) as folder, logged_warnings() as warned:
+        results = Results(
+            folder, [], [Path(source), model_path, model_path / MODEL_FILE], overwrite
+        )
+        data = read_named(source, request)
+        say(*describe_files(data.readings), *describe_columns(data.notes))
+        results.expect(data)
         if getattr(model, "signals_", {}).get("used") == "links":
             clusters, confidence, embedding = _by_links(model, data, fitted.ids)
         else:
             clusters, confidence, embedding = _assigned(
                 model, _attributes(model, data), _links(model, data)
             )
-        results.write_files(folder, results.node_files(data, clusters, confidence, embedding))
-    print(
+        summary = {
+            "command": command,
+            "data": source,
+            "model": str(model_path),
+            "reading": data.readings,
+            "columns": data.notes,
+            "n_nodes": len(clusters),
+            "n_clusters": model.n_clusters_,
+            "warnings": warned,
+        }
+        results.write(node_files(data, clusters, confidence, embedding), summary)
+    say(
         f"{data.name}: {len(clusters):,} nodes in {len(np.unique(clusters))} of the model's "
-        f"{model.n_clusters_} clusters\nResults are in {folder}"
+        f"{model.n_clusters_} clusters",
+        f"Results are in {folder}",
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from dcpfast import _native, preprocessing
 from dcpfast.catalog import METHODS
 from dcpfast.checkpoints import checkpointing
-from dcpfast.columns.base import Encoded, Expression, Readable
+from dcpfast.columns.base import Encoded, Expression, Readable, is_frame
 from dcpfast.datasets import read_named
 from dcpfast.distributed import has_ranks, joined_team
 from dcpfast.estimators.base import Estimator
@@ -23,19 +23,19 @@ from dcpfast.intake import shared_out, without_values
 from dcpfast.io.dataset import Dataset, Request
 from dcpfast.metrics import UNLABELLED, label_scores
 from dcpfast.report import Findings, write_report
-from dcpfast.resuming import identity_of, resumable
-from dcpfast.runs import results
-from dcpfast.runs.printout import describe, describe_columns, logged_warnings
+from dcpfast.resuming import data_checksums, differences, identity_of, resumable
+from dcpfast.runs.files import CHECKPOINT, REPORT, node_files
+from dcpfast.runs.lock import held_folder
+from dcpfast.runs.printout import describe, describe_columns, describe_files, logged_warnings
+from dcpfast.runs.results import Results, finished_run
+from dcpfast.runs.terminal import say
 from dcpfast.team import Team
 
 
 @dataclass(frozen=True)
 class Job:
     data: str
-    edges: str | None
-    labels: str | None
-    id: str | None
-    ignore: tuple[str, ...]
+    request: Request  # less what the estimator's settings decide
     spatial: bool
     method: str
     preset: str | None
@@ -61,29 +61,55 @@ def run(job: Job) -> None:
             able = ", ".join(name for name, kind in METHODS.items() if kind._SCALES)
             raise ValueError(f"several ranks can train {able} on the native backend, and no other")
         may_be_done = job.resume and not job.overwrite and team.rank == 0
-        if team.agreed(bool(may_be_done and job.out and results.is_finished(job.out))):
-            if team.rank == 0:
-                print(f"The run in {job.out} is finished, so there is nothing to resume.")
+        finished = finished_run(job.out) if may_be_done and job.out else None
+        if team.agreed(finished is not None):
+            _confirm(job, model, team, finished)
         elif team.rank == 0:
             _lead(job, model, team, began)
         else:
             _follow(job, model, team)
 
 
+def _confirm(job: Job, model: Estimator, team: Team, finished: dict[str, Any] | None) -> None:
+    """Refuse, unless this is the run that has finished. Only the first rank has its summary."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        data, encoded, part = _shared(job, model, team, _read(job, model, team))
+    identity, entries = identity_of(job.method, model, part), _count_entries(part)
+    asked: dict[str, Any] = {"method": job.method, "settings": model.get_params()}
+    if finished is None or "checksums" in finished:
+        asked["checksums"] = data_checksums(data, identity)
+    else:  # version 1 has the data's name and sizes alone
+        finished["data"], asked["data"] = Path(finished["data"]).name, Path(job.data).name
+        asked |= _sizes(job, data, encoded, entries) | (
+            {"n_edges": entries // 2} if entries else {}
+        )
+    if found := team.agreed(finished and differences(finished, asked)):
+        raise ValueError(
+            f"{job.out} holds another run, which is finished: {'; '.join(found)}. Pass --overwrite "
+            "to replace it, or choose another --out"
+        )
+    if team.rank == 0:
+        say(f"The run in {job.out} is finished, so there is nothing to resume.")
+
+
 def _lead(job: Job, model: Estimator, team: Team, began: float) -> None:
-    name = f"{Path(job.data).resolve().stem}-{job.method}"
-    with (
-        results.run_folder(job.out, name, job.overwrite, job.resume) as folder,
-        logged_warnings() as warned,
-    ):
-        data, encoded, part = _read(job, model, team)
+    wanted = job.out or Path("runs", f"{Path(job.data).resolve().stem}-{job.method}")
+    with held_folder(wanted, numbered=job.out is None) as folder, logged_warnings() as warned:
+        names = [MODEL_FILE, CHECKPOINT, *[REPORT] * job.report]
+        results = Results(folder, names, [Path(job.data)], job.overwrite, job.resume)
+        data = _read(job, model, team)
+        say(*describe_files(data.readings))
+        results.expect(data)
+        data, encoded, part = _shared(job, model, team, data)
         read_seconds = perf_counter() - began
-        print(describe_columns(_notes(data, encoded)), end="", flush=True)
+        say(*describe_columns(_notes(data, encoded)))
         identity = team.agreed(identity_of(job.method, model, part))
-        with resumable(folder, identity, job.resume, job.command, job.quiet, team):
+        with resumable(results, identity, job.resume, job.command, job.quiet, team):
             entries = _fit(model, part)
             del part
             summary = _summary(job, model, data, encoded, entries) | {
+                "checksums": data_checksums(data, identity),
                 "ranks": team.size,
                 "seconds": {
                     "read": read_seconds,
@@ -93,8 +119,8 @@ def _lead(job: Job, model: Estimator, team: Team, began: float) -> None:
                 "warnings": warned,
                 "history": model.history_,
             }
-            _write(job, folder, data, encoded, model, summary)
-    print(describe(data, summary, folder))
+            _write(job, results, data, encoded, model, summary)
+    say(*describe(data, summary, folder))
 
 
 def _follow(job: Job, model: Estimator, team: Team) -> None:
@@ -102,7 +128,7 @@ def _follow(job: Job, model: Estimator, team: Team) -> None:
     model.verbose = False
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        part = _read(job, model, team)[2]
+        part = _shared(job, model, team, _read(job, model, team))[2]
         identity = identity_of(job.method, model, part)
         if team.agreed(identity) != identity:
             raise ValueError(f"rank {team.rank} has other settings than the first")
@@ -110,14 +136,22 @@ def _follow(job: Job, model: Estimator, team: Team) -> None:
             _fit(model, part)
 
 
-def _read(job: Job, model: Estimator, team: Team) -> tuple[Dataset, Encoded, Prepared]:
-    """Return what the results need of the whole, and this rank's part."""
-    request = Request(
-        *(job.edges, job.labels, job.id, job.ignore),
+def _read(job: Job, model: Estimator, team: Team) -> Dataset:
+    request = replace(
+        job.request,
+        knn=model.knn,
         spatial=model.knn if job.spatial else None,
         mapped=team.size > 1 or bool(model._SCALES and model.get_params()["batch_size"]),
     )
-    data = read_named(job.data, request)
+    return read_named(job.data, request)
+
+
+def _shared(
+    job: Job, model: Estimator, team: Team, data: Dataset
+) -> tuple[Dataset, Encoded, Prepared]:
+    """Return what the results need of the whole, and this rank's part."""
+    if is_frame(data.attributes) and model.scale == "auto":
+        model.scale = True  # the same for a table, and what its checkpoints and run.json have
     encoded, part = shared_out(data, model, team)
     if "n_clusters" not in job.settings:
         model.n_clusters = _count_classes(data) or "auto"
@@ -129,6 +163,10 @@ def _read(job: Job, model: Estimator, team: Team) -> tuple[Dataset, Encoded, Pre
 def _fit(model: Estimator, part: Prepared) -> int | None:
     """Return the entries of the given links. No rank leaves before the first has the model."""
     model.fit(part)
+    return _count_entries(part)
+
+
+def _count_entries(part: Prepared) -> int | None:
     entries = part.team.sum(0 if part.links is None else part.links.nnz)
     return None if part.links is None else entries
 
@@ -153,7 +191,7 @@ def _estimator(job: Job) -> Estimator:
 
 def _count_classes(data: Dataset) -> int | None:
     """This count is all that training takes from the labels."""
-    if data.labels is None or (data.labels == UNLABELLED).all():
+    if data.labels is None or not data.labels_set_k or (data.labels == UNLABELLED).all():
         return None
     if data.labels.max() == 0:
         raise ValueError(
@@ -172,11 +210,10 @@ def _summary(
 ) -> dict[str, Any]:
     signals = getattr(model, "signals_", {})
     searched = entries is None or job.spatial or signals.get("link_share", 1) < 1
+    searched = searched or job.request.holds == "distances"
     if not searched and job.settings.keys() & {"knn", "knn_metric"}:
         warnings.warn("--knn has no effect: only the data's links are used.", stacklevel=1)
     device = model._device
-    is_reduced = isinstance(data.attributes, Expression)  # its attributes are still its genes
-    n_nodes, n_attributes = (data.attributes if is_reduced else encoded.matrix).shape
     scores = {} if data.labels is None else label_scores(data.labels, model.labels_)
     return {
         "command": job.command,
@@ -184,11 +221,10 @@ def _summary(
         "method": job.method,
         "preset": job.preset,
         "settings": model.get_params(),
+        "reading": data.readings,
         "columns": _notes(data, encoded),
-        "n_nodes": n_nodes,
+        **_sizes(job, data, encoded, entries),
         "n_edges": model.adjacency_.nnz // 2,
-        "links_from": "spatial" if job.spatial else "given" if entries else "neighbors",
-        "n_attributes": n_attributes,
         "n_clusters": model.n_clusters_,
         "n_clusters_from": _source_of_count(job, model),
         "candidates": model.candidates_,
@@ -202,20 +238,32 @@ def _summary(
     }
 
 
+def _sizes(job: Job, data: Dataset, encoded: Encoded, entries: int | None) -> dict[str, Any]:
+    is_reduced = isinstance(data.attributes, Expression)  # its attributes are still its genes
+    n_nodes, n_attributes = (data.attributes if is_reduced else encoded.matrix).shape
+    links_from = "spatial" if job.spatial else "given" if entries else "neighbors"
+    return {"n_nodes": n_nodes, "n_attributes": n_attributes, "links_from": links_from}
+
+
 def _source_of_count(job: Job, model: Estimator) -> str:
     return "auto" if model.candidates_ else "given" if "n_clusters" in job.settings else "labels"
 
 
 def _write(
     job: Job,
-    folder: Path,
+    results: Results,
     data: Dataset,
     encoded: Encoded,
     model: Estimator,
     summary: dict[str, Any],
 ) -> None:
-    writers = results.node_files(data, model.labels_, model.confidence_, model.embedding_)
-    extra = {"ids": data.ids, "id_column": data.id_column, "spatial": job.spatial}
+    writers = node_files(data, model.labels_, model.confidence_, model.embedding_)
+    extra = {
+        "ids": data.ids,
+        "id_column": data.id_column,
+        "spatial": job.spatial,
+        "reading": data.reading,
+    }
     writers[MODEL_FILE] = partial(save_model, model, extra=extra)
     if job.report:
         findings = Findings(
@@ -231,9 +279,8 @@ def _write(
             labels=data.labels,
             class_names=data.class_names,
         )
-        writers[results.REPORT] = partial(write_report, findings=findings)
-    writers[results.SUMMARY] = partial(results.write_summary, summary=summary)
-    results.write_files(folder, writers)
+        writers[REPORT] = partial(write_report, findings=findings)
+    results.write(writers, summary)
 
 
 def _readable(data: Dataset, encoded: Encoded) -> Readable | None:

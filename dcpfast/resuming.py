@@ -1,10 +1,10 @@
-"""The checkpoint in a run's folder: whose it is, and what to tell a user who stops the run."""
+"""Whose a checkpoint or a finished run is, and what to tell a user who stops a run."""
 
+import json
 import shlex
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,16 +14,48 @@ from dcpfast.checkpoints import checkpointing
 from dcpfast.columns.base import Expression
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.inputs import Prepared
+from dcpfast.io.dataset import Dataset
 from dcpfast.mapped import row_blocks
-from dcpfast.runs.results import CHECKPOINT
+from dcpfast.runs.files import CHECKPOINT
+from dcpfast.runs.results import Results
 from dcpfast.team import ALONE, Team
+
+_FREE = ("verbose", "device")  # settings that a resumed run may change
 
 
 def identity_of(method: str, model: Estimator, part: Prepared) -> dict[str, Any]:
     """All that a checkpoint's run must share with this one. The number of ranks is not in it."""
-    settings = {k: v for k, v in model.get_params().items() if k not in ("verbose", "device")}
+    settings = {k: v for k, v in model.get_params().items() if k not in _FREE}
     x, links = (checksum_of(matrix, part.team) for matrix in (part.encoded.matrix, part.links))
     return {"method": method, "attributes": x, "links": links, **settings}
+
+
+def data_checksums(data: Dataset, identity: dict[str, Any]) -> dict[str, str]:
+    """All of the data that a finished run's results depend on."""
+    ids = (
+        None
+        if data.ids is None
+        else zlib.crc32(json.dumps([*map(str, data.ids.tolist())]).encode())
+    )
+    return {
+        "attributes": identity["attributes"],
+        "links": identity["links"],
+        "ids": "none" if ids is None else f"{len(data.nodes)} with the checksum {ids:08x}",
+        "labels": checksum_of(None if data.labels is None else data.labels[:, None]),
+    }
+
+
+def differences(finished: dict[str, Any], asked: dict[str, Any]) -> list[str]:
+    """Compare two runs by those keys of run.json that `asked` has, as far as both have them."""
+    found = []
+    for key, now in json.loads(json.dumps(asked)).items():  # tuples become lists
+        if key in _FREE or (was := finished.get(key, now)) == now:
+            continue
+        if isinstance(was, dict) and isinstance(now, dict):
+            found += differences(was, now)
+        else:
+            found.append(f"{key} was {was!r} and is now {now!r}")
+    return found
 
 
 def checksum_of(matrix: Any, team: Team = ALONE) -> str:
@@ -50,23 +82,22 @@ def _sparse_parts(matrix: Any) -> list[tuple[np.ndarray, Any]]:
 
 @contextmanager
 def resumable(
-    folder: Path, identity: dict[str, Any], resume: bool, command: str, quiet: bool, team: Team
+    results: Results, identity: dict[str, Any], resume: bool, command: str, quiet: bool, team: Team
 ) -> Iterator[None]:
     """For the first rank, which has the folder."""
-    path = folder / CHECKPOINT
+    path = results.folder / CHECKPOINT
     if not resume:
-        path.unlink(missing_ok=True)
+        results.drop_checkpoint()
     try:
         with checkpointing(path, identity, resume, verbose=not quiet, team=team):
             yield
     except FloatingPointError:
-        path.unlink(missing_ok=True)  # it would only lead to the same end
+        results.drop_checkpoint()  # it would only lead to the same end
         raise
     except (KeyboardInterrupt, ConnectionError) as error:
         if not path.exists():
             raise
-        line = f"{command} --out {shlex.quote(str(folder))} --resume"
         way = ", alone or under torchrun" * (team.size > 1)
-        raise type(error)(
-            f"{error} To go on from the checkpoint{way}:\n  {line}".lstrip()
-        ) from None
+        stop: Any = type(error)(f"{error} To go on from the checkpoint{way}:".lstrip())
+        stop.__notes__ = [f"  {command} --out {shlex.quote(str(results.folder))} --resume"]
+        raise stop from None

@@ -1,19 +1,28 @@
 """`python -m dcpfast.train`: turns the command line into a Job."""
 
-import shlex
 from typing import Annotated
 
 from typer import Argument, Context, Option
 
 from dcpfast.commands import (
     Assignments,
+    Bipartite,
+    Decimal,
     Device,
+    Encoding,
+    Ends,
+    Header,
+    Holds,
     Id,
     Out,
     Overwrite,
+    Sep,
+    Weight,
     command_line,
     merged_settings,
     plain_errors,
+    reading_request,
+    repeating,
     setting_value,
 )
 
@@ -39,6 +48,14 @@ def train(
     ignore: Annotated[
         list[str] | None, Option(metavar="COLUMN...", help="Columns that are not attributes.")
     ] = None,
+    holds: Holds = None,
+    sep: Sep = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    header: Header = None,
+    ends: Ends = None,
+    weight: Weight = None,
+    bipartite: Bipartite = None,
     spatial: Annotated[
         bool, Option("--spatial", help="Link the cells of an .h5ad file by their positions.")
     ] = False,
@@ -57,7 +74,8 @@ def train(
         Option(
             "-k",
             metavar="N|auto",
-            help="The number of clusters. Default: that of the label classes, else auto.",
+            help="The number of clusters. Default: that of the classes of --labels or of a data "
+            "set's own labels, else auto. A column that you did not name never sets it.",
         ),
     ] = None,
     labels: Annotated[
@@ -112,15 +130,13 @@ def train(
     }
     with plain_errors():
         settings = merged_settings(flags, assignments or [])
+        request = reading_request(context.params)
         from dcpfast.job import Job, run  # only now, so that --help does not wait for torch
 
         run(
             Job(
                 data=data,
-                edges=edges,
-                labels=labels,
-                id=id_column,
-                ignore=tuple(ignore or ()),
+                request=request,
                 spatial=spatial,
                 method=method.lower(),
                 preset=preset,
@@ -130,21 +146,9 @@ def train(
                 overwrite=overwrite,
                 report=not no_report,
                 quiet=quiet,
-                command=_repeating(context),
+                command=repeating(context),
             )
         )
-
-
-def _repeating(context: Context) -> str:
-    """The command line, less the options that only say where the results go."""
-    words = ["python", "-m", "dcpfast.train", context.params["data"]]
-    for option in context.command.params:
-        value = context.params.get(option.name or "")
-        if option.name in ("data", "out", "resume", "overwrite") or value == option.default:
-            continue
-        for one in value if isinstance(value, list | tuple) else [value]:
-            words += option.opts[:1] if one is True else [option.opts[0], str(one)]
-    return shlex.join(words)
 
 
 if __name__ == "__main__":

@@ -146,7 +146,7 @@ def test_a_killed_run_ends_as_one_left_alone():
 def test_resume_replaces_no_file_of_another_origin():
     Path("out").mkdir()
     Path("out/embedding.npy").write_text("mine")
-    assert "--overwrite" in train(*DATA, "--out", "out", "--resume", status=2).stderr
+    assert "never replaced" in train(*DATA, "--out", "out", "--resume", status=2).stderr
     assert Path("out/embedding.npy").read_text() == "mine"
 
 

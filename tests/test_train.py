@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from dcpfast import DCPDEC
-from tests.commands import QUICK, summary, table, train
+from tests.commands import QUICK, clusters, predict, summary, table, train
 from tests.support import ROOT, csr_parts, planted, public_file
 
 X, A, CLASSES = planted()
@@ -43,7 +43,7 @@ def test_writes_its_results(method, d):
     assert all(1 / 3 <= float(row[2]) <= 1 for row in rows)
     assert (embedding.shape, embedding.dtype) == ((90, d), np.float32)
     sizes = {"n_nodes": 90, "n_edges": A.nnz // 2, "n_attributes": 24, "n_clusters": 3, "epochs": 5}
-    assert run.items() >= (sizes | {"format_version": 1, "method": method.lower()}).items()
+    assert run.items() >= (sizes | {"format_version": 2, "method": method.lower()}).items()
     assert run["seconds"].keys() == {"read", "pretrain", "train", "total"}
     assert run["metrics"].keys() == QUALITY | {"acc", "nmi", "ari", "f1"}
     assert {len(values) for values in run["history"].values()} == {5}
@@ -147,6 +147,13 @@ def test_results_are_replaced_only_on_request_and_on_success():
         ("set.npz --method scgc --init cold", "init must be one of 'pretrain', 'warm'"),
         ("set.npz --method scgc --preset mine", "no preset 'mine'"),
         ("set.npz --method dcp-dec --set tau=1", "dcp-dec has no setting 'tau'"),
+        ("set.npz --as graph", "--as takes one of nodes, links, distances, got 'graph'"),
+        ("set.npz --sep ::", "--sep takes one character"),
+        ('set.npz --sep "', "--sep takes one character"),
+        ("set.npz --decimal ;", "--decimal takes"),
+        ("set.npz --encoding utf-9", "--encoding takes"),
+        ("set.npz --encoding hex", "--encoding takes"),
+        ("set.npz --ends a a", "two different columns"),
         ("set.npz --set alpha", "NAME=VALUE"),
         ("set.npz --set tau=much", "tau must be"),
         ("set.npz --epochs 1 --set epochs=2", "set twice"),
@@ -192,6 +199,16 @@ def test_the_output_says_where_the_count_came_from(arguments, source, shown):
     assert [row["n_clusters"] for row in run["candidates"][:1]] == [3] * (source == "auto")
 
 
+@pytest.mark.parametrize("attributes", [csr_parts("attr", X[:70]), {}], ids=["both", "links"])
+def test_predict_keeps_the_numbers_of_clusters_that_go_by_size(attributes):
+    np.savez("part.npz", **attributes, **csr_parts("adj", A.tocsr()[:70, :70]))
+    train("part.npz", "-k3", "--no-report", "--out=out", *QUICK)
+    shown = predict("out", "part.npz", "--out=new").stdout
+    sizes = np.bincount([*map(int, clusters("new").values())]).tolist()
+    assert (clusters("new"), sizes) == (clusters(), sorted(sizes, reverse=True))
+    assert "70 nodes in 3 of the model's 3 clusters" in shown
+
+
 def test_an_archive_of_links_alone():
     np.savez("links.npz", labels=CLASSES, **csr_parts("adj", A))
     train("links.npz", "--out", "out", *QUICK)
@@ -230,9 +247,9 @@ def test_the_precision_is_a_flag():
 @pytest.mark.parametrize(
     ("arguments", "spared"),
     [
-        (["dcpfast", "--help"], {"torch", "sklearn", "scipy"}),
-        (["dcpfast.predict", "--help"], {"torch", "sklearn", "scipy"}),
-        (["dcpfast.train", "--help"], {"torch", "sklearn", "scipy"}),
+        (["dcpfast", "--help"], {"torch", "sklearn", "scipy", "pandas"}),
+        (["dcpfast.predict", "--help"], {"torch", "sklearn", "scipy", "pandas"}),
+        (["dcpfast.train", "--help"], {"torch", "sklearn", "scipy", "pandas"}),
         (["dcpfast.train", "set.npz", *QUICK], {"torch._dynamo", "faiss", "anndata", "networkx"}),
     ],
 )

@@ -1,6 +1,5 @@
 """The lines that a run prints."""
 
-import sys
 import textwrap
 import warnings
 from collections import defaultdict
@@ -12,6 +11,7 @@ from typing import Any
 from dcpfast.columns.base import listed
 from dcpfast.io.dataset import Dataset
 from dcpfast.metrics import UNLABELLED
+from dcpfast.runs.terminal import escaped, say
 
 _SOURCES = {"given": "as asked", "labels": "the number of label classes", "auto": "by -k auto"}
 _LABEL_SCORES = ("acc", "nmi", "ari", "f1")
@@ -27,7 +27,7 @@ def logged_warnings() -> Iterator[list[str]]:
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
         if str(message) not in messages:
             messages.append(str(message))
-            print(f"Warning: {message}", file=sys.stderr)
+            say(f"Warning: {str(message).strip()}", err=True)
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
@@ -35,21 +35,29 @@ def logged_warnings() -> Iterator[list[str]]:
         yield messages
 
 
-def describe_columns(notes: dict[str, str]) -> str:
+def describe_files(readings: dict[str, str]) -> list[str]:
+    return _block("Files", [f"{name}: {reading}" for name, reading in readings.items()])
+
+
+def describe_columns(notes: dict[str, str]) -> list[str]:
     """Columns that are treated alike share a line."""
     alike = defaultdict(list)
     for name, note in notes.items():
         alike[note].append(name)
-    lines = [f"{listed(names, _MOST_COLUMNS)}: {note}" for note, names in alike.items()]
+    return _block("Columns", [f"{listed(v, _MOST_COLUMNS)}: {note}" for note, v in alike.items()])
+
+
+def _block(heading: str, entries: list[str]) -> list[str]:
     wrap = textwrap.TextWrapper(100, "  ", "    ", break_long_words=False, break_on_hyphens=False)
-    return "Columns\n" * bool(lines) + "".join(f"{wrap.fill(line)}\n" for line in lines)
+    lines = [line for entry in entries for line in wrap.wrap(escaped(entry))]
+    return [heading, *lines] if lines else []
 
 
-def describe(data: Dataset, summary: dict[str, Any], folder: Path) -> str:
+def describe(data: Dataset, summary: dict[str, Any], folder: Path) -> list[str]:
     links = _LINKS[summary["links_from"]]
     ways = f" in batches of {summary['batch_size']:,}" if summary["batch_size"] else ""
     ways += f", with {summary['ranks']} ranks" * (summary["ranks"] > 1)
-    lines = [
+    return [
         f"{data.name}: {summary['n_nodes']:,} nodes, {summary['n_attributes']:,} attributes, "
         f"{summary['n_edges']:,} links{links}",
         f"{summary['method']}: {summary['n_clusters']} clusters "
@@ -59,7 +67,6 @@ def describe(data: Dataset, summary: dict[str, Any], folder: Path) -> str:
         *_scores(data, summary["metrics"]),
         f"Results are in {folder}",
     ]
-    return "\n".join(lines)
 
 
 def _candidates(candidates: list[dict[str, Any]]) -> Iterator[str]:

@@ -1,123 +1,101 @@
-"""The folder that a run writes."""
+"""The folder of a run of `train` or `predict`: what it may replace there, and what it must not."""
 
-import csv
-import json
-import re
-import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from itertools import count
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
-import numpy as np
+from safetensors import SafetensorError, safe_open
 
-from dcpfast.estimators.stored import MODEL_FILE
-from dcpfast.io.cells import write_cells
+from dcpfast.checkpoints.file import CHECKPOINT as CHECKPOINT_FORMAT
 from dcpfast.io.dataset import Dataset
+from dcpfast.runs import version1
+from dcpfast.runs.files import (
+    ASSIGNMENTS,
+    CELLS,
+    CHECKPOINT,
+    EMBEDDING,
+    RESULTS,
+    SUMMARY,
+    is_of_training,
+)
+from dcpfast.runs.record import Checksums, Record, Writers, is_plain_file
 
-FORMAT_VERSION = 1
-SUMMARY, REPORT, CHECKPOINT = "run.json", "report.html", "checkpoint.safetensors"
-_ASSIGNMENTS, _EMBEDDING, _CELLS = "assignments.csv", "embedding.npy", "clustered.h5ad"
-# In the order in which they are put in place or removed. The summary marks a finished run.
-_FILES = (_ASSIGNMENTS, _EMBEDDING, _CELLS, MODEL_FILE, REPORT, SUMMARY, CHECKPOINT)
-_STAGING = ".writing-"
-_FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?([eE][+-]?\d+)?\Z)\s*[=+\-@](?!\Z)")
-
-Writers = dict[str, Callable[[Path], None]]  # by the name of the file
+FORMAT_VERSION = 2
 
 
-def is_finished(folder: Path) -> bool:
-    return (folder / SUMMARY).exists() and not (folder / CHECKPOINT).exists()
+class Results:
+    """For the holder of the folder. It is checked at once, with the data, and at the writing.
 
+    Args:
+        names: What the run will write, beside run.json and the files on its nodes.
+        inputs: The files that it is known to read.
+    """
 
-@contextmanager
-def run_folder(
-    out: Path | None, name: str, overwrite: bool, resume: bool = False
-) -> Iterator[Path]:
-    """Yield a folder that is known to be writable. If the run fails, no new folder stays."""
-    folder = out or Path("runs", name)
-    was_stopped = out and ((out / CHECKPOINT).exists() or any(out.glob(f"{_STAGING}*")))
-    if out and not overwrite and not (resume and was_stopped):
-        if (out / CHECKPOINT).exists():
+    def __init__(
+        self,
+        folder: Path,
+        names: Iterable[str],
+        inputs: Iterable[Path],
+        overwrite: bool,
+        resume: bool = False,
+    ) -> None:
+        self.folder, self._record = folder, _record(folder)
+        self._names, self._inputs = [ASSIGNMENTS, EMBEDDING, *names], [*inputs]
+        if _has_checkpoint(folder) and not (overwrite or resume):
             raise FileExistsError(
-                f"{out} holds an unfinished run; pass --resume to go on with it, or --overwrite"
+                f"{folder} holds an unfinished run; pass --overwrite to drop it, or pass --resume "
+                "to its own command"
             )
-        for file in filter(Path.exists, (out / file for file in _FILES)):
-            raise FileExistsError(f"{file} exists; pass --overwrite, or choose another --out")
-    missing = [parent for parent in folder.parents if not parent.exists()]
-    try:
-        try:
-            if out is None:
-                folder = _numbered_folder(folder)
-                missing.insert(0, folder)
-            elif not out.is_dir():
-                out.mkdir(parents=True)
-                missing.insert(0, out)
-            TemporaryFile(dir=folder).close()
-        except OSError as error:
-            reason = "it is a file" if folder.is_file() else error.strerror
-            raise OSError(f"cannot write to the folder {folder}: {reason}") from None
-        yield folder
-    except BaseException:
-        for made in missing:
-            with suppress(OSError):
-                made.rmdir()
-        raise
+        was_killed = bool(self._record.stranded()) and not self._record.path.exists()
+        self._replaces = overwrite or (resume and (_has_checkpoint(folder) or was_killed))
+        self._check()
+
+    def expect(self, data: Dataset) -> None:
+        self._names += [CELLS] * (data.cells is not None)
+        self._inputs += data.files
+        self._check()
+
+    def write(self, writers: Writers, summary: dict[str, Any]) -> None:
+        self._names += writers
+        self._record.write(writers, summary, self._check, removes=RESULTS)
+        self.drop_checkpoint()
+
+    def drop_checkpoint(self) -> None:
+        if _has_checkpoint(self.folder):
+            (self.folder / CHECKPOINT).unlink()
+
+    def _check(self) -> Checksums:
+        written = self._record.written()
+        earlier = [self.folder / name for name in RESULTS if name in written]
+        checkpoint = [self.folder / CHECKPOINT] * _has_checkpoint(self.folder)
+        stranded = [file for aside in self._record.stranded() for file in aside.iterdir()]
+        needed = (self.folder / name for name in self._names)
+        for path in filter(Path.exists, (*needed, *earlier, *checkpoint, *stranded)):
+            if any(given.exists() and given.samefile(path) for given in self._inputs):
+                raise FileExistsError(
+                    f"{path} is an input of this run, so it is never replaced or removed; choose "
+                    "another --out"
+                )
+        self._record.require_free(self._names, [*written, *(path.name for path in checkpoint)])
+        if earlier and not self._replaces:
+            raise FileExistsError(f"{earlier[0]} exists; pass --overwrite, or choose another --out")
+        return written
 
 
-def _numbered_folder(prefix: Path) -> Path:
-    prefix.parent.mkdir(exist_ok=True)
-    numbers = count(1)
-    while True:
-        folder = prefix.with_name(f"{prefix.name}-{next(numbers)}")
-        with suppress(FileExistsError):
-            folder.mkdir()
-            return folder
+def finished_run(folder: Path) -> dict[str, Any] | None:
+    """Return the run.json, of any version, of a training that has ended."""
+    summary = _record(folder).read()
+    return summary if is_of_training(summary) and not _has_checkpoint(folder) else None
 
 
-def node_files(
-    data: Dataset, clusters: np.ndarray, confidence: np.ndarray, embedding: np.ndarray
-) -> Writers:
-    """The files that say where each node belongs."""
-
-    def write_assignments(path: Path) -> None:
-        with path.open("w", encoding="utf-8", newline="") as file:
-            table = csv.writer(file, lineterminator="\n")
-            table.writerow(["node", "cluster", "confidence"])
-            nodes = map(_as_text, data.nodes.tolist())
-            shares = (f"{share:.6f}" for share in confidence.tolist())
-            table.writerows(zip(nodes, clusters.tolist(), shares, strict=True))
-
-    writers = {_ASSIGNMENTS: write_assignments, _EMBEDDING: lambda path: np.save(path, embedding)}
-    if data.cells is not None:
-        writers[_CELLS] = lambda path: write_cells(
-            path, data.cells, clusters, confidence, embedding
-        )
-    return writers
+def _record(folder: Path) -> Record:
+    return Record(folder / SUMMARY, FORMAT_VERSION, version1.written)
 
 
-def write_summary(path: Path, summary: dict[str, Any]) -> None:
-    document = json.dumps({"format_version": FORMAT_VERSION} | summary, indent=1, allow_nan=False)
-    path.write_text(document + "\n", encoding="utf-8")
-
-
-def write_files(folder: Path, writers: Writers) -> None:
-    """Write everything aside first, so that a failed write leaves an earlier run whole."""
-    for stranded in folder.glob(f"{_STAGING}*"):  # by a run that was killed
-        shutil.rmtree(stranded, ignore_errors=True)
-    with TemporaryDirectory(prefix=_STAGING, dir=folder) as staging:
-        for name, write in writers.items():
-            write(Path(staging, name))
-        (folder / SUMMARY).unlink(missing_ok=True)
-        for name in _FILES:
-            if name in writers:
-                Path(staging, name).replace(folder / name)
-            else:
-                (folder / name).unlink(missing_ok=True)
-
-
-def _as_text(node: object) -> str:
-    """Put an apostrophe before an id that a spreadsheet would run as a formula."""
-    return f"'{node}" if _FORMULA.match(str(node)) else str(node)
+def _has_checkpoint(folder: Path) -> bool:
+    """It changes as a run goes on, so no record lists it. It says itself what it is."""
+    if is_plain_file(path := folder / CHECKPOINT):
+        with suppress(SafetensorError, OSError), safe_open(path, framework="numpy") as file:
+            return (file.metadata() or {}).get("kind") == CHECKPOINT_FORMAT.kind
+    return False

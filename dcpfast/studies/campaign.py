@@ -1,6 +1,5 @@
 """The job of `reproduce`: do the runs that have no result yet, then write the tables."""
 
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -13,8 +12,10 @@ import torch
 from dcpfast import datasets
 from dcpfast.catalog import METHODS
 from dcpfast.estimators.settings import check_settings
+from dcpfast.runs.lock import held_folder
+from dcpfast.runs.terminal import say
 from dcpfast.studies import plan
-from dcpfast.studies.pages import PAGE, write_pages
+from dcpfast.studies.pages import PAGE, check_pages, write_pages
 from dcpfast.studies.plan import GRID, STUDIES, Cell, Selection
 from dcpfast.studies.runs import Lfr, Result, Run, checksums_of, perform, read_result
 from dcpfast.studies.tables import Row
@@ -56,17 +57,19 @@ def run(campaign: Campaign) -> None:
     if lacking and (campaign.datasets or not (checksums or len(pending) < len(runs))):
         raise next(iter(lacking.values()))
     for name, error in lacking.items():
-        print(f"Leaving out {name}: {error}", file=sys.stderr)
+        say(f"Leaving out {name}: {error}", err=True)
         notes.append(f"Runs were left out, because their data was not available: {name}.")
 
-    folder.mkdir(parents=True, exist_ok=True)
     possible = {path: run for path, run in pending.items() if _source(run) not in lacking}
-    notes += (failures := _perform_all(possible, campaign.quiet))
-    rows = {name: own for name, cells in studies.items() if (own := _rows(cells, folder))}
-    if not rows:
-        raise ValueError(f"no run gave a result. {failures[0]}")
-    write_pages(campaign.out, rows, notes)
-    print(f"The tables and figures are in {campaign.out / PAGE}")
+    with held_folder(campaign.out):
+        check_pages(campaign.out, studies)
+        folder.mkdir(exist_ok=True)
+        notes += (failures := _perform_all(possible, campaign.quiet))
+        rows = {name: own for name, cells in studies.items() if (own := _rows(cells, folder))}
+        if not rows:
+            raise ValueError(f"no run gave a result. {failures[0]}")
+        write_pages(campaign.out, rows, notes)
+    say(f"The tables and figures are in {campaign.out / PAGE}")
 
 
 def _known(option: str, given: Sequence[str], known: Iterable[str]) -> list[str]:
@@ -143,7 +146,7 @@ def _perform_all(runs: dict[Path, Run], quiet: bool) -> list[str]:
             raise KeyboardInterrupt("The same command goes on after the finished runs.") from None
         if not quiet:
             seconds = perf_counter() - began
-            print(f"{number}/{len(runs)}  {run}: {outcome}, {seconds:.1f} s", file=sys.stderr)
+            say(f"{number}/{len(runs)}  {run}: {outcome}, {seconds:.1f} s", err=True)
     return notes
 
 

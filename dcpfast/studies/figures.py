@@ -127,3 +127,5 @@ FIGURES: dict[str, Callable[[Sequence[Row]], Figures]] = {
     "curves": _curves,
     "maps": _maps,
 }
+# These studies have a figure for each value of a key, which ends its name.
+FIGURE_FOR_EACH = {"sweeps": "method", "curves": "dataset", "maps": "dataset"}

@@ -1,13 +1,19 @@
 """Writes each experiment's table and plots, and the page that shows them all."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
+from dcpfast.runs.record import Checksums, Record, Writers, is_plain_file
 from dcpfast.studies.epochs import KMEANS_EPOCHS
-from dcpfast.studies.figures import FIGURES
+from dcpfast.studies.figures import FIGURE_FOR_EACH, FIGURES
+from dcpfast.studies.plan import Cell
 from dcpfast.studies.tables import TABLES, Row, markdown
 
 PAGE = "results.md"
+_TITLE = "# The papers' experiments\n"
+_MOMENT = 1.0  # seconds within which the page followed the last file that it links to
 
 _INTRODUCTION = f"""\
 Scores are those of the last epoch, as the mean ± the standard deviation over the seeds. "Best epoch
@@ -33,18 +39,58 @@ _HEADINGS = {
 }
 
 
+def check_pages(folder: Path, studies: Mapping[str, Sequence[Cell]]) -> None:
+    """Refuse before the runs, if their pages would replace a file that is not an earlier one's."""
+    _checked(folder, [PAGE, *_possible_names(studies)])
+
+
 def write_pages(folder: Path, studies: Mapping[str, Sequence[Row]], notes: Sequence[str]) -> None:
-    parts = ["# The papers' experiments\n", *(f"**{note}**\n" for note in notes), _INTRODUCTION]
+    writers: Writers = {}
+    parts = [_TITLE, *(f"**{note}**\n" for note in notes), _INTRODUCTION]
     for study, rows in studies.items():
         title, remark = _HEADINGS[study]
         parts += [f"## {title}\n", f"{remark}\n"]
         if study in TABLES:
             table = TABLES[study](rows)
-            table.to_csv(folder / f"{study}.csv", index=False)
+            writers[f"{study}.csv"] = partial(table.to_csv, index=False)
             parts.append(f"[{study}.csv]({study}.csv)\n")
             if study != "curves":  # a row for each epoch is not for reading
                 parts.append(markdown(table))
         for ending, figure in FIGURES[study](rows) if study in FIGURES else ():
-            figure.savefig(folder / f"{study}{ending}.png", dpi=100)
+            writers[f"{study}{ending}.png"] = partial(figure.savefig, dpi=100)
             parts.append(f"![{title}]({study}{ending}.png)\n")
-    (folder / PAGE).write_text("\n".join(parts), encoding="utf-8")
+    writers[PAGE] = lambda path: path.write_text("\n".join(parts), encoding="utf-8")
+    _record(folder).write(writers, {}, partial(_checked, folder, [*writers]))
+
+
+def _possible_names(studies: Mapping[str, Sequence[Cell]]) -> Iterator[str]:
+    for study, cells in studies.items():
+        if study in TABLES:
+            yield f"{study}.csv"
+        if key := FIGURE_FOR_EACH.get(study):
+            yield from (f"{study}-{keys[key]}.png" for keys, _ in cells)
+        elif study in FIGURES:
+            yield f"{study}.png"
+
+
+def _record(folder: Path) -> Record:
+    return Record(folder / "reproduction.json", 1, _unrecorded)
+
+
+def _checked(folder: Path, names: list[str]) -> Checksums:
+    record = _record(folder)
+    record.require_free(names, written := record.written())
+    return written
+
+
+def _unrecorded(folder: Path) -> list[str]:
+    """The first release kept no record. It wrote the page last, with links to its other files."""
+    page = folder / PAGE
+    text = page.read_text("utf-8", "replace") if is_plain_file(page) else ""
+    if not text.startswith(_TITLE):
+        return []
+    linked = filter(is_plain_file, (folder / name for name in re.findall(r"\]\((.+)\)\n", text)))
+    ages = {path.name: page.stat().st_mtime - path.stat().st_mtime for path in linked}
+    if not any(abs(age) < _MOMENT for age in ages.values()):  # the page was edited
+        return []
+    return [PAGE, *(name for name, age in ages.items() if age > -_MOMENT)]

@@ -1,0 +1,21 @@
+"""The one way to the terminal, so that users' text stays text there."""
+
+import re
+import sys
+
+# Control characters, line separators, marks that turn the direction of text, and lone surrogates.
+_NOT_TEXT = re.compile(
+    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+
+
+def escaped(text: str) -> str:
+    return _NOT_TEXT.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def say(*lines: str, err: bool = False) -> None:
+    """Print each as one line. What the terminal would obey, or cannot encode, is spelled out."""
+    stream = sys.stderr if err else sys.stdout
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    for line in map(escaped, lines):
+        print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
