@@ -23,8 +23,6 @@ def prepared(data: Dataset, model: Estimator) -> tuple[Encoded, sp.csr_array | N
         device_for_links(model.device, model.backend, data.links),
     )
     links = None if data.links is None else preprocessing.undirected(data.links, n_nodes, device)
-    if is_frame(data.attributes) and model.scale == "auto":
-        model.scale = True  # a file's columns come in any unit
     return columns.encode(data.attributes, model.scale, links), links
 
 

@@ -123,7 +123,7 @@ def test_a_few_new_rows_are_read_by_the_conventions_of_the_fitted_ones():
             "price": ["1.200", "3,5", "2.400", "7,25"],
             "size": ["899.413", "1.250.000", "45.000", "7"],
             "day": ["03/02/2020", "25/03/2020", "14/07/2020", "01/01/2020"],
-            "plan": pd.Categorical([10, 20, 10, 20]),
+            "plan": ["10", "basic", "10", "basic"],
         }
     )
     row = encode(frame, True).encoding.readable(frame[:1].astype({"plan": float})).values

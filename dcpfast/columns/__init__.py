@@ -5,20 +5,26 @@ from typing import Any
 from dcpfast.columns.base import Encoded, Encoding, Expression, is_frame
 from dcpfast.columns.expression import Genes
 
+_ADDED_FIELDS: dict[str, dict[str, Any]] = {
+    "measures": {"as_printed": False},
+    "genes": {"is_sparse": False},
+    "words": {"tokenizer": "spaces"},
+}
 
-def encode(x: Any, scale: str | bool, links: Any = None) -> Encoded:
-    """Fit the encoding that x needs. With scale="auto", plain numbers are used as they are.
 
-    `links` are undirected, as CSR.
+def encode(x: Any, scale: str | bool, links: Any = None, find_roles: bool = False) -> Encoded:
+    """Fit the encoding that x needs. With scale="auto", a matrix is used as it is.
+
+    `links` are undirected, as CSR. With `find_roles`, a frame's ids, classes and titles are set
+    aside, as the reader does for a file's.
     """
     if isinstance(x, Expression):
         return Genes.fit(x, bool(scale))
-    is_scaled = bool(scale) and scale != "auto"
-    if x is None or not (is_scaled or (is_frame(x) and not _holds_plain_numbers(x))):
+    if x is None or not (is_frame(x) or (scale and scale != "auto")):
         return Encoded(None, x)
     from dcpfast.columns.table import Table  # only now, so that arrays do not wait for pandas
 
-    return Table.fit(x, bool(scale), links)
+    return Table.fit(x, bool(scale), links, find_roles and is_frame(x))
 
 
 def restore_encoding(state: dict[str, Any]) -> Encoding:
@@ -31,8 +37,6 @@ def restore_encoding(state: dict[str, Any]) -> Encoding:
 
 def upgraded_encoding(state: dict[str, Any]) -> dict[str, Any]:
     """The state of an encoding in a model file of version 1, as it is stored today."""
-    return state
-
-
-def _holds_plain_numbers(frame: Any) -> bool:
-    return all(dtype.kind in "biuf" for dtype in frame.dtypes) and not frame.isna().any(axis=None)
+    if state["kind"] == "table":
+        return state | {"blocks": [*map(upgraded_encoding, state["blocks"])]}
+    return state | {"fields": _ADDED_FIELDS.get(state["kind"], {}) | state["fields"]}

@@ -11,6 +11,8 @@ import pandas as pd
 from scipy.special import xlog1py
 
 from dcpfast.columns.base import TOO_MANY_FOR_CHANCE, folded, is_id_name
+from dcpfast.columns.nested import flat, vector_length
+from dcpfast.columns.scripts import word_count
 from dcpfast.columns.spelling import distinct, holds, is_number
 
 CLASSES = frozenset({"label", "labels", "class", "classlabel"})
@@ -40,6 +42,8 @@ _IMPROBABLE = 1e-3
 
 def bare(name: str) -> str:
     """Without the marks of graph databases: `~id`, `:START_ID(Person)`, `runways:int`."""
+    if name.isascii() and name.isalnum():
+        return name.lower()
     return _MARKS.sub("", _TYPES.sub("", _ID_SPACE.sub("", folded(name))))
 
 
@@ -73,7 +77,7 @@ def id_rank(frame: pd.DataFrame, name: str) -> int:
 
 def is_key(frame: pd.DataFrame, name: str) -> bool:
     """Whether a column has words or whole numbers, of which no two are the same."""
-    column = frame[name]
+    column = flat(frame[name])
     if not column.iloc[:_SAMPLE].is_unique or column.hasnans:
         return False
     is_named = id_rank(frame, name) == ID or is_id_name(name)
@@ -82,15 +86,14 @@ def is_key(frame: pd.DataFrame, name: str) -> bool:
 
 def id_column(frame: pd.DataFrame) -> str | None:
     """The column that holds the ids, where no links show which does."""
-    ranks = {name: id_rank(frame, name) for name in frame.columns}
+    ranks = {name: id_rank(frame, name) for name in frame.columns.tolist()}
     others = [name for name, rank in ranks.items() if rank not in (INDEX, COUNTER)]
     if others and ranks[first := others[0]] >= FIRST:
+        ranks[first] = ANY
         if len(others) > 1 and _holds_serials(first, frame[first]):
             ranks[first] = NAME
-        elif _is_short_text(frame[first]):
+        elif len(others) > 1 and _is_short_text(frame[first]):
             ranks[first] = FIRST
-        else:
-            ranks[first] = ANY
     likely = sorted((name for name, rank in ranks.items() if rank != ANY), key=ranks.__getitem__)
     return next((name for name in likely if is_key(frame, name)), None)
 
@@ -101,17 +104,27 @@ def class_columns(frame: pd.DataFrame, names: Collection[str] = CLASSES) -> list
     def holds_classes(column: pd.Series) -> bool:
         return 2 < 2 * column.nunique() <= column.count() and not _has_fractions(column)
 
-    return [name for name in frame.columns if bare(name) in names and holds_classes(frame[name])]
+    named = (name for name in frame.columns.tolist() if bare(name) in names)
+    return [name for name in named if holds_classes(flat(frame[name]))]
 
 
 def title_column(frame: pd.DataFrame, taken: Collection[str] = ()) -> str | None:
     """The column that names the nodes for people."""
-    for name in frame.columns:
+    for name in frame.columns.tolist():
         if bare(name) in TITLES and name not in taken:
-            column = frame[name]
+            column = flat(frame[name])
             if holds(column) == "text" and 2 * column.nunique() > column.count():
                 return name
     return None
+
+
+def set_aside(frame: pd.DataFrame) -> dict[str, str]:
+    """The columns that are no attributes where the user names none, and what each is taken for."""
+    notes = {key: "the nodes' ids"} if (key := id_column(frame)) is not None else {}
+    notes = dict.fromkeys(class_columns(frame), "left out: it holds classes") | notes
+    if title := title_column(frame, notes):
+        notes[title] = "the nodes' names, for the report"
+    return notes
 
 
 def is_serial_name(name: str) -> bool:
@@ -158,6 +171,8 @@ def _has_fractions(column: pd.Series) -> bool:
 
 
 def _is_short_text(column: pd.Series) -> bool:
-    if holds(column) != "text":
+    cells = [str(cell) for cell in column.iloc[:_SAMPLE]]
+    n_lists = sum(";" in cell or cell[:1] + cell[-1:] == "[]" for cell in cells)
+    if 2 * n_lists > len(cells) or vector_length(column) or holds(flat(column)) != "text":
         return False
-    return bool(np.mean([len(str(cell).split()) for cell in column.iloc[:_SAMPLE]]) < 4)
+    return bool(np.mean([*map(word_count, cells)]) < 4)

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from unicodedata import normalize
 
 import numpy as np
@@ -16,8 +16,14 @@ NO_VALUE = frozenset(
 )
 DAY, MONTH = "day", "month"
 _SAMPLE = 200  # distinct values that show what a column holds
-_MOST = 0.9  # the share of its cells that make a column one of numbers or dates
+MOST = 0.9  # the share of its cells that make a column one of numbers or dates
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_DURATION = re.compile(r"-?\d+ days( \+?\d\d:\d\d:[\d.]+)?")  # as pandas writes one
+_GROUPED = re.compile(r"[.,]\d{3}(?!\d)")
+_NAME_THE_MARK = (
+    "Name the decimal mark with --decimal . or --decimal , (for a data frame, in its "
+    "attrs['decimal'])"
+)
 _PLAIN = re.compile(r"-?[0-9.,]+")
 _DECORATION = re.compile(r"[$€£¥%]|(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
 _NUMBERS = {
@@ -30,6 +36,7 @@ _NUMBERS = {
 }
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"([t ,]+\d{1,2}:\d\d[\d:.]*\s*([ap]m)?\s*(z|utc|[+-][\d:]+)?)?"
+_ZONE = re.compile(r":\d\d[\d.]*\s*[Zz+-]")
 _YEAR_LAST = r"(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4}|\d\d)"
 _DATE = re.compile(
     rf"({_YEAR_LAST}|\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d{{4}}-\d\d"
@@ -60,15 +67,26 @@ def is_code(text: str) -> bool:
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
     """The one mark that some of these numbers prove to be the decimal one. 1,234 proves none."""
-    fits = [[mark for mark, form in _NUMBERS.items() if form.fullmatch(_bare(t))] for t in texts]
-    proven = {marks[0] for marks in fits if len(marks) == 1}
-    return proven.pop() if len(proven) == 1 else None
+    marked = [text for text in texts if "." in text or "," in text or not text.isascii()]
+    proven = [
+        mark
+        for mark, other in (".,", ",.")
+        if any(_marks_of(text) == mark for text in marked if mark in text or text.count(other) != 1)
+    ]
+    return proven[0] if len(proven) == 1 else None
+
+
+def _marks_of(text: str) -> str:
+    """The decimal marks by which a text is a number."""
+    bare = _bare(text)
+    return "".join(mark for mark, form in _NUMBERS.items() if form.fullmatch(bare))
 
 
 def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Return each cell's place among the column's texts. An empty cell has the text ""."""
     try:
-        codes, values = pd.factorize(column, use_na_sentinel=False)
+        cells = column.to_numpy() if column.dtype == object else column  # which spares an index
+        codes, values = pd.factorize(cells, use_na_sentinel=False)
     except (TypeError, NotImplementedError):  # cells that hold dicts, say
         texts = column.astype(object).map(str, na_action="ignore")
         codes, values = pd.factorize(texts, use_na_sentinel=False)
@@ -92,40 +110,58 @@ def holds(column: pd.Series) -> str:
     cells = [(text, n) for text, n in counts if folded(text) not in NO_VALUE][:_SAMPLE]
     if all(folded(text) in _TRUTH for text, _ in cells):
         return "number"
-    if column.dtype == "category" or any(is_code(text) for text, _ in cells):
+    if any(is_code(text) for text, _ in cells):
         return "text"
-    for kind, fits in (("number", is_number), ("date", _DATE.fullmatch)):
-        if sum(n for text, n in cells if fits(text)) >= _MOST * sum(n for _, n in cells):
+    for kind, fits in (
+        ("number", is_number),
+        ("number", _DURATION.fullmatch),
+        ("date", _DATE.fullmatch),
+    ):
+        if sum(n for text, n in cells if fits(text)) >= MOST * sum(n for _, n in cells):
             return kind
     return "text"
 
 
 def numbers(column: pd.Series, mark: str | None = None) -> np.ndarray:
     """Return float64, with NaN for gaps. `mark` is the decimal mark of the rest of the table."""
+    return numbers_by(column, convention(column, is_date=False) or mark)
+
+
+def numbers_by(column: pd.Series, mark: str | None) -> np.ndarray:
+    """Read each cell by this decimal mark, or by the other if only that fits it."""
     if column.dtype.kind == "m":
         column = column.dt.total_seconds()
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan)
     codes, texts = distinct(column)
+    unclear = None if mark else next(_ambiguous_numbers([t for t in texts if "," in t]), None)
+    if unclear and decimal_mark(texts) != ".":
+        raise ValueError(
+            f"column {column.name!r}: in {unclear!r}, the comma could mark decimals or "
+            f"thousands. {_NAME_THE_MARK}"
+        )
     values = np.array(pd.to_numeric(texts, errors="coerce"), np.float64)
-    others = [text for text, is_odd in zip(texts, np.isnan(values), strict=True) if is_odd]
-    if mark == "," or any(map(is_number, others)):
-        mark = decimal_mark(texts) or mark
-        for text in [t for t in others if mark is None and "," in t and is_number(t)][:1]:
-            raise ValueError(
-                f"column {column.name!r}: in {text!r}, the comma could mark decimals or thousands. "
-                "Write numbers as 1234.5"
-            )
     odd = np.arange(len(texts)) if mark == "," else np.flatnonzero(np.isnan(values))
     values[odd] = [_number(texts[at], mark or ".") for at in odd]
     _warn_of_unread(column, codes, texts, values, "number")
-    return values[codes]
+    values = values[codes]
+    if mark == ",":
+        native = np.array([isinstance(cell, float) for cell in column.tolist()], bool)
+        values[native] = column[native].to_numpy(np.float64)  # 1.234 is no text to be read
+    return values
+
+
+def _ambiguous_numbers(texts: list[str]) -> Iterator[str]:
+    """Those that each decimal mark makes a different number, as 1,234."""
+    return (text for text in texts if _GROUPED.search(text) and len(_marks_of(text)) == 2)
 
 
 def _number(text: str, mark: str) -> float:
     for tried in sorted(_NUMBERS, key=lambda other: other != mark):
         if _NUMBERS[tried].fullmatch(bare := _bare(text)):
             return float(bare.replace("." if tried == "," else ",", "").replace(",", "."))
+    if _DURATION.fullmatch(text):
+        return pd.to_timedelta(text, errors="coerce").total_seconds()
     return _TRUTH.get(folded(text), np.nan)
 
 
@@ -137,17 +173,43 @@ def convention(column: pd.Series, is_date: bool) -> str | None:
     return _proven_order(pd.Series(texts, dtype=object)) if is_date else decimal_mark(texts)
 
 
+def check_convention(column: pd.Series, is_date: bool, fitted: str | None) -> None:
+    """Stop if new cells are written otherwise than the fitted ones, and some could be either."""
+    proven = convention(column, is_date)
+    if proven in (None, fitted or (proven if is_date else ".")):
+        return
+    texts = distinct(column)[1]
+    if is_date:
+        for text in _ambiguous_dates(pd.Series(texts, dtype=object)).iloc[:1]:
+            raise ValueError(
+                f"column {column.name!r}: the model's dates had the {fitted} first, but some of "
+                f"these have the {proven} first, so {text!r} could be either. Write dates as "
+                "2024-12-31"
+            )
+    elif text := next(_ambiguous_numbers(texts), None):
+        raise ValueError(
+            f"column {column.name!r}: the model reads {fitted or '.'!r} as the decimal mark, but "
+            f"some of these numbers have {proven!r}, so {text!r} could be either. {_NAME_THE_MARK}"
+        )
+
+
 def years(column: pd.Series, order: str | None = None) -> np.ndarray:
-    """Return dates as years with a fraction, and NaN for gaps. `order` is as for `convention`."""
+    """Return dates as years with a fraction, and NaN for gaps.
+
+    `order` is DAY or MONTH first, for the dates that could be either.
+    """
     if column.dtype.kind == "M":
         return _as_years(pd.to_datetime(column, utc=True))
     codes, texts = distinct(column)
-    dates = pd.Series(texts, dtype=object)
-    values = _as_years(pd.to_datetime(dates, errors="coerce", format="ISO8601", utc=True))
+    dates, values = pd.Series(texts, dtype=object), np.empty(len(texts))
+    # Apart, since pandas gives a time without a zone that of the time before it.
+    for _, alike in dates.groupby(np.array([bool(_ZONE.search(text)) for text in texts], bool)):
+        parsed = pd.to_datetime(alike, errors="coerce", format="ISO8601", utc=True)
+        values[alike.index] = _as_years(parsed)
     rest = dates[np.isnan(values)]
     rest = rest[rest.str.fullmatch(_DATE).astype(bool)]
     if len(rest):
-        order = _proven_order(rest) or order or _evident_order(rest, column.name)
+        order = order or _proven_order(rest) or _evident_order(rest, column.name)
         ordered = r"\3/\1/\4" if order == DAY else r"\1/\3/\4"
         rest = rest.str.replace(f"^{_YEAR_LAST}", ordered, regex=True)
         parsed = pd.to_datetime(rest, errors="coerce", format="mixed", utc=True)
@@ -162,11 +224,15 @@ def _proven_order(dates: pd.Series) -> str | None:
     return None if by_day == by_month else DAY if by_day else MONTH
 
 
-def _evident_order(dates: pd.Series, name: object) -> str:
+def _ambiguous_dates(dates: pd.Series) -> pd.Series:
     parts = dates.str.extract(f"^{_YEAR_LAST}").dropna()
     first, second = parts[0].astype(int), parts[2].astype(int)
-    unclear = dates[parts.index[(first != second) & ((parts[1] != ".") | (second > 12))]]
-    for text in unclear.iloc[:1]:
+    return dates[parts.index[(first != second) & (first <= 12) & (second <= 12)]]
+
+
+def _evident_order(dates: pd.Series, name: object) -> str:
+    unclear = _ambiguous_dates(dates)
+    for text in unclear[~unclear.str.match(r"\d+\.").astype(bool)].iloc[:1]:
         raise ValueError(
             f"column {name!r}: in dates such as {text!r}, the day could come before or after the "
             "month. Write dates as 2024-12-31"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections import Counter
 from dataclasses import dataclass
@@ -13,11 +14,14 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 from sklearn.preprocessing import normalize
 
+from dcpfast.columns import scripts
 from dcpfast.columns.base import folded
 from dcpfast.columns.spelling import distinct
 
 MOST_LEVELS, _MOST_WORDS = 64, 20_000
-_WORD = r"\w\w+|\d"
+_TOKENIZERS = {"spaces": scripts.spaced_words, "scripts": scripts.words}
+_WHOLE = re.compile(r"(-?\d+)\.0*")
+_LIST, _BETWEEN_ITEMS = re.compile(r"\[(.*)\]"), re.compile(r"""(?<=['"]),? (?=['"])|, """)
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Category:
         counts: Counter[str] = Counter()
         spellings: dict[str, str] = {}
         for text, count in zip(texts, np.bincount(codes).tolist(), strict=True):
-            counts[spellings.setdefault(folded(text), text)] += count
+            counts[spellings.setdefault(_value(text), text)] += count
         kept = {level: count for level, count in counts.most_common(MOST_LEVELS) if count > 1}
         shares = np.array([*kept.values()]) / len(codes)
         category = Category([name], [*kept], shares, len(counts))
@@ -73,8 +77,15 @@ class Category:
         return centered
 
     def _indicators(self, codes: np.ndarray, texts: list[str]) -> sp.csr_array:
-        places = {folded(level): at for at, level in enumerate(self.levels)}
-        levels = np.array([places.get(folded(text), -1) for text in texts])[codes]
+        levels = np.full(len(texts), -1)
+        for form in (folded, _value, _unpadded):
+            forms = Counter(map(form, self.levels))
+            places = {form(v): at for at, v in enumerate(self.levels) if forms[form(v)] == 1}
+            rest = np.flatnonzero(levels < 0)
+            # Zeros may have been lost since the fit, but 007 is never the fitted 7.
+            sought = _value if form is _unpadded else form
+            levels[rest] = [places.get(sought(texts[at]), -1) for at in rest]
+        levels = levels[codes]
         known = levels >= 0
         parts = np.ones(known.sum(), np.float32), levels[known], np.r_[0, known.cumsum()]
         return sp.csr_array(parts, shape=(len(codes), len(self.levels)))
@@ -87,12 +98,15 @@ class Words:
     columns: list[str]  # one
     words: list[str]
     weights: np.ndarray
+    tokenizer: str
     is_bag: ClassVar[bool] = True
 
     @staticmethod
     def fit(name: str, codes: np.ndarray, texts: list[str]) -> tuple[Words, sp.csr_array] | None:
         """Also return what `raw` would. Return None if no word tells anything."""
-        counter = CountVectorizer(token_pattern=_WORD, stop_words=[*ENGLISH_STOP_WORDS])
+        counter = CountVectorizer(
+            analyzer=lambda text: [w for w in scripts.words(text) if w not in ENGLISH_STOP_WORDS]
+        )
         try:
             counts = sp.csr_array(counter.fit_transform(texts))[codes]
         except ValueError:  # for an empty vocabulary
@@ -103,7 +117,7 @@ class Words:
         if not len(kept):
             return None
         weights = 1 + np.log((1 + len(codes)) / (1 + rows_with[kept]))
-        words = Words([name], counter.get_feature_names_out()[kept].tolist(), weights)
+        words = Words([name], counter.get_feature_names_out()[kept].tolist(), weights, "scripts")
         return words, words._weighted(counts[:, kept])
 
     @property
@@ -116,7 +130,7 @@ class Words:
 
     def raw(self, frame: pd.DataFrame) -> sp.csr_array:
         codes, texts = distinct(frame[self.columns[0]])
-        counter = CountVectorizer(token_pattern=_WORD, vocabulary=self.words)
+        counter = CountVectorizer(analyzer=_TOKENIZERS[self.tokenizer], vocabulary=self.words)
         return self._weighted(sp.csr_array(counter.transform(texts))[codes])
 
     def scaled(self, raw: sp.csr_array) -> sp.csr_array:
@@ -126,3 +140,15 @@ class Words:
         counts.sort_indices()
         counts.data = (1 + np.log(counts.data)) * self.weights[counts.indices]
         return normalize(counts).astype(np.float32)
+
+
+def _value(text: str) -> str:
+    """The same for 1.0 and 1, and for a list and its text."""
+    text = folded(text)
+    if items := _LIST.fullmatch(text):
+        return "; ".join(item.strip("'\"") for item in _BETWEEN_ITEMS.split(items[1]))
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
+
+
+def _unpadded(text: str) -> str:
+    return (text.lstrip("0") or "0") if text.isdecimal() else _value(text)

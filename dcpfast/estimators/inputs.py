@@ -37,9 +37,7 @@ class Inputs:
         elif has_no_columns(X):
             self._encoding, matrix = None, X
         else:
-            self._encoding, matrix = columns.encode(
-                _sound(X), scale if scale == "auto" else bool(scale), links
-            )
+            self._encoding, matrix = columns.encode(_sound(X), scale, links, find_roles=True)
         self.columns_ = {} if self._encoding is None else self._encoding.notes
         if self._encoding is None:
             return self._as_fitted(matrix, reset=True)
