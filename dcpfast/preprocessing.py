@@ -114,6 +114,11 @@ def _listed(adjacency: Any) -> sp.coo_array:
     return listed
 
 
+def repeats_added(listed: sp.coo_array) -> sp.csr_array:
+    """Count a list's repeated lines. Those in opposite directions stay apart, for `undirected`."""
+    return _listed(listed).tocsr()
+
+
 def undirected(adjacency: Any, n_nodes: int | None, device: torch.device = HOST) -> sp.csr_array:
     """Drop self-loops, and give each linked pair the largest weight listed in either direction."""
     listed = _listed(adjacency)

@@ -1,5 +1,6 @@
 import random
 import sys
+from functools import partial
 from types import SimpleNamespace
 
 import networkx as nx
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 import torch
+from scipy.spatial.distance import cdist
 
 from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, columns
 from dcpfast.containers import cell_links, expression, unpack
@@ -21,6 +23,8 @@ X, A, CLASSES = planted()
 ENDS = np.array(sp.triu(A).nonzero())
 NAMES = [f"n{row}" for row in range(90)]
 COUNTS = np.random.default_rng(0).poisson(6 * X + 0.1).astype(np.float32)
+POINTS = 6 * np.eye(3)[CLASSES] + np.random.default_rng(0).normal(size=(90, 3))
+DISTANCES = cdist(POINTS, POINTS)
 TABLE = pd.DataFrame(
     {"size": 100 * CLASSES + np.arange(90) % 7 / 3, "color": np.array([*"rgb"])[CLASSES]}, NAMES
 )
@@ -69,6 +73,32 @@ def data(monkeypatch):
     return Data
 
 
+class PolarsStandIn:
+    """What the library asks of a polars frame. Its `Array` columns give a matrix."""
+
+    def __init__(self, columns):
+        self.columns = columns
+
+    def get_columns(self):
+        return [
+            SimpleNamespace(name=name, to_numpy=partial(np.asarray, values))
+            for name, values in self.columns.items()
+        ]
+
+
+@pytest.fixture(params=["pandas", "polars"])
+def frame(request, monkeypatch):
+    if request.param == "pandas":
+        return pd.DataFrame
+    try:
+        from polars import DataFrame
+    except ImportError:
+        polars = SimpleNamespace(DataFrame=PolarsStandIn, Series=())  # scikit-learn asks for both
+        monkeypatch.setitem(sys.modules, "polars", polars)
+        return PolarsStandIn
+    return DataFrame
+
+
 def cells(matrix=COUNTS, **obsp):
     genes = pd.DataFrame(index=[f"g{column}" for column in range(matrix.shape[1])])
     return anndata.AnnData(matrix.copy(), var=genes, obsp=obsp)
@@ -100,6 +130,13 @@ def test_a_polars_frame_becomes_a_pandas_one():
     polars = pytest.importorskip("polars")
     frame = polars.DataFrame(TABLE.to_dict("list"))
     pd.testing.assert_frame_equal(unpack(frame, None)[0], TABLE.reset_index(drop=True))
+
+
+@pytest.mark.parametrize("frame", ["polars"], indirect=True)
+def test_a_polars_column_of_vectors_is_one_of_pandas(frame):
+    want = quick().fit_transform(pd.DataFrame({"vector": list(POINTS)}))
+    for vectors in (POINTS, POINTS.tolist()):  # an Array and a List
+        np.testing.assert_array_equal(quick().fit_transform(frame({"vector": vectors})), want)
 
 
 @pytest.mark.parametrize("x", [X, None], ids=["attributes", "alone"])
@@ -142,11 +179,55 @@ def test_the_links_of_two_new_nodes_to_the_fitted_ones_are_no_edge_index():
     )
 
 
-def test_an_edge_index_follows_the_rule_for_unknown_nodes():
-    with pytest.warns(UserWarning, match="Dropped 2 of the 4 links.* such as '3'"):
-        assert pairs(X[:3], [(0, 1), (2, 3), (1, 2), (-1, 0)]) == {(0, 1): 1, (1, 2): 1}
-    with pytest.raises(ValueError, match="more than half"):
-        unpack(X[:3], [(0, 1), (1, 7), (2, 8)])
+@pytest.mark.parametrize("x", [X[:3], pd.DataFrame(X[:3])], ids=["array", "frame"])
+@pytest.mark.parametrize("stray", [(2, 3), (-1, 0)])
+def test_a_row_number_that_x_lacks_is_refused(x, stray):
+    with pytest.raises(ValueError, match=r"rows of X are 0 to 2, so links would land on the wrong"):
+        unpack(x, [(0, 1), (1, 2), stray])
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"Weight": [2, 5], "TARGET": [1, 2], "Source": [0, 1]},
+        {"id": [7, 8], "from": [0, 1], "kind": [*"ab"], "to": [1, 2], "weights": [2, 5]},
+        {"src_id": [0, 1], "dst_id": [1, 2], "time": [9, 9], "edge_weight": [2.0, 5]},
+        {"a": [0, 1], "count": [2, 5], "b": [1, 2]},
+    ],
+    ids=" ".join,
+)
+def test_a_frame_of_links_finds_its_ends_and_weights(frame, columns):
+    for x in (X[:3], None):
+        assert pairs(x, frame(columns)) == {(0, 1): 2, (1, 2): 5}
+
+
+def test_a_frame_of_links_may_be_square_or_empty(frame):
+    ring = frame({"source": [0, 1, 2], "target": [1, 2, 0], "weight": [2, 3, 4]})
+    assert pairs(X[:3], ring) == pairs(None, ring) == {(0, 1): 2, (1, 2): 3, (0, 2): 4}
+    assert pairs(X[:3], frame({"source": [], "target": []})) == {}
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"from": [0], "to": [1], "distance": [0.5]}, "'distance' may or may not be the strength"),
+        ({"a": [0], "b": [1], "c": [2]}, "source, target and maybe weight; it has a, b, c"),
+        ({"from": [0], "to": [1], "weight": ["heavy"]}, "weight in adjacency must be a number"),
+        ({"from": [0, 0], "to": [1, 1], "weight": [3, -1]}, "negative weight -1"),
+    ],
+)
+def test_a_frame_of_links_that_leaves_doubt_is_refused(frame, columns, message):
+    with pytest.raises(ValueError, match=message):
+        unpack(X, frame(columns))
+
+
+def test_repeats_count_in_a_list_and_not_in_an_index(frame):
+    log = [(0, 1), (0, 1), (1, 0), (0, 1), (1, 2), (2, 1)]
+    sources, targets = map(list, zip(*log, strict=True))
+    for listed in (log, frame({"source": sources, "target": targets}), nx.MultiDiGraph(log)):
+        assert pairs(X[:3], listed) == {(0, 1): 3, (1, 2): 1}
+    for index in (np.array(log), torch.tensor(log).T, [sources, targets]):
+        assert pairs(X[:3], index) == {(0, 1): 1, (1, 2): 1}
 
 
 @pytest.mark.parametrize("graph", [list, nx.Graph])
@@ -180,10 +261,12 @@ def test_a_graphs_nodes_go_by_label_then_by_number_then_by_order(index, edges, w
     assert [*pairs(pd.DataFrame(X[:3], index), nx.Graph(edges))] == want
 
 
-@pytest.mark.parametrize("kind", [nx.DiGraph, nx.MultiGraph, nx.MultiDiGraph])
-def test_a_graph_of_any_kind_keeps_the_largest_weights(kind):
+@pytest.mark.parametrize(
+    ("kind", "want"), [(nx.DiGraph, (5, 1)), (nx.MultiGraph, (7, 2)), (nx.MultiDiGraph, (5, 2))]
+)
+def test_a_graph_adds_up_parallel_links_and_keeps_the_heavier_direction(kind, want):
     graph = kind([(0, 1, {"weight": 2}), (1, 0, {"weight": 5}), (2, 1), (2, 1), (2, 2)])
-    assert pairs(X[:3], graph) == pairs(graph) == {(0, 1): 5, (1, 2): 1}
+    assert pairs(X[:3], graph) == pairs(graph) == {(0, 1): want[0], (1, 2): want[1]}
 
 
 @pytest.mark.parametrize(
@@ -217,6 +300,56 @@ def test_the_weights_of_a_data(data, fields, want):
     tensors = {name: torch.tensor(values) for name, values in fields.items()}
     graph = data(edge_index=torch.tensor([[0, 1], [2, 3]]), **tensors)
     assert pairs(graph) == {(0, 2): want[0], (1, 3): want[1]}
+
+
+@pytest.mark.parametrize("name", ["adj", "adj_t"])
+@pytest.mark.parametrize("form", [torch.Tensor.to_sparse_csr, lambda a: a, lambda a: a[..., None]])
+def test_a_datas_matrix_of_links(data, name, form):
+    for given in ({"x": torch.tensor(X)}, {}):
+        graph = data(**given, **{name: form(torch.tensor(2 * A.toarray()))})
+        np.testing.assert_array_equal(links(graph), 2 * A.toarray())
+
+
+@pytest.mark.parametrize("points", ["pos", "x"])
+@pytest.mark.parametrize("values", [DISTANCES, DISTANCES / DISTANCES.max(), DISTANCES**2])
+def test_distances_between_a_datas_points_make_near_pairs_the_strongest(data, points, values):
+    ends, given = values.nonzero(), {points: torch.tensor(POINTS)}
+    looped = (values + np.eye(90)).nonzero()
+    index, column = torch.tensor(np.array(looped)), torch.tensor(values[looped])[:, None]
+    for form in ({"edge_index": index, "edge_attr": column}, {"adj": torch.tensor(values)}):
+        weights, within = links(data(**given, **form))[ends], CLASSES[ends[0]] == CLASSES[ends[1]]
+        assert weights[within].mean() > 3 * weights[~within].mean()
+
+
+@pytest.mark.parametrize("count", [8, 89])
+def test_without_points_a_datas_distances_are_refused_and_its_strengths_kept(data, count):
+    ends = np.arange(90).repeat(count), DISTANCES.argsort()[:, 1 : count + 1].ravel()
+    far = torch.tensor(DISTANCES[ends])
+    graph = partial(data, edge_index=torch.tensor(np.array(ends)))
+    with pytest.raises(ValueError, match=r"edge_attr looks like distances.* edge_weight"):
+        unpack(graph(edge_attr=far), None)
+    np.testing.assert_allclose(links(graph(edge_weight=far))[ends], far)
+    for points in ({}, {"pos": torch.tensor(POINTS)}):
+        near = (-far).exp()
+        np.testing.assert_allclose(links(graph(edge_attr=near, **points))[ends], near)
+
+
+def test_values_that_only_tend_to_grow_with_a_datas_distances_are_refused(data):
+    detours = DISTANCES * np.random.default_rng(0).lognormal(0, 0.5, (90, 90))
+    with pytest.raises(ValueError, match=r"adj looks like distances.* in pos"):
+        unpack(data(pos=torch.tensor(POINTS), adj=torch.tensor(detours)), None)
+
+
+def test_a_full_matrix_of_distances_is_refused_and_strengths_are_not():
+    for form in (np.asarray, torch.tensor, pd.DataFrame):
+        with pytest.raises(ValueError, match="adjacency looks like distances"):
+            unpack(None, form(DISTANCES))
+    rng, hollow = np.random.default_rng(0), 1 - np.eye(90)
+    contacts = rng.poisson(np.where(CLASSES[:, None] == CLASSES, 20, 3))
+    near = np.exp(-DISTANCES / 9), 1 / (1 + DISTANCES), DISTANCES.max() - DISTANCES
+    for strengths in (*near, contacts, rng.uniform(0.4, 1, (90, 90)), np.ones(90), A.toarray()):
+        np.testing.assert_array_equal(unpack(None, strengths * hollow)[1], strengths * hollow)
+    np.testing.assert_array_equal(links(None, sp.csr_array(DISTANCES)), DISTANCES)
 
 
 def test_a_data_keeps_its_isolated_nodes_and_yields_to_explicit_links(data):
@@ -255,7 +388,8 @@ def test_every_container_gives_the_same_fit(kind, data):
         (cells(X, connectivities=A), None),
         (pd.DataFrame(X, NAMES), named),
     ]:
-        model = quick(kind).fit(x, adjacency=adjacency)
+        scale = "auto" if adjacency is None else False  # a frame is scaled by default
+        model = quick(kind, scale=scale).fit(x, adjacency=adjacency)
         np.testing.assert_array_equal(model.embedding_, want)
         np.testing.assert_array_equal(model.predict(x, adjacency=adjacency), model.labels_)
 

@@ -1,12 +1,13 @@
 import pickle
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 import sklearn
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold, cross_validate
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -82,6 +83,57 @@ def test_a_grid_search_finds_the_count():
     grid = {"cluster__n_clusters": np.array([2, 3])}
     search = GridSearchCV(pipeline, grid, scoring="adjusted_rand_score", cv=2).fit(X, CLASSES)
     assert search.best_estimator_[-1].n_clusters_ == 3
+
+
+ENDS = np.array(sp.triu(A).nonzero())
+FORMS = {
+    "2 x E": ENDS,
+    "E x 2": ENDS.T,
+    "N x 2": np.random.default_rng(0).permutation(ENDS.T)[:90],
+    "pairs": ENDS.T.tolist(),
+    "frame": pd.DataFrame(ENDS.T, columns=["source", "target"]),
+    "sparse": A,
+    "dense": A.toarray(),
+    "graph": nx.from_scipy_sparse_array(A),
+}
+
+
+def folds(x, links, cv):
+    """The links that each fit ends up with, and those that it should have."""
+    found = cross_validate(
+        GraphClustering(3, epochs=0, n_init=1, random_state=0),
+        *(x, CLASSES),
+        params={"adjacency": links},
+        cv=cv,
+        scoring="adjusted_rand_score",
+        error_score="raise",
+        return_estimator=True,
+        return_indices=True,
+    )
+    fits = zip(found["estimator"], found["indices"]["train"], strict=True)
+    return [(model.adjacency_.toarray(), A[rows][:, rows].toarray()) for model, rows in fits]
+
+
+@pytest.mark.parametrize("x", [X, pd.DataFrame(X), FRAME], ids=["array", "frame", "named rows"])
+@pytest.mark.parametrize("form", FORMS)
+def test_each_fold_refuses_links_that_count_the_rows_of_the_whole(x, form):
+    for fold in [*KFold(3).split(X), *KFold(10, shuffle=True, random_state=0).split(X)][:6]:
+        with pytest.raises(ValueError, match=r"cross-validation.* cv=\[\(range"):
+            folds(x, FORMS[form], [fold])
+
+
+@pytest.mark.parametrize("form", ["2 x E", "frame", "sparse"])
+def test_a_search_on_all_rows_has_all_links(form):
+    np.testing.assert_array_equal(*folds(X, FORMS[form], [(range(90), range(90))])[0])
+
+
+@pytest.mark.parametrize("ids", [np.arange(90), np.arange(1, 91), FRAME.index.to_numpy()])
+@pytest.mark.parametrize("has_index", [True, False])
+def test_links_that_name_ids_follow_their_rows_into_each_fold(ids, has_index):
+    x = pd.DataFrame({"id": ids, "size": CLASSES + X[:, 0] / 9, "age": X[:, 1] - CLASSES})
+    links = pd.DataFrame(ids[ENDS.T], columns=["source", "target"])
+    for got, want in folds(x.set_index("id") if has_index else x, links, 5):
+        np.testing.assert_array_equal(got, want)
 
 
 @pytest.mark.parametrize("block", [1, 2**20])
