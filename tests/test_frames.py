@@ -109,6 +109,12 @@ def test_a_first_column_of_whole_numbers_holds_ids_or_measurements(name, values,
     assert roles.id_column(frame[[name]]) is None
 
 
+@pytest.mark.parametrize("dtype", [np.uint64, str])
+def test_hashes_are_ids(dtype):
+    hashes = np.random.default_rng(0).integers(2**64, size=50, dtype=np.uint64)
+    assert roles.id_column(pd.DataFrame({"x": hashes.astype(dtype), "y": 0.5})) == "x"
+
+
 def test_serial_numbers_are_no_attribute_in_any_place():
     notes = encode(pd.DataFrame({"income": INCOMES, "account_no": INCOMES}), True).encoding.notes
     assert [*notes.values()] == ["number, standardized", "left out: an identifier"]

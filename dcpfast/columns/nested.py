@@ -99,7 +99,7 @@ def _are_items(rows: np.ndarray, is_bare: bool) -> bool:
 
 def _spread(column: pd.Series, length: int) -> pd.DataFrame:
     rows, is_single = np.full((len(column), length), np.nan), True
-    for row, cell in enumerate(column.tolist()):
+    for row, cell in enumerate(column.astype(object)):
         values = _numbers(cell)
         if values is not None and isinstance(cell, str) and _CUT in cell:
             raise ValueError(

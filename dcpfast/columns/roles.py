@@ -135,6 +135,10 @@ def is_serial_name(name: str) -> bool:
 
 def _holds_serials(name: str, column: pd.Series) -> bool:
     """Whether whole numbers are ids, rather than measurements that happen to differ."""
+    texts = distinct(flat(column.iloc[:_SAMPLE]))[1] if column.dtype.kind in "iuO" else []
+    n_hashes = sum(len(text) > len(str(EXACT)) and bool(_WHOLE.fullmatch(text)) for text in texts)
+    if 2 * n_hashes > len(texts):  # too long for a float, and for any measurement
+        return True
     if (numbers := _integers(column)) is None or not len(numbers):
         return False
     numbers = np.sort(numbers)
