@@ -201,6 +201,12 @@ def test_a_frame_of_links_finds_its_ends_and_weights(frame, columns):
         assert pairs(x, frame(columns)) == {(0, 1): 2, (1, 2): 5}
 
 
+def test_a_frame_of_links_names_the_column_that_a_table_has_as_its_ids():
+    accounts = np.random.default_rng(0).permutation(90) + 1
+    x = pd.DataFrame({"account_no": accounts, "size": POINTS[:, 0]})
+    np.testing.assert_array_equal(links(x, pd.DataFrame(accounts[ENDS.T])), A.toarray())
+
+
 def test_a_frame_of_links_may_be_square_or_empty(frame):
     ring = frame({"source": [0, 1, 2], "target": [1, 2, 0], "weight": [2, 3, 4]})
     assert pairs(X[:3], ring) == pairs(None, ring) == {(0, 1): 2, (1, 2): 3, (0, 2): 4}

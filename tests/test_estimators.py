@@ -18,6 +18,7 @@ from dcpfast.metrics import label_scores
 from dcpfast.team import ALONE
 from tests import small_baselines
 from tests.support import block_model, links_of, planted
+from tests.thread_ranks import on_threads
 
 X, A, CLASSES = planted()
 SMALL = {"n_clusters": 3, "hidden": 32, "epochs": 10, "pretrain_epochs": 10, "n_init": 3}
@@ -263,6 +264,12 @@ def test_empty_clusters_are_dropped_with_a_warning_and_never_predicted(name):
 def test_ties_in_the_numbering(q, kept, labels):
     found = numbering.by_size(np.array(q, float), ALONE)
     assert [part.tolist() for part in found] == [kept, labels]
+
+
+def test_ranks_number_the_clusters_by_all_their_nodes():
+    shares = np.split(np.eye(4)[[0, 0, 1, 3, 3, 3, 1, 1, 3]], [3])
+    for kept, labels in on_threads(2, lambda team: numbering.by_size(shares[team.rank], team)):
+        assert (kept.tolist(), labels.tolist()) == ([3, 1, 0], [2, 2, 1, 0, 0, 0, 1, 1, 0])
 
 
 def rows_of(kind, n=120):

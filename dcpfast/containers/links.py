@@ -11,7 +11,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from dcpfast.columns.base import is_frame, is_id_name, listed
-from dcpfast.columns.roles import bare
 from dcpfast.containers.distances import obey_the_triangle_inequality
 from dcpfast.containers.values import is_a, len_of, plain
 from dcpfast.preprocessing import drop_unknown, repeats_added, undirected
@@ -97,13 +96,19 @@ def _is_matrix(frame: Any, n_nodes: int | None) -> bool:
     return not is_named or width > _WIDEST_LIST or frame.columns.isin(frame.index).all()
 
 
+def _bare_names(frame: Any) -> list[str]:
+    from dcpfast.columns.roles import bare  # only now, so that arrays do not wait for pandas
+
+    return [bare(str(name)) for name in frame]
+
+
 def _named_ends(frame: Any) -> list[int]:
-    ends = [at for at, name in enumerate(frame) if _ENDS.fullmatch(bare(str(name)))]
+    ends = [at for at, name in enumerate(_bare_names(frame)) if _ENDS.fullmatch(name)]
     return ends if len(ends) == 2 else []
 
 
 def _named_weight(frame: Any) -> int | None:
-    names = [bare(str(name)) for name in frame]
+    names = _bare_names(frame)
     return next((names.index(usual) for usual in _WEIGHTS if usual in names), None)
 
 
@@ -160,8 +165,13 @@ def _labels_for(nodes: list[Any], x: Any) -> Any:
         return None
     is_counting = x.index.equals(_counting(x.index))
     if is_counting or (_is_automatic(x.index) and not {*nodes} <= {*x.index}):
-        for name, column in x.items():
-            if is_id_name(name) and column.is_unique and column.isin(nodes).any():
+        from dcpfast.columns.roles import id_column
+
+        named = x.copy(deep=False)
+        named.columns = x.columns.map(str)
+        key = id_column(named) if named.columns.is_unique else None
+        for name, column in named.items():
+            if (name == key or is_id_name(name)) and column.is_unique and column.isin(nodes).any():
                 return sys.modules["pandas"].Index(column)
     return x.index
 
