@@ -114,9 +114,10 @@ def _listed(adjacency: Any) -> sp.coo_array:
     return listed
 
 
-def repeats_added(listed: sp.coo_array) -> sp.csr_array:
+def repeats_added(listed: sp.coo_array) -> sp.coo_array:
     """Count a list's repeated lines. Those in opposite directions stay apart, for `undirected`."""
-    return _listed(listed).tocsr()
+    (listed := _listed(listed)).sum_duplicates()
+    return listed
 
 
 def undirected(adjacency: Any, n_nodes: int | None, device: torch.device = HOST) -> sp.csr_array:

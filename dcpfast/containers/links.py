@@ -112,7 +112,7 @@ def _named_weight(frame: Any) -> int | None:
     return next((names.index(usual) for usual in _WEIGHTS if usual in names), None)
 
 
-def _from_frame(frame: Any, x: Any, n_nodes: int | None) -> sp.csr_array:
+def _from_frame(frame: Any, x: Any, n_nodes: int | None) -> sp.coo_array:
     weight = _named_weight(frame)
     others = [at for at in range(frame.shape[1]) if at != weight]
     if len(ends := _named_ends(frame) or others) != 2:
@@ -212,7 +212,7 @@ def from_index(ends: np.ndarray, n_nodes: int | None, weights: np.ndarray | None
     return _matrix(ends.astype(np.int64, copy=False), ends, n_nodes, weights)
 
 
-def _from_networkx(graph: Any, n_nodes: int, labels: Any, is_alone: bool) -> sp.csr_array:
+def _from_networkx(graph: Any, n_nodes: int, labels: Any, is_alone: bool) -> sp.coo_array:
     row_of = _rows_of_nodes(list(graph), n_nodes, labels, is_alone)
     edges = list(graph.edges(data="weight", default=1))
     try:
