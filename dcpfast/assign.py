@@ -39,9 +39,10 @@ def run(
     fitted = Fitted(
         extra.get("id_column"),
         extra.get("ids"),
-        getattr(model, "n_features_in_", None),
+        getattr(model, "n_features_in_", len(model.columns_) or None),
         bool(model.columns_) or hasattr(model, "n_features_in_"),
-        reading=extra.get("reading", {}),
+        extra.get("reading", {}),
+        getattr(model._encoding, "marks", {}),
     )
     is_spatial = extra.get("spatial") and not request.edges and ".h5ad" in source.lower()
     spatial = model.knn if is_spatial else None

@@ -20,11 +20,13 @@ if TYPE_CHECKING:
 # What bad input, bad settings, a full disk or a stale build raise.
 _EXPECTED = (ValueError, OSError, MemoryError, FloatingPointError, ImportError)
 _HOLDS = ("nodes", "links", "distances")
-# To the readers, " " is any run of white space. No text has the unit separator, so it splits none.
+# No text has the unit separator, so it splits none.
 _SEPARATORS = {
     "\\t": "\t",
     "tab": "\t",
-    "space": " ",
+    "space": r"\s+",
+    " ": r"\s+",
+    r"\s+": r"\s+",
     "comma": ",",
     "semicolon": ";",
     "none": "\x1f",
@@ -138,7 +140,7 @@ def reading_request(options: dict[str, Any]) -> "Request":
         raise ValueError(f"--ends takes two different columns, got {ends[0]!r} twice")
     sep, encoding = _separator(options["sep"]), _encoding(options["encoding"])
     from dcpfast.io.dataset import Request  # only now, so that --help does not wait for pandas
-    from dcpfast.io.tables import Dialect
+    from dcpfast.io.dialect import Dialect
 
     return Request(
         edges=options["edges"],
@@ -154,12 +156,12 @@ def reading_request(options: dict[str, Any]) -> "Request":
 
 
 def _separator(word: str | None) -> str | None:
-    if word is None or (len(word) == 1 and word not in '"\r\n'):
+    if word is None or (len(word) == 1 and word not in '"\r\n '):
         return word
     if word.lower() not in _SEPARATORS:
         raise ValueError(
             "--sep takes one character other than a quote or a line end, or one of "
-            f"{', '.join(_SEPARATORS)}; got {word!r}"
+            f"{', '.join(filter(str.isalpha, _SEPARATORS))}; got {word!r}"
         )
     return _SEPARATORS[word.lower()]
 

@@ -210,7 +210,7 @@ def _summary(
 ) -> dict[str, Any]:
     signals = getattr(model, "signals_", {})
     searched = entries is None or job.spatial or signals.get("link_share", 1) < 1
-    searched = searched or job.request.holds == "distances"
+    searched = searched or data.reading.get("holds") == "distances"
     if not searched and job.settings.keys() & {"knn", "knn_metric"}:
         warnings.warn("--knn has no effect: only the data's links are used.", stacklevel=1)
     device = model._device

@@ -114,10 +114,19 @@ def _listed(adjacency: Any) -> sp.coo_array:
     return listed
 
 
-def repeats_added(listed: sp.coo_array) -> sp.coo_array:
-    """Count a list's repeated lines. Those in opposite directions stay apart, for `undirected`."""
-    (listed := _listed(listed)).sum_duplicates()
-    return listed
+def repeats_added(listed: sp.coo_array, source: str = "adjacency") -> sp.coo_array:
+    """Add up the lines that list a pair the same way round. Foes are not linked."""
+    # CSR is the quick way, but needs room for each row, before anyone has checked their number.
+    links = listed.tocsr().tocoo() if listed.shape[0] <= listed.nnz else listed.copy()
+    links.sum_duplicates()
+    if n_negative := np.count_nonzero(links.data < 0):
+        remedy = "To link them all alike, leave the weights out (--weight none)"
+        if not (links.data > 0).any():
+            raise ValueError(f"{source}: no link has a weight above 0. {remedy}")
+        message = f"{source}: left out {n_negative:,} links of negative weight. {remedy}."
+        warnings.warn(message, stacklevel=1)
+        links.data[links.data < 0] = 0
+    return links
 
 
 def undirected(adjacency: Any, n_nodes: int | None, device: torch.device = HOST) -> sp.csr_array:

@@ -218,8 +218,11 @@ def test_a_frame_of_links_may_be_square_or_empty(frame):
     [
         ({"from": [0], "to": [1], "distance": [0.5]}, "'distance' may or may not be the strength"),
         ({"a": [0], "b": [1], "c": [2]}, "source, target and maybe weight; it has a, b, c"),
-        ({"from": [0], "to": [1], "weight": ["heavy"]}, "weight in adjacency must be a number"),
-        ({"from": [0, 0], "to": [1, 1], "weight": [3, -1]}, "negative weight -1"),
+        (
+            {"from": [0], "to": [1], "weight": ["heavy"]},
+            "weights in 'weight' must be finite numbers",
+        ),
+        ({"from": [0, 0], "to": [1, 1], "weight": [-3, 1]}, "no link has a weight above 0"),
     ],
 )
 def test_a_frame_of_links_that_leaves_doubt_is_refused(frame, columns, message):
@@ -280,7 +283,7 @@ def test_a_graph_adds_up_parallel_links_and_keeps_the_heavier_direction(kind, wa
     [
         (nx.Graph([("a", "b")]), "2 nodes, such as 'a', to the 90 rows"),
         (nx.Graph([(0, 1, {"weight": "heavy"})]), "'weight' in the graph must be a number"),
-        (nx.Graph([(0, 1, {"weight": -1})]), "negative weight -1"),
+        (nx.Graph([(0, 1, {"weight": -1})]), "no link has a weight above 0"),
         ([("a", "b")], "must hold row numbers"),
         (ENDS + 0.5, "must hold row numbers"),
         ("edges.csv", "adjacency must be 2-D"),

@@ -191,7 +191,7 @@ def test_a_missing_library_is_named_with_its_remedy(monkeypatch):
 
 def test_a_bare_list_of_links_is_clustered():
     np.savetxt("friends.txt", np.transpose(sp.triu(A).nonzero()) * 7, fmt="%d")
-    assert "read as a list of links" in train("friends.txt", "--out", "out", *QUICK).stderr
+    assert f"friends.txt: {A.nnz // 2} links" in train("friends.txt", "--out", "out", *QUICK).stdout
     assert [*clusters()] == [str(7 * node) for node in range(30)]
     assert (summary()["n_edges"], summary()["n_attributes"]) == (A.nnz // 2, 0)
 
@@ -242,7 +242,7 @@ SAMPLES = [
     ("gml/polbooks.gml", 105, 441, 3),
     ("graphml -k 3", 47, 695, 3),
     ("gephi_csv -k 5", 126, 549, 5),
-    ("property_graph_csv", 3749, 32496, 4),
+    ("property_graph_csv --labels ~label", 3749, 32496, 4),
     ("h5ad --labels bulk_labels", 700, 4996, 10),
     ("mtx -k 2", 39, 170, 2),
     ("10x/filtered_feature_bc_matrix -k 3", 1107, None, 3),

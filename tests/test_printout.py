@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from dcpfast import assign, job
 from dcpfast.io.dataset import Dataset, Request
-from dcpfast.io.tables import Dialect
+from dcpfast.io.dialect import Dialect
 from dcpfast.loading import load_model
 from dcpfast.runs.files import write_assignments
 from dcpfast.runs.terminal import say
@@ -63,7 +63,7 @@ def reader(monkeypatch):
         ),
         (r"--sep '\t' --header", Request(dialect=Dialect("\t", header=True))),
         ("--sep TAB --edges 'a b.csv'", Request(edges="a b.csv", dialect=Dialect("\t"))),
-        ("--sep space --id=--x", Request(id="--x", dialect=Dialect(" "))),
+        ("--sep space --id=--x", Request(id="--x", dialect=Dialect(r"\s+"))),
         ("--sep comma", Request(dialect=Dialect(","))),
         ("--sep none", Request(dialect=Dialect("\x1f"))),
         ("--sep X", Request(dialect=Dialect("X"))),
@@ -88,8 +88,8 @@ def test_a_list_of_columns_ends_at_the_next_option(reader):
 
 
 def test_a_model_keeps_how_its_files_were_read(reader):
-    reader.data = replace(reader.data, reading={"decimal": ",", "ends": ["a", "b"]})
-    assert train("set", "-k3", "--knn=4", "--as=distances", *SMALL).stderr == ""
+    reader.data = replace(reader.data, reading={"holds": "distances", "ends": ["a", "b"]})
+    assert train("set", "-k3", "--knn=4", *SMALL).stderr == ""
     assert load_model("out")[1]["reading"] == reader.data.reading
     predict("out", "set")
     predict(MODEL, "set")

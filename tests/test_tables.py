@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dcpfast import GraphClustering
+from dcpfast.columns.nested import unnested
 from dcpfast.intake import prepared
 from dcpfast.io.dataset import Request
 from dcpfast.io.read import read_dataset
@@ -93,7 +94,7 @@ SAVED_AS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:.*as remarks|.*fewer than")
+@pytest.mark.filterwarnings("ignore:.*skipped")
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_the_way_of_saving_changes_nothing(form):
     assert_clean(read(SAVED_AS[form](NODES), SAVED_AS[form](LINKS), labels="group"))
@@ -151,7 +152,7 @@ def test_ids_are_kept_exactly(tmp_path_factory, ids, separator):
         ("id,x\n30,1\n10,2\n20,3\n", "source,target\n10,30\n", {("30", "10"): 1}),
         ("id,x\n30,1\n10,2\n20,3\n", "10.0 30.0\n", {("30", "10"): 1}),
         ("id,x\na,1\nb,2\n", "to,weight,from\na,2,b\nb,5,a\n", {("a", "b"): 5}),
-        ("id,x\na,1\nb,2\n", "a,a\na,b\na,b\n", {("a", "b"): 1}),
+        ("id,x\na,1\nb,2\n", "a,a\na,b\na,b\n", {("a", "b"): 2}),
         ("id,x\na,1\nb,2\nc,4\nd,3\n", "a,b\nc,d\n", {("a", "b"): 1, ("c", "d"): 1}),
         ("id,x\na,1\nb,2\n", "who,whom,year\na,b,2020\n", {("a", "b"): 1}),
         ("id,x\na,1\nb,2\n", "~id,~from,~to\n7,a,b\n", {("a", "b"): 1}),
@@ -175,8 +176,7 @@ def test_links_find_their_nodes(nodes, links, want):
 def test_a_bare_list_of_links_keeps_its_first_line(header):
     ids = "1234" if "id" in header else "abcd"
     want = dict.fromkeys(pairwise(ids), 1)
-    with pytest.warns(UserWarning, match="read as a list of links"):
-        assert pairs(read(header + "".join(f"{a},{b}\n" for a, b in want))) == want
+    assert pairs(read(header + "".join(f"{a},{b}\n" for a, b in want))) == want
 
 
 def test_a_table_with_an_origin_and_a_destination_lists_nodes():
@@ -191,8 +191,7 @@ def test_an_id_is_known_by_its_name_in_any_case(name):
 
 def test_codes_keep_their_zeros_and_column_numbers_are_no_node():
     assert read("id,zip\na,02134\nb,94110\n").attributes["zip"].tolist() == ["02134", "94110"]
-    with pytest.warns(UserWarning, match="took the first row as column numbers"):
-        assert len(read(csv(pd.DataFrame(np.arange(30).reshape(10, 3) ** 2))).nodes) == 10
+    assert len(read(csv(pd.DataFrame(np.arange(30).reshape(10, 3) ** 2))).nodes) == 10
 
 
 def test_parquet_keeps_an_index_and_spreads_vectors():
@@ -200,7 +199,7 @@ def test_parquet_keeps_an_index_and_spreads_vectors():
     frame.to_parquet("a.parquet")
     data = read_dataset(Path("a.parquet"))
     assert data.ids.tolist() == ["2", "0", "1"]
-    assert data.attributes.to_numpy()[0].tolist() == [1, 0, 0, "a; b"]
+    assert unnested(data.attributes).to_numpy()[0].tolist() == [1, 0, 0, "a; b"]
 
 
 def test_links_may_be_a_matrix_with_names():
@@ -230,16 +229,16 @@ def test_a_row_of_totals_is_no_node_but_a_node_may_be_called_so():
     [
         ("id;x\na;1,234\nb;2\n", None, {}, "'1,234', the comma could mark decimals or thousands"),
         ("id,x\na,1/2/2020\nb,3/4/2020\n", None, {}, "the day could come before or after"),
-        ("id,x,y\na,1,5,2,5\nb,2,5,3,5\n", None, {}, "names 3 columns, but line 2 has 5 cells"),
+        ("id,x,y\na,1,5,2,5\nb,2,5,3,5\n", None, {}, "line 2 has 5 cells, .* a decimal comma"),
         ("id,x\na,1\nb,2,3\nc,4\n", None, {}, "line 3 has 3 cells"),
         pytest.param("id,x\n" + "a,1\n" * 2000 + "b,2,3\n", None, {}, "line 2002 has 3", id="far"),
-        ("id,x,y\na,1,2\nb,2,3\nc,4", None, {}, "cut off: its last row, on line 4"),
-        ("id,x\na,1\nb,2\n", "u,v\n" + "a,b\n" * 11 + "a,", {}, "cut off: its very last cell"),
+        ("id,x,y\na,1,2\nb,2,3\nc,4", None, {}, "cut off in its last row, on line 4"),
+        ("id,x\na,1\nb,2\n", "u,v\n" + "a,b\n" * 11 + "a,", {}, "cut off in its last row"),
         ("id,x\na,1\nb,inf\n", None, {}, "infinity at row 1, column 'x'"),
         ("id,x\n", None, {}, "no rows"),
         ("id,x\na,1\na,2\nb,3\n", "u,v\na,b\n", {}, "the id 'a' stands for more than one node"),
         ("id,x\na,1\n,2\nb,3\n", "u,v\na,b\n", {}, "row 2 of the nodes has no id"),
-        ("id,x\na,1\nb,2\n", "u,v,weight\na,b,-1\n", {}, "the link a b has the weight -1"),
+        ("id,x\na,1\nb,2\n", "u,v,weight\na,b,-1\n", {}, "no link has a weight above 0"),
         ("id,x\na,1\nb,2\n", "\n", {}, "ties.csv is empty"),
         ("id,x\na,1\nb,2\n", None, {"id": "key"}, "--id: .* no column 'key'; it has id, x"),
         ("id,x\na,1\nb,2\n", None, {"labels": "y"}, "--labels .* no column 'y'"),
@@ -305,7 +304,7 @@ def test_the_command_says_what_it_did_and_how_to_repeat_it():
         "city: category",
         "bio: text: tf-idf of 9 words",
         "note: left out: constant",
-        "weighted by 'weight'",
+        "weight (links): the links' weights",
     ]:
         assert line in printed.replace("joined, age", "age, joined")
     assert [*clusters()] == NODES["id"].tolist()

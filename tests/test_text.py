@@ -6,12 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from dcpfast.io.numbers import read_numbers
+from dcpfast.io.dataset import Request
 from dcpfast.io.read import read_dataset
 from dcpfast.preprocessing import undirected
 from tests.support import links_of, public_file
-
-pytestmark = pytest.mark.filterwarnings("ignore:.*as a heading")
 
 X = np.random.default_rng(0).integers(-9, 9, size=(12, 3)) / 4
 EDGES = np.array([(i, (5 * i + 3) % 12) for i in (4, 0, 7, 11, 2, 9, 1, 5, 3, 10, 6)])
@@ -77,6 +75,10 @@ def test_the_way_of_saving_changes_nothing(read, form):
     [
         {"_graph": lines(EDGES.astype(float))},
         {"_graph": lines([*EDGES, *EDGES[:, ::-1], (3, 3)])},
+        {"_graph": lines(numbered([[*edge, 1] for edge in EDGES]))},
+        {"": "1 2 3\n" + lines(X)},
+        {"": "0 1 2\n" + lines(X)},
+        {"_label": "0\n" + lines(CLASSES)},
         {"_graph": "Weight,Source,Target\n" + lines([[1, *edge] for edge in EDGES], ",")},
         {"": ",a,b,c\n" + lines(numbered(X), ",")},
         {"_graph": ",source,target\n" + lines(numbered(EDGES), ",")},
@@ -91,16 +93,9 @@ def test_other_lists_say_the_same(read, texts):
     assert_clean(read(texts))
 
 
-@pytest.mark.parametrize(
-    "texts",
-    [
-        {"": lines(numbered(X, 1)), "_graph": lines(EDGES + 1)},
-        {"_graph": lines(numbered([[*edge, 1] for edge in EDGES]))},
-    ],
-)
-def test_row_numbers_are_left_out(read, texts):
+def test_row_numbers_are_left_out(read):
     with pytest.warns(UserWarning, match="took the first column as row numbers"):
-        assert_clean(read(texts))
+        assert_clean(read({"": lines(numbered(X, 1)), "_graph": lines(EDGES + 1)}))
 
 
 def test_nodes_may_count_from_one(read):
@@ -121,7 +116,7 @@ def test_links_and_labels_follow_the_numbers_of_the_rows(read, ids):
 
 def test_an_unclear_first_node_is_pointed_out(read):
     with pytest.warns(UserWarning, match="Neither node 0 nor node 12"):
-        assert read({"_graph": "1 2\n"}).links.row.tolist() == [1]
+        assert read({"_graph": "1 2\n"}).links.tocoo().row.tolist() == [1]
 
 
 @pytest.mark.parametrize("weights", [np.ones(11), np.arange(11) + 0.5])
@@ -139,23 +134,21 @@ def test_nodes_may_lack_labels(read):
     ("part", "text", "message"),
     [
         ("", "", "is empty"),
-        ("", "1 2\n3 x\n5 6\n", r"line 2 .*column 2 holds 'x'"),
-        ("", "1 x\n3 4\n5 6\n", r"line 1 .*column 2 holds 'x'"),
-        ("", "1,2,3\n4,,6\n", r"line 2 .*column 2 is empty"),
-        ("", "1 2\n\n3\n5 6\n", r"line 3 .*1 values, where line 1 .* has 2"),
-        ("", "1,2\n#DIV/0!,4\n", "line 2 .*column 1 holds '#DIV/0!'"),
-        ("", "1 #N/A\n3 4\n", "line 1 .*column 2 holds '#N/A'"),
-        pytest.param("", "1 2\n" * 70_000 + "1 ?\n" + "1 2\n" * 9, "line 70001 ", id="far down"),
-        ("", "1 2\n3 nan\n", "NaN at row 1, column 1"),
-        ("", "1,200 3\n4 5\n", "decimals, thousands or columns"),
-        ("", "1\t\t2\n\t3\t4\n5\t6\t\n", "line 2 .*column 1 is empty"),
-        ("", ",1,2\n3,4,\n", "line 1 .*column 1 is empty"),
-        ("", "1 2 3\n" + lines(X), "looks like column numbers"),
-        ("", "0 1 2\n" + lines(X), "looks like column numbers"),
+        ("", "1 2\n3 x\n5 6\n", "line 2: column 2 holds 'x'"),
+        ("", "1 x\n3 4\n5 6\n", "line 1 .*Pass --header or --no-header"),
+        ("", "1,2,3\n4,,6\n", "line 2: column 2 is empty"),
+        ("", "1 2\n\n3\n5 6\n", "line 3: column 2 is empty"),
+        ("", "1,2\n#DIV/0!,4\n", "line 2: column 1 holds '#DIV/0!'"),
+        ("", "1 #N/A\n3 4\n", "line 1: column 2 holds '#N/A'"),
+        pytest.param("", "1 2\n" * 70_000 + "1 ?\n" + "1 2\n" * 9, "line 70001:", id="far down"),
+        ("", "1 2\n3 nan\n", "line 2: column 2 holds 'nan'"),
+        ("", "1,200 3\n4 5\n", "decimals or thousands"),
+        ("", "1\t\t2\n\t3\t4\n5\t6\t\n", "line 1: column 2 is empty"),
+        ("", ",1,2\n3,4,\n", "line 1: column 1 is empty"),
         ("_graph", "0 12\n", "unknown nodes, such as '12'"),
         ("_graph", "0 -1\n", "unknown nodes, such as '-1'"),
         ("_graph", "0 1.5\n", "unknown nodes, such as '1.5'"),
-        ("_graph", "0 1 -2\n", "the weight -2"),
+        ("_graph", "0 1 -2\n", "no link has a weight above 0"),
         ("_graph", "0\n1\n", "a link on each line"),
         ("_graph", lines(numbered(EDGES)), "could number the lines"),
         ("_label", lines(CLASSES[1:]), "11 labels, but there are 12 nodes"),
@@ -164,15 +157,10 @@ def test_nodes_may_lack_labels(read):
         ("_label", lines(np.eye(3)[CLASSES]), "hold 3 values"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*fewer than")
 def test_a_fault_is_named_with_its_file(read, part, text, message):
     with pytest.raises(ValueError, match=rf"set{part}\.txt.*{message}"):
         read({part: text})
-
-
-def test_another_encoding_is_named(tmp_path):
-    (tmp_path / "set.txt").write_text(lines(X), encoding="utf-16")
-    with pytest.raises(ValueError, match="save it as UTF-8"):
-        read_dataset(tmp_path / "set.txt")
 
 
 @given(
@@ -182,7 +170,8 @@ def test_another_encoding_is_named(tmp_path):
 def test_numbers_come_back_exactly(tmp_path_factory, values, separator):
     path = tmp_path_factory.getbasetemp() / "numbers.txt"
     np.savetxt(path, values, delimiter=separator)
-    np.testing.assert_array_equal(read_numbers(path).values, values)
+    read = read_dataset(path, Request(holds="nodes")).attributes
+    np.testing.assert_array_equal(read, values)
 
 
 def test_the_authors_lfr_files_match_their_archive():

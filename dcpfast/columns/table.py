@@ -89,9 +89,11 @@ class Table:
 
     @property
     def marks(self) -> dict[str, str | None]:
-        """The columns that are read as plain numbers, with their decimal marks."""
-        measures = (block for block in self.blocks if isinstance(block, Measures))
-        return {name: mark for block in measures for name, mark in block.marks.items()}
+        """The columns that it reads: with the decimal mark of plain numbers, and None for text."""
+        marks = dict.fromkeys(name for block in self.blocks for name in block.columns)
+        for block in (block for block in self.blocks if isinstance(block, Measures)):
+            marks |= {name: mark or "." for name, mark in block.marks.items()}
+        return marks
 
     def apply(self, x: Any) -> Any:
         frame = self._own_columns(x)

@@ -1,6 +1,5 @@
 """Links in any form, as a matrix whose rows are those of the attributes."""
 
-import re
 import sys
 import warnings
 from collections.abc import Collection, Mapping
@@ -11,13 +10,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from dcpfast.columns.base import is_frame, is_id_name, listed
-from dcpfast.containers.distances import obey_the_triangle_inequality
 from dcpfast.containers.values import is_a, len_of, plain
-from dcpfast.preprocessing import drop_unknown, repeats_added, undirected
+from dcpfast.neighbors.distances import holds_distances
+from dcpfast.preprocessing import drop_unknown, repeats_added
 
-_SAMPLE, _SAMPLED_NODES, _WIDEST_LIST = 1000, 64, 8
-_ENDS = re.compile(r"(node)?(source|target|from|to|src|dst|tgt|dest|destination)(node)?(id)?")
-_WEIGHTS = ("weight", "weights", "edgeweight", "w", "strength", "value", "count", "score")
+_SAMPLE, _WIDEST_LIST = 1000, 8
 _SPLIT = (
     "If X is a part of the nodes, as in cross-validation, the links were not split with it. Keep "
     "all N rows in each fit with cv=[(range(N), range(N))], or pass X as a data frame with a "
@@ -74,15 +71,11 @@ def _strengths(matrix: np.ndarray) -> np.ndarray:
     """Refuse a full matrix of distances."""
     if matrix.ndim != 2 or len(matrix) != matrix.shape[1] or matrix.dtype.kind not in "iuf":
         return matrix
-    nodes = np.sort(np.random.default_rng(0).permutation(len(matrix))[:_SAMPLED_NODES])
-    some = matrix[np.ix_(nodes, nodes)]
-    may_be = len(some) > 2 and not some.diagonal().any() and ((some >= 0) & (some < np.inf)).all()
-    if may_be and obey_the_triangle_inequality(undirected(some, None)):
+    if holds_distances(matrix):
         raise ValueError(
-            "adjacency looks like distances, since no three of its values break the triangle "
-            "inequality, and far pairs would get the strongest links. For distances D, pass "
-            "sklearn.neighbors.kneighbors_graph(D, 10, metric='precomputed'). If it holds "
-            "strengths, pass it as a sparse matrix."
+            "adjacency looks like distances, so far pairs would get the strongest links. For "
+            "distances D, pass sklearn.neighbors.kneighbors_graph(D, 10, metric='precomputed'). "
+            "If it holds strengths, pass it as a sparse matrix."
         )
     return matrix
 
@@ -92,45 +85,35 @@ def _is_matrix(frame: Any, n_nodes: int | None) -> bool:
     n, width = frame.shape
     if n_nodes not in (None, n) or width < n or (n_nodes is None and width > n):
         return False
-    is_named = bool(_named_ends(frame)) or _named_weight(frame) is not None
+    from dcpfast.columns.names import names_strength, surely_ends  # these import pandas
+
+    names = [*map(str, frame.columns[:_WIDEST_LIST])]
+    is_named = surely_ends(names) or any(map(names_strength, names))
     return not is_named or width > _WIDEST_LIST or frame.columns.isin(frame.index).all()
 
 
-def _bare_names(frame: Any) -> list[str]:
-    from dcpfast.columns.roles import bare  # only now, so that arrays do not wait for pandas
-
-    return [bare(str(name)) for name in frame]
-
-
-def _named_ends(frame: Any) -> list[int]:
-    ends = [at for at, name in enumerate(_bare_names(frame)) if _ENDS.fullmatch(name)]
-    return ends if len(ends) == 2 else []
-
-
-def _named_weight(frame: Any) -> int | None:
-    names = _bare_names(frame)
-    return next((names.index(usual) for usual in _WEIGHTS if usual in names), None)
-
-
 def _from_frame(frame: Any, x: Any, n_nodes: int | None) -> sp.coo_array:
-    weight = _named_weight(frame)
-    others = [at for at in range(frame.shape[1]) if at != weight]
-    if len(ends := _named_ends(frame) or others) != 2:
+    """Its ends and its weights are found as those of a file are."""
+    from dcpfast.columns.ends import find_ends, find_weight, link_weights  # these import pandas
+    from dcpfast.columns.names import end_columns, names_strength
+
+    frame = frame.rename(columns=str)
+    strengths = [name for name in frame if names_strength(name) or name.lower() == "value"]
+    if frame.shape[1] < 2 or (
+        frame.shape[1] > 2 + len(strengths) and not end_columns(frame.columns)
+    ):
         raise ValueError(
             f"adjacency, of shape {frame.shape}, must have a row and a column for each node, or "
             f"the columns source, target and maybe weight; it has {listed([*frame])}"
         )
-    rest = frame.iloc[:, [at for at in others if at not in ends]].select_dtypes("number")
-    if weight is None and (unsure := [name for name in rest if not is_id_name(name)]):
+    weight = find_weight(frame, ends := find_ends(frame))
+    rest = frame.drop(columns=[*ends]).select_dtypes("number")
+    if weight not in strengths and (unsure := [name for name in rest if not is_id_name(name)]):
         raise ValueError(
             f"adjacency's column {unsure[0]!r} may or may not be the strength of a link. If it is, "
             "rename it to 'weight'. If it is not, drop it."
         )
-    try:
-        weights = None if weight is None else frame.iloc[:, weight].astype(float).to_numpy()
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"each weight in adjacency must be a number: {error}") from None
-    sides = np.stack([frame.iloc[:, at].to_numpy() for at in ends])
+    weights, sides = link_weights(frame, weight), np.stack([frame[end].to_numpy() for end in ends])
     if not len(frame):  # whose columns have no type
         sides = sides.astype(np.int64)
     return repeats_added(_from_ends(sides, x, n_nodes, weights, are_names=True))

@@ -9,10 +9,11 @@ from sklearn.datasets import load_digits
 from dcpfast.datasets.cache import cached
 from dcpfast.datasets.graph import LabeledGraph, graph_of
 from dcpfast.datasets.sources import SOURCES
+from dcpfast.io.bags import from_rows
 from dcpfast.io.dataset import Dataset, Found, Request
 from dcpfast.io.locate import Files, holds_data
 from dcpfast.io.read import completed, read_dataset
-from dcpfast.io.text import read_attributes
+from dcpfast.io.tables import read_table
 
 _TEXT_STEMS = {"hhar": "hhar", "reuters": "reut"}  # these have no address that can be pinned
 NAMES = ("digits", *SOURCES, *_TEXT_STEMS)
@@ -74,7 +75,7 @@ def _read(name: str, request: Request) -> Dataset:
             " and set DCPFAST_DATA to their folder."
         )
     files = Files(name, own[values], labels=own[classes])
-    return completed(read_attributes(own[values]), files, request)
+    return completed(from_rows(read_table(own[values], request.dialect)), files, request)
 
 
 def _own_files() -> dict[str, Path]:

@@ -2,63 +2,68 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from dcpfast.columns.spelling import holds
+from dcpfast.columns.roles import CLASSES, bare, class_columns, title_column
 from dcpfast.io.dataset import Dataset, Found, Request
 from dcpfast.io.keys import checked, id_column
-from dcpfast.io.labels import Classes, LabelList, class_columns, classes_of, column_classes
-from dcpfast.io.links import LinkList
-from dcpfast.io.names import TITLES, bare
+from dcpfast.io.labels import Classes, LabelList, classes_of, column_classes
+from dcpfast.io.links import Links
 from dcpfast.io.nodes import Names, Nodes, row_numbers
 from dcpfast.io.tables import Table
 
 LabelFile = LabelList | Callable[[int], np.ndarray | None] | None  # the second: N -> an array
 
 
-def assemble(name: str, found: Found, request: Request, label_file: LabelFile) -> Dataset:
+def assemble(
+    name: str, found: Found, links: Links | None, request: Request, label_file: LabelFile
+) -> Dataset:
     """`request.labels` names a column here, if it is given."""
-    links = LinkList.of(found.links) if isinstance(found.links, Table) else found.links
-    ends = links.ends if isinstance(links, LinkList) else []
-    if found.matrix is None and found.table is None:
-        found.ids = links.nodes().ids if isinstance(links, LinkList) else None
-        found.matrix = np.zeros((found.links.shape[0] if found.ids is None else len(found.ids), 0))
-    n_nodes = len(found.table.frame) if found.table else found.matrix.shape[0]
-    if not n_nodes:
+    table, is_bare = found.table, found.matrix is None and found.table is None
+    if links and is_bare:
+        found.ids = links.own_nodes()
+        found.matrix = np.zeros((links.values.shape[0] if found.ids is None else len(found.ids), 0))
+    if not (n_nodes := len(table.frame) if table else found.matrix.shape[0]):
         raise ValueError(f"{name} has no nodes")
+    ends = links.names if links else []
     key, nodes, is_own = _nodes(name, found, request, ends, label_file, n_nodes)
 
-    notes = {key: "the nodes' ids"} if key else {}
-    asked = _ignored(name, found.table, request.ignore)
+    notes = found.notes | ({key: "the nodes' ids"} if key else {})
+    asked = _ignored(name, table, request.ignore)
     notes |= {column: "left out: as asked" for column in asked if column != key}
-    classes = _classes(name, found, request, label_file, nodes, notes)
-    titles = _titles(found.table, notes) if found.table else None
-    if isinstance(links, LinkList):
-        notes |= {"(links)": links.note} if len(links.table.names) > 2 else {}
-        links = links.matrix(_with_fitted(nodes, request) if is_own else nodes)
-    elif links is not None and links.shape != (n_nodes, n_nodes):
-        raise ValueError(f"the links have the shape {links.shape}, but there are {n_nodes} nodes")
-
+    classes, is_unasked = _classes(name, found, request, label_file, nodes, notes)
+    if title := table and title_column(table.frame, notes):
+        notes[title] = "the nodes' names, for the report"
     attributes = found.matrix
-    if attributes is None:
-        assert found.table is not None
+    if table and attributes is None:
         # A model finds its own columns, whatever these few rows make them look like.
-        attributes = _attributes(found.table, [key] if request.fitted else [*notes])
+        attributes = table.frame.drop(columns=[] if request.fitted else [*notes])
+        attributes.index = pd.RangeIndex(n_nodes)
+        if mark := request.dialect.decimal if request.fitted else table.dialect.decimal:
+            attributes.attrs["decimal"] = mark
+    read = request.fitted.columns if request.fitted else ()
+    notes = {column: note for column, note in notes.items() if column not in read}
+    fitted = request.fitted.ids if request.fitted and is_own else None
+    joined = nodes if fitted is None else nodes.followed_by(fitted)
+    matrix = links and links.between(joined, n_nodes)
+    for column, note in links.columns.items() if links else ():
+        notes[column if is_bare else f"{column} (links)"] = note
     return Dataset(
         name,
         attributes,
-        links,
+        matrix,
         labels=classes and classes.numbers,
         ids=nodes.ids if is_own or nodes.ids[0] else None,
         id_column=key,
-        titles=titles,
+        titles=table.text(title) if table and title else None,
         attribute_names=found.attribute_names,
         class_names=classes and classes.names,
         notes=notes,
         cells=found.cells,
+        labels_set_k=not is_unasked,
     )
 
 
@@ -86,6 +91,9 @@ def _nodes(
         return found.id_column, _given_ids(name, found.ids, named), True
     if table:
         hints = ends or ([] if request.fitted else named)
+        if request.fitted:  # what a model reads is no id, though it may look like one in a few rows
+            unused = table.frame.drop(columns=[*request.fitted.columns], errors="ignore")
+            table = replace(table, frame=unused)
         key_found, own = id_column(table, hints)
         if own is None and hints and not ends:
             key_found, own = id_column(table, [])
@@ -111,12 +119,6 @@ def _given_ids(name: str, ids: np.ndarray, named: list[Names]) -> Nodes:
     return Nodes(ids, counted.ids)
 
 
-def _with_fitted(nodes: Nodes, request: Request) -> Nodes:
-    if request.fitted is None or request.fitted.ids is None:
-        return nodes
-    return nodes.followed_by(request.fitted.ids)
-
-
 def _classes(
     name: str,
     found: Found,
@@ -124,15 +126,18 @@ def _classes(
     label_file: LabelFile,
     nodes: Nodes,
     notes: dict[str, str],
-) -> Classes | None:
-    """Also note every column that holds classes, so that none of them becomes an attribute."""
+) -> tuple[Classes | None, bool]:
+    """Also return whether only the name of their column points them out.
+
+    Note every column that holds classes, so that none of them becomes an attribute.
+    """
     table, column = found.table, None
     if request.labels:
         if table is None:
             raise FileNotFoundError(f"{request.labels}: No such file, and {name} has no columns")
         column = table.column(request.labels, "--labels is not a file")
     if table:
-        usual = [name for name in class_columns(table) if name not in notes]
+        usual = [c for c in class_columns(table.frame, table.class_names) if c not in notes]
         twin_name = None
         if isinstance(label_file, LabelList) and label_file.table.has_header:
             twin_name = table.find(label_file.column)
@@ -141,28 +146,19 @@ def _classes(
         if not (column or label_file) and found.labels is None and usual:
             column = usual[0]
     if isinstance(label_file, LabelList):
-        return label_file.classes(nodes, request.id)
+        return label_file.fitted_to(len(nodes.ids)).classes(nodes, request.id), False
     if table and column:
         notes[column] = "the labels, for the scores alone"
-        return column_classes(table, column)
+        is_unasked = not request.labels and bare(column) in CLASSES and found.matrix is None
+        return column_classes(table, column), is_unasked
     labels = label_file(len(nodes.ids)) if label_file else found.labels
     if labels is None:
-        return None
+        return None, False
     classes = classes_of(labels, name)
     names = None if label_file else found.class_names
     if names and all(text.isdecimal() and int(text) < len(names) for text in classes.names):
-        return classes._replace(names=[names[int(text)] for text in classes.names])
-    return classes
-
-
-def _titles(table: Table, notes: dict[str, str]) -> np.ndarray | None:
-    for name in table.names:
-        column = table.frame[name]
-        is_named = name not in notes and bare(name) in TITLES
-        if is_named and holds(column) == "text" and 2 * column.nunique() > column.count():
-            notes[name] = "the nodes' names, for the report"
-            return table.text(name)
-    return None
+        classes = classes._replace(names=[names[int(text)] for text in classes.names])
+    return classes, False
 
 
 def _ignored(name: str, table: Table | None, ignore: tuple[str, ...]) -> list[str]:
@@ -172,12 +168,3 @@ def _ignored(name: str, table: Table | None, ignore: tuple[str, ...]) -> list[st
         return []
     parts = (part for text in ignore for part in ([text] if table.find(text) else text.split(",")))
     return [table.column(part.strip(), "--ignore") for part in parts]
-
-
-def _attributes(table: Table, others: list[Any]) -> pd.DataFrame:
-    """Numbers that are still text are read here, where the file's decimal mark is known."""
-    kept = {name: column for name, column in table.frame.items() if name not in others}
-    for name, column in kept.items():
-        if column.dtype == object and holds(column) == "number":
-            kept[name] = table.numbers(name)
-    return pd.DataFrame(kept, index=table.frame.index, copy=False)

@@ -1,29 +1,65 @@
-"""Benchmark formats that hold a bag of words for each node: LINQS, MUSAE and Geom-GCN."""
+"""Benchmark formats of attributes: LINQS, MUSAE, Geom-GCN, and bare rows of numbers."""
 
 import json
+import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from dcpfast.arrays import MAX_SIDE, check_finite
+from dcpfast.arrays import MAX_SIDE
+from dcpfast.columns.ends import counts_rows
+from dcpfast.columns.roles import bare
+from dcpfast.columns.spelling import is_number
 from dcpfast.io.dataset import Found
 from dcpfast.io.files import parsing, require_room, unpacked
-from dcpfast.io.names import bare
-from dcpfast.io.tables import Table, read_table
+from dcpfast.io.tables import Table
 
 
-def read_content(path: Path) -> Found:
+def is_array(table: Table) -> bool:
+    """Bare rows of numbers have no names, and no column of words."""
+    words = (column.dropna()[:20] for _, column in table.frame.select_dtypes(object).items())
+    is_named = table.has_header and not all(map(is_number, table.names))
+    return not is_named and all(any(map(is_number, cells)) for cells in words)
+
+
+def from_rows(table: Table, width: int | None = None) -> Found:
+    """`width` is that of a fitted model."""
+    values = _numbers(table, table.names)
+    has_ids = values.shape[1] == width + 1 if width else counts_rows(np.sort(values[:, 0]))
+    if values.shape[1] == 1 or not has_ids or (values[:, 0] % 1).any():
+        return Found(matrix=values, text=table)
+    warnings.warn(
+        f"{table.source}: took the first column as row numbers, not as data.", stacklevel=1
+    )
+    return Found(matrix=values[:, 1:], ids=values[:, 0].astype(np.int64), text=table)
+
+
+def from_content(table: Table) -> Found:
     """Each line holds an id, the attributes and a class."""
-    table = read_table(path, has_header=False)
     if len(table.names) < 3:
-        raise ValueError(f"{path} must hold an id, attributes and a class on each line")
-    with parsing(path, "a LINQS .content file"):
-        matrix = table.frame.iloc[:, 1:-1].to_numpy(np.float32)
-    check_finite(matrix, str(path))
-    return Found(matrix=matrix, ids=table.text(table.names[0]), labels=table.text(table.names[-1]))
+        raise ValueError(f"{table.source} must hold an id, attributes and a class on each line")
+    key, *names, last = table.names
+    matrix = _numbers(table, names, np.float32)
+    return Found(matrix=matrix, ids=table.text(key), labels=table.text(last), text=table)
+
+
+def _numbers(table: Table, names: list[str], dtype: type = np.float64) -> np.ndarray:
+    frame = table.frame[names]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of words, which are an error here
+        spelled = {name: table.numbers(name) for name in frame.select_dtypes(object)}
+    values = frame.assign(**spelled).to_numpy(dtype)
+    for row, at in np.argwhere(~np.isfinite(values))[:1]:
+        cell = table.text(names[at])[row]
+        raise ValueError(
+            f"{table.source}, line {frame.index[row]}: column {names[at]} "
+            + (f"holds {cell!r}, not a number" if cell else "is empty")
+        )
+    return values
 
 
 def read_json(path: Path, width: int | None) -> Found:
@@ -34,21 +70,21 @@ def read_json(path: Path, width: int | None) -> Found:
         return Found(matrix=_from_lists([*lists.values()], width), ids=np.array([*lists], object))
 
 
-def listed_attributes(table: Table, width: int | None) -> Any:
-    """Take out a column `feature` that holds all attributes, with commas between them."""
-    name = next((name for name in table.names if bare(name).startswith("feature")), None)
-    if name is None or len(table.names) > 3 or table.frame[name].dtype != object:
+def listed_attributes(table: Table, width: int | None) -> Found | None:
+    """A column `feature` may hold all attributes, with commas between them."""
+    names = [name for name in table.names[:4] if bare(name).startswith("feature")]
+    if len(names) != 1 or len(table.names) > 3 or not (width or table.frame[names[0]].dtype == "O"):
         return None
-    cells = table.text(name)
+    cells = table.text(names[0])
     try:
         lists = [np.array(cell.split(",") if cell else [], np.float64) for cell in cells]
     except ValueError:
         return None
-    if max(map(len, lists), default=0) < 3:
+    if not width and max(map(len, lists), default=0) < 3:
         return None
-    table.frame = table.frame.drop(columns=name)
     with parsing(Path(table.source), "a table with a list for each node"):
-        return _from_lists(lists, width)
+        matrix = _from_lists(lists, width)
+    return Found(matrix=matrix, table=replace(table, frame=table.frame.drop(columns=names)))
 
 
 def _from_lists(lists: Sequence[Any], width: int | None) -> Any:
@@ -57,7 +93,8 @@ def _from_lists(lists: Sequence[Any], width: int | None) -> Any:
     are_places = ((values >= 0) & (values < MAX_SIDE) & (values == np.trunc(values))).all()
     if min(lengths) == max(lengths):
         rows = values.reshape(len(lists), -1)
-        if not are_places or 2 * (np.diff(np.sort(rows)) == 0).any(axis=1).sum() > len(rows):
+        repeat = 2 * (np.diff(np.sort(rows)) == 0).any(axis=1).sum() > len(rows)
+        if not are_places or (rows.shape[1] == width if width else repeat):
             return rows
     if not are_places:
         raise ValueError("lists of unequal lengths must hold the numbers of attributes, from 0")

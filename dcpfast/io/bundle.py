@@ -1,6 +1,9 @@
 """Tells which of a file's arrays are the attributes, the links, the labels and the ids."""
 
+import re
 import warnings
+import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +12,15 @@ import pandas as pd
 import scipy.sparse as sp
 
 from dcpfast.columns.base import listed
+from dcpfast.columns.roles import bare
 from dcpfast.io.dataset import Found, Request
 from dcpfast.io.links import LinkList
 from dcpfast.io.matrices import PICKLED, load_arrays
-from dcpfast.io.names import bare
 from dcpfast.io.nodes import row_numbers
 from dcpfast.io.tables import Table, as_text
 from dcpfast.mapped import is_mapped, row_blocks
 from dcpfast.metrics import UNLABELLED
+from dcpfast.neighbors.distances import could_link
 
 _USUAL = {
     "attributes": "attrmatrix attr attributes nodefeatures nodefeat features feature feat fea x",
@@ -27,6 +31,14 @@ _USUAL = {
     "attribute names": "attrnames featurenames",
     "class names": "classnames",
 }
+
+
+def is_complete(path: Path) -> bool:
+    """Whether an .npz archive names both attributes and links."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        names = {bare(re.sub(r"([._]indptr)?\.npy$", "", name)) for name in archive.namelist()}
+        return all(names.intersection(_USUAL[role].split()) for role in ("attributes", "links"))
+    return False
 
 
 class Bundle:
@@ -40,8 +52,11 @@ class Bundle:
         """`request.edges` and `request.labels` name arrays here, if they are given."""
         if len(self._arrays) == 1 and not any(map(self._key, ("attributes", "links"))):
             (matrix,) = (self._matrix(key) for key in [*self._arrays])
-            if has_other_links or not _could_link(matrix):
+            holds_links = request.holds_links(has_other_links)
+            if not (could_link(matrix) if holds_links is None else holds_links):
                 return Found(matrix=matrix)
+            if not _is_square(matrix):
+                return Found(links=self._listed(matrix, None, None))
             return Found(matrix=np.zeros((matrix.shape[0], 0), np.float32), links=matrix)
 
         labels_key = self._key("labels", request.labels, "--labels")
@@ -187,8 +202,8 @@ class Bundle:
             if (weights := np.ravel(self._take(weights_key))).size != len(frame):
                 raise self._fault(f"it has {weights.size:,} weights for {len(frame):,} links")
             frame["weight"] = weights
-        links = LinkList.of(Table(str(self._path), frame))
-        return links.table if n_nodes is None else links.matrix(row_numbers(n_nodes, links.ends))
+        links = LinkList(Table(str(self._path), frame), Request())
+        return links.table if n_nodes is None else links.entries(row_numbers(n_nodes, links.names))
 
     def _left_on_disk(self, pairs: np.ndarray, n_nodes: int | None) -> sp.coo_array | None:
         """Use a mapped edge index as it is, if it has nothing to repair or to warn of."""
@@ -235,9 +250,3 @@ def _range(array: np.ndarray) -> tuple[float, float]:
 
 def _is_square(matrix: Any) -> bool:
     return getattr(matrix, "ndim", 0) == 2 and bool(matrix.shape[0] == matrix.shape[1])
-
-
-def _could_link(matrix: Any) -> bool:
-    if not _is_square(matrix) or sp.issparse(matrix):
-        return _is_square(matrix)
-    return bool(matrix.min(initial=0) >= 0 and (not matrix.trace() or (matrix == matrix.T).all()))

@@ -1,7 +1,6 @@
 """Single-cell data: .h5ad files, and Cell Ranger's folders and .h5 files."""
 
 import re
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from dcpfast.arrays import check_finite, checked_coo
 from dcpfast.columns.base import Expression, listed
 from dcpfast.containers import cell_links, expression
 from dcpfast.io.dataset import Found, Request
+from dcpfast.io.dialect import Dialect
 from dcpfast.io.files import extra, parsing, plain_name, require_room, unpacked
 from dcpfast.io.matrices import hdf5_bytes, load_arrays
 from dcpfast.io.tables import Table, as_text, read_table
@@ -60,21 +60,6 @@ def _positions(cells: Any, path: Path) -> np.ndarray:
     )
 
 
-def write_cells(
-    path: Path, cells: Any, clusters: np.ndarray, confidence: np.ndarray, embedding: np.ndarray
-) -> None:
-    names = [str(cluster) for cluster in range(clusters.max() + 1)]
-    cells.obs["dcpfast"] = pd.Categorical.from_codes(clusters, names).remove_unused_categories()
-    cells.obs["dcpfast_confidence"] = confidence
-    cells.obsm["X_dcpfast"] = embedding
-    with (
-        warnings.catch_warnings(),
-        extra("anndata", "h5ad", path).settings.override(allow_write_nullable_strings=True),
-    ):
-        warnings.simplefilter("ignore")
-        cells.write_h5ad(path, convert_strings_to_categoricals=False)
-
-
 def ten_x_files(matrix: Path) -> tuple[Path, Path] | None:
     """The barcodes and the genes that Cell Ranger puts beside `matrix.mtx`, with any prefix."""
     if not (match := re.fullmatch(r"(.*)matrix\.mtx", plain_name(matrix).name.lower())):
@@ -90,7 +75,7 @@ def ten_x_files(matrix: Path) -> tuple[Path, Path] | None:
 
 def read_ten_x(matrix: Path, barcodes: Path, features: Path) -> Found:
     counts = load_arrays(matrix)[""]
-    ids, genes = (read_table(path, False, "\t") for path in (barcodes, features))
+    ids, genes = (read_table(path, Dialect("\t", header=False)) for path in (barcodes, features))
     if counts.shape != (len(genes.frame), len(ids.frame)):
         raise ValueError(
             f"{matrix} has {counts.shape[0]:,} genes by {counts.shape[1]:,} cells, but "

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dcpfast.io.tables import Dialect, Table
+from dcpfast.io.dialect import Dialect
+from dcpfast.io.tables import Table
 
 
 @dataclass(frozen=True)
@@ -31,9 +32,27 @@ class Request:
     def names_columns(self) -> bool:
         return bool(self.id or self.labels or self.ignore)
 
+    def holds_links(self, has_other_links: bool) -> bool | None:
+        """Whether the data is links alone, if that is known without a look at it."""
+        if has_other_links or self.holds == "nodes":
+            return False
+        if self.holds or self.ends or self.weight or self.bipartite is not None:
+            return True
+        if self.names_columns:
+            return False
+        return None if self.fitted is None else not self.fitted.has_attributes
+
     @property
     def width(self) -> int | None:
         return self.fitted.width if self.fitted else None
+
+    @property
+    def main_dialect(self) -> Dialect:
+        """That of the data, which a model reads as it did in training."""
+        if self.fitted is None:
+            return self.dialect
+        usual = Dialect(**self.fitted.reading.get("dialect", {}))
+        return replace(self.dialect, usual=usual, columns=self.fitted.columns)
 
 
 @dataclass(frozen=True)
@@ -44,9 +63,8 @@ class Fitted:
     ids: np.ndarray | None  # the nodes that links may name beside the new ones
     width: int | None
     has_attributes: bool
-    reading: dict[str, Any] = field(default_factory=dict)
-    # all of its table's; for those of plain numbers, the decimal mark
-    columns: dict[str, str | None] = field(default_factory=dict)
+    reading: dict[str, Any]  # as in `Dataset`
+    columns: dict[str, str | None]  # those that it reads: a decimal mark, or None for text
 
 
 @dataclass
@@ -62,6 +80,7 @@ class Found:
     attribute_names: list[str] = field(default_factory=list)
     class_names: list[str] = field(default_factory=list)
     cells: Any = None  # an AnnData, to write a copy of
+    text: Table | None = None  # the rows of numbers that the matrix comes from
     notes: dict[str, str] = field(default_factory=dict)  # on the table's non-attribute columns
 
 
@@ -82,8 +101,7 @@ class Dataset:
     cells: Any = None
     files: tuple[Path, ...] = ()  # all that were read
     readings: dict[str, str] = field(default_factory=dict)  # what each was taken for, and how
-    # how the files were read, for a model to keep
-    reading: dict[str, Any] = field(default_factory=dict)
+    reading: dict[str, Any] = field(default_factory=dict)  # that again, for a model to keep
     labels_set_k: bool = True  # not if they come from a column that only its name points out
 
     @property

@@ -1,133 +1,240 @@
-"""Parses a table in a text file with pandas, once its layout is known."""
+"""Parses a text file with pandas, and accounts for each of its lines."""
 
-import codecs
+import csv
 import io
+import json
 import re
 import warnings
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
-from dcpfast.columns.spelling import NO_VALUE
-from dcpfast.io.layout import BARE, HASH, SPACE, find_layout, split
+from dcpfast.columns.base import folded, listed
+from dcpfast.columns.spelling import NO_VALUE, decimal_mark, is_number
+from dcpfast.io.dialect import NO_SEPARATOR, SEPARATORS, Dialect, Row, split
+from dcpfast.io.header import columns_of
+from dcpfast.io.layout import find_layout
 
 _GAPS = ["NaN", "NaT", *(form(w) for w in NO_VALUE for form in (str, str.upper, str.title))]
+_PLAIN = r"(?!0\d+$)[+-]?(\d*[{}]?\d*(e[+-]?\d+)?|inf)"  # a leading zero marks a code
+_LETTER = re.compile(r"(?m)^[^#%\n]*[^-+.,;|\deE\s#%]")  # outside a comment
+_MOST_LINES, _FEWEST_LINES, _MOST_BYTES = 1000, 30, 2**15  # of the head, which shows the layout
 _FEW_ROWS = 10  # among which one gap may well be the last by chance
-_FILLED = re.compile(rb"\S")
-_REMARKS = {  # by whether the first column holds numbers; among words, #tag is one
-    is_numeric: re.compile(rf"(?m)(^[ \t]*(%|{start})|[ \t]#[ \t]).*|^[ \t,;|]+\r?$".encode())
-    for is_numeric, start in [(True, HASH), (False, r"#(?!\w)")]
-}
-
-
-def tidy(data: bytes) -> bytes:
-    if b"\0" in data[:1000]:
-        raise ValueError("it is not UTF-8 text; save it as UTF-8")
-    data = data.removeprefix(codecs.BOM_UTF8)
-    return data if b"\n" in data else data.replace(b"\r", b"\n")
+_TOTALS = ("total", "totals", "grand total", "sum")
+_EMPTY, _TITLE = "empty", "above the rows"
 
 
 class Delimited:
-    def __init__(
-        self, data: bytes, source: str, has_header: bool | None = None, separator: str | None = None
-    ) -> None:
-        data = tidy(data)
-        self.layout, self._source = find_layout(data, has_header, separator), source
-        self._data, self._start = data, self.layout.offset
-        if self.layout.separator in BARE and any(data.find(c, self._start) >= 0 for c in b"#%,;|"):
-            remarks = _REMARKS[any(self.layout.is_numeric[:1])]
-            self._data, self._start = remarks.sub(b"", data[self._start :]), 0
+    """A frame's index is the line on which each row begins, and its columns go by their place."""
 
-    def read(self, as_text: Collection[int] = ()) -> pd.DataFrame:
-        """Return the rows that are not empty. Columns go by their place."""
-        numeric = {at for at, is_it in enumerate(self.layout.is_numeric) if is_it} - {*as_text}
-        texts = [at for at in range(self.layout.width) if at not in numeric]
-        frame = self._parse(
-            dtype=dict.fromkeys(texts, object),
-            na_values=dict.fromkeys(texts, ("",)) | dict.fromkeys(numeric, _GAPS)
-            if texts
-            else _GAPS,
-            decimal=self.layout.mark if self.layout.mark and self.layout.separator != "," else ".",
+    def __init__(self, data: bytes, source: str, dialect: Dialect) -> None:
+        self._encoding = dialect.encoding or json.detect_encoding(data).removesuffix("-sig")
+        self._data = data.decode(self._encoding).removeprefix("\ufeff").encode()
+        if b"\0" in self._data:
+            raise UnicodeError
+        self._source, self._dialect = source, dialect
+        self.head = self._first_lines()
+        if " # " in (head := "".join(self.head)) and not _LETTER.search(head):  # as numpy reads it
+            self._data = re.sub(rb"(?<=\d)[ \t]+#[ \t][^\r\n]*", b"", self._data)
+            self.head = self._first_lines()
+        self.layout = layout = find_layout(self.head, dialect)
+        self._start = sum(len(line.encode()) for line in self.head[: layout.start])
+        self._sep = layout.sep
+        self._lines: list[int] = []
+        marks = dialect.columns.values() or [layout.mark, dialect.usual and dialect.usual.decimal]
+        self.mark = next((m for m in (dialect.decimal, *marks) if isinstance(m, str)), None)
+        self._skipped: dict[str, list[int]] = defaultdict(list)
+        names = range(layout.names.line, layout.names.last_line + 1) if layout.names else ()
+        for line, text in enumerate(self.head[: layout.start], 1):
+            if line not in names:
+                self._skipped[_EMPTY if _is_blank(text) else _TITLE].append(line)
+
+    def _first_lines(self) -> list[str]:
+        lines, size = [], 0
+        for line in io.TextIOWrapper(io.BytesIO(self._data), "utf-8", newline=""):
+            lines.append(line)
+            size += 0 if line.startswith(("# ", "% ")) else len(line)
+            if len(lines) >= (_FEWEST_LINES if size > _MOST_BYTES else _MOST_LINES):
+                break
+        return lines
+
+    @property
+    def note(self) -> str:
+        layout, mark = (
+            self.layout,
+            {".": "decimal point", ",": "decimal comma"}.get(self.mark or ""),
         )
-        if mixed := [at for at, dtype in enumerate(frame.dtypes) if at in numeric and dtype == "O"]:
-            frame[mixed] = self.texts(mixed)
-        if frame.empty or not frame.iloc[:, -1].hasnans:
-            return frame
-        return self._without_short_rows(frame).dropna(how="all")
+        sep = f"separated by {SEPARATORS.get(layout.sep, repr(layout.sep))}"
+        parts = [
+            "one column" if layout.sep == NO_SEPARATOR else sep,
+            mark,
+            self._encoding.upper(),
+            f"header on line {layout.names.line}" if layout.names else "no header",
+        ]
+        counts = (f"{len(at):,} {why} ({listed(at, 3)})" for why, at in self._skipped.items())
+        return ", ".join(filter(None, parts)) + f"; lines skipped: {', '.join(counts)}" * bool(
+            self._skipped
+        )
 
-    def texts(self, places: list[int]) -> pd.DataFrame:
-        """Read some columns again, exactly as they are written. The index is that of `read`."""
-        return self._parse(usecols=places, dtype=object, na_values=[""])[places]
+    def read(self, as_text: Collection[int]) -> pd.DataFrame:
+        layout, fitted = self.layout, {folded(c): m for c, m in self._dialect.columns.items()}
+        if fitted:
+            names = layout.names.cells if layout.names else range(1, layout.width + 1)
+            marks = (fitted.get(folded(name)) for name in names)
+            texts = {at for at, mark in enumerate(marks) if not mark or mark != self.mark}
+        else:
+            columns = enumerate(columns_of(layout.rows, layout.width))
+            is_plain = re.compile(_PLAIN.format(self.mark or "."), re.IGNORECASE).fullmatch
+            texts = {at for at, cells in columns if not (cells and all(map(is_plain, cells)))}
+        texts.update(as_text)
+        frame = None
+        with suppress(pd.errors.ParserError):
+            frame = self._parse(texts)
+        if frame is None or not self._is_plain(frame, texts):
+            self._rewrite()
+            frame = self._parse(texts)
+        if mixed := _mixed(frame, texts):
+            frame = self._parse(texts := texts | mixed)
+            if not (self.mark or fitted):
+                self.mark = decimal_mark(frame[[*mixed]].iloc[:: 1 + len(frame) // 5000].stack())
+                frame = self._parse(texts) if self.mark == "," else frame
+        return self._without_totals(frame)
 
-    def _parse(self, **options: Any) -> pd.DataFrame:
-        separator, width = self.layout.separator, self.layout.width
-        if not _FILLED.search(self._data, self._start):
-            return pd.DataFrame(columns=range(width))
+    def text(self, place: int) -> pd.Series:
+        """Read a column again, exactly as it is written."""
+        return self._parse({place}, usecols=[place])[place]
+
+    def _parse(self, texts: set[int], **options: Any) -> pd.DataFrame:
+        places = range(self.layout.width)
+        if not re.compile(rb"\S").search(self._data, self._start):
+            return pd.DataFrame(columns=places)
         (rows := io.BytesIO(self._data)).seek(self._start)
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # of mixed types, which `read` sees to
-                return pd.read_csv(
-                    rows,
-                    sep=r"\s+" if separator == SPACE else separator,
-                    names=range(width),
-                    index_col=False,
-                    keep_default_na=False,
-                    skipinitialspace=True,
-                    **options,
-                )
-        except pd.errors.ParserError as error:
-            if found := re.search(r"line (\d+), saw (\d+)", str(error)):
-                line = int(found[1]) + self.layout.first_line
-                raise ValueError(
-                    f"line {line} has {found[2]} cells, where the table has {width} columns"
-                ) from None
-            raise ValueError(f"it is cut off, or a quote is not closed ({error})") from None
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of mixed types, which `read` sees to
+            frame = pd.read_csv(
+                rows,
+                sep=self._sep,
+                names=places,
+                index_col=False,
+                dtype=dict.fromkeys(texts, object),
+                na_values={at: [""] if at in texts else _GAPS for at in places} if texts else _GAPS,
+                keep_default_na=False,
+                skipinitialspace=self._sep != " ",
+                decimal=self.mark or ".",
+                float_precision=None if self.layout.names else "round_trip",  # for arrays
+                **options,
+            )
+        first = self.layout.start + 1
+        frame.index = pd.Index(self._lines or range(first, first + len(frame)))
+        return frame
 
-    def _without_short_rows(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """pandas fills short rows up in silence. A lone last one is what a cut file ends with."""
-        separator, width = self.layout.separator, self.layout.width
-        is_only_gap = len(frame) > _FEW_ROWS and not frame.iloc[:-1, -1].hasnans
-        last_line = self._data[self._data.rfind(b"\n") + 1 :].decode()
-        if is_only_gap and last_line.endswith(separator) and last_line.strip(separator):
-            raise ValueError(
-                "it seems cut off: its very last cell is missing. If that is meant to be empty, "
-                "end the file with a line break"
-            )
-        is_plain = separator not in BARE and b'"' not in self._data
-        if width < 2 or (
-            is_plain
-            and self._data.count(separator.encode(), self._start) == (width - 1) * len(frame)
+    def _is_plain(self, frame: pd.DataFrame, texts: set[int]) -> bool:
+        """Whether each line is one whole row. pandas fills short ones up, and drops empty ones."""
+        data, start, layout = self._data, self._start, self.layout
+        if len(frame) != data.count(b"\n", start) + (not data.endswith(b"\n")):
+            return False
+        if not layout.rows or (layout.rows[0].line, len(layout.rows[0].cells)) != (
+            layout.start + 1,
+            layout.width,
         ):
+            return False
+        marks = (mark for mark in (b"#", b"%") if data.find(mark, start) >= 0)
+        if any(data.find(b"\n" + mark, start) >= 0 for mark in marks):
+            return False
+        if _mixed(frame, texts) or (layout.names and (frame[0] == layout.names.cells[0]).any()):
+            return False
+        if not frame.iloc[:, -1].hasnans:
+            return True
+        is_whole = data.count(layout.sep.encode(), start) == (layout.width - 1) * len(frame)
+        has_remarks = frame.iloc[:, 1:].isna().all(axis=1).any()
+        return is_whole and data.endswith(b"\n") and data.find(b'"', start) < 0 and not has_remarks
+
+    def _rewrite(self) -> None:
+        """Keep the lines that are rows, with regular quotes and a cell for each column."""
+        lines = io.StringIO(self._data.decode(), newline="").readlines()
+        rows = io.StringIO()
+        writer = csv.writer(rows, quoting=csv.QUOTE_ALL)
+        for row in self._rows(lines):
+            writer.writerow(row.cells)
+            self._lines.append(row.line)
+        self._data, self._start, self._sep = rows.getvalue().encode(), 0, ","
+        for why in self._skipped.keys() - {_EMPTY, _TITLE, "comments"}:
+            first = self._skipped[why][0]
+            self._warn(
+                f"skipped {len(self._skipped[why]):,} {why}, from line {first}", lines[first - 1]
+            )
+
+    def _rows(self, lines: list[str]) -> Iterator[Row]:
+        width, short, n_gaps, is_apart = self.layout.width, [], 0, False
+        for row in split(lines, self.layout.sep, self.layout.start):
+            if why := self._why_no_row(row, is_apart):
+                self._skipped[why].extend(range(row.line, row.last_line + 1))
+                is_apart = True
+                continue
+            cells, is_apart = row.cells, False
+            if any(cells[width:]):
+                raise ValueError(
+                    f"line {row.line} has {len(cells)} cells, where the table has {width} columns. "
+                    "Put quotes around a cell that holds the separator, such as a decimal comma"
+                )
+            short += [row] * (len(cells) < width)
+            n_gaps += not any(cells[width - 1 :])
+            if row.last_line == len(lines) and not lines[-1].endswith(("\n", "\r")):
+                is_only_gap = n_gaps == 1 and not cells[-1] and len(lines) > _FEW_ROWS
+                if short == [row] or is_only_gap or row.text.count('"') % 2 > row.is_sound:
+                    raise ValueError(
+                        f"it seems cut off in its last row, on line {row.line}. If that is meant "
+                        "to be as it is, end the file with a line break"
+                    )
+            yield row._replace(cells=[*cells, *[""] * (width - len(cells))][:width])
+        if short:
+            self._warn(
+                f"{len(short):,} rows have fewer than {width} cells, and get empty ones, from line "
+                f"{short[0].line}",
+                short[0].text,
+            )
+
+    def _why_no_row(self, row: Row, is_apart: bool) -> str | None:
+        layout, cells = self.layout, row.cells
+        fits, has_numbers = len(cells) == layout.width, layout.is_numeric[0]
+        if row.is_empty or (_is_blank(row.text) and (has_numbers or not fits)):
+            return _EMPTY
+        if layout.names and layout.width > 1 and cells == layout.names.cells:
+            return "repeated headers"
+        if row.is_marked:  # among words, #tag and #12 are cells
+            is_array = not layout.names and all(layout.is_numeric)
+            is_apt = has_numbers or not layout.names if row.is_comment else is_array
+            return "comments" if is_apt or not fits else None
+        if layout.width == 1 or (fits and row.filled > 1) or is_number(cells[0]):
+            return None
+        if row.filled > 1 or not cells[0]:
+            is_data = any(is_number(c) for c, n in zip(cells, layout.is_numeric, strict=False) if n)
+            return "remarks" if is_apart and " " in row.text and not is_data else None
+        is_prose = re.search(r"^\W|\s", cells[0]) and (len(cells) == 1 or is_apart)
+        return "remarks" if has_numbers or is_prose else None
+
+    def _without_totals(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A node may be called Total, but its numbers are not the sums of the others'."""
+        if len(frame) < 3 or folded(frame.iat[-1, 0]).rstrip(":") not in _TOTALS:
             return frame
-        rows = split(
-            io.StringIO(self._data[self._start :].decode(), newline="").readlines(), separator
-        )
-        short = [row for row in rows if len(row.cells) < width]
-        if not short:
+        numbers = frame.select_dtypes("number")
+        if not ((numbers.iloc[:-1].sum() / numbers.iloc[-1] - 1).abs() < 1e-3).any():
             return frame
-        where = f"line {short[0].line + self.layout.first_line + 1}"
-        if short == rows[-1:] and not self._data.endswith((b"\n", b"\r")):
-            raise ValueError(
-                f"it seems cut off: its last row, on {where}, has {len(short[0].cells)} of {width} "
-                "cells. If that line is a remark, delete it"
-            )
-        remarks = {row.cells[0] for row in short if len(row.cells) == 1}
-        is_remark = frame.iloc[:, 1:].isna().all(axis=1) & frame[0].astype(str).str.strip().isin(
-            remarks
-        )
-        is_remark &= frame[0].astype(str).str.contains(r"^\W|\s")
-        if is_remark.any():
-            warnings.warn(
-                f"{self._source}: skipped {is_remark.sum():,} lines as remarks, such as "
-                f"{frame[0][is_remark].iloc[0][:40]!r}.",
-                stacklevel=1,
-            )
-        if len(short) > is_remark.sum():
-            warnings.warn(
-                f"{self._source}: {len(short) - is_remark.sum():,} rows, from {where} on, have "
-                f"fewer than {width} cells. Their last cells are taken as empty.",
-                stacklevel=1,
-            )
-        return frame[~is_remark]
+        self._skipped["of totals"].append(frame.index[-1])
+        self._warn("skipped the last row, which holds totals", str(frame.iat[-1, 0]))
+        return frame.iloc[:-1]
+
+    def _warn(self, what: str, text: str) -> None:
+        warnings.warn(f"{self._source}: {what} ({text.strip()[:40]!r}).", stacklevel=1)
+
+
+def _is_blank(line: str) -> bool:
+    return not line.strip(" \t\r\n,;|")
+
+
+def _mixed(frame: pd.DataFrame, texts: set[int]) -> set[int]:
+    """The columns that were expected to hold plain numbers, and do not."""
+    return {at for at, dtype in enumerate(frame.dtypes) if dtype == "O"} - texts

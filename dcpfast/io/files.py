@@ -5,6 +5,7 @@ import errno
 import gzip
 import importlib
 import lzma
+import re
 import shutil
 import warnings
 import zipfile
@@ -16,6 +17,9 @@ from types import ModuleType
 from typing import Any
 
 from dcpfast import memory
+
+PARQUET = (".parquet", ".pq")
+_PART = re.compile(r"(part|data|chunk|train)[-_.]?\d.*|[-_\da-f]+|.*=.*")
 
 
 @contextmanager
@@ -44,6 +48,11 @@ def plain_name(path: Path) -> Path:
 
 
 def suffix_of(path: Path) -> str:
+    """A folder with the parts of one Parquet table counts as a file."""
+    if path.is_dir() and path.suffix.lower() not in PARQUET:
+        parts = [*path.glob("[!._]*")]
+        is_table = all(_PART.fullmatch(part.stem) and suffix_of(part) in PARQUET for part in parts)
+        return ".parquet" if parts and is_table else ""
     return plain_name(path).suffix.lower()
 
 

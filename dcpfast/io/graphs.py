@@ -1,5 +1,6 @@
-"""GraphML, GML and networkx's own lists of links."""
+"""GraphML, GML, SIF and networkx's own lists of links."""
 
+import ast
 import re
 from pathlib import Path
 from typing import Any
@@ -7,10 +8,11 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
+from dcpfast.columns.roles import CLASSES
 from dcpfast.io.dataset import Found
-from dcpfast.io.files import parsing, require_room, suffix_of, unpacked
-from dcpfast.io.names import CLASSES
-from dcpfast.io.tables import Table, as_text, from_unpacked
+from dcpfast.io.dialect import NO_SEPARATOR, Dialect
+from dcpfast.io.files import PARQUET, parsing, require_room, suffix_of, unpacked
+from dcpfast.io.tables import Table, as_text, read_table
 
 SUFFIXES = (".graphml", ".gml")
 _GROWTH = 20  # networkx's dicts, over the size of the file
@@ -103,16 +105,28 @@ def _links(graph: Any, names: dict[Any, str], path: Path) -> Table:
     return Table(str(path), ends.join(fields, rsuffix=" (2)"))
 
 
-def read_link_table(path: Path) -> Table:
-    """Read text, Parquet, or the lines of `networkx.write_edgelist`: `a b {'weight': 2}`."""
-    with unpacked(path) as plain:
-        with plain.open("rb") as file:
+def read_link_table(path: Path, dialect: Dialect) -> Table:
+    """Read a table, Cytoscape's `a kind b c`, or networkx's `a b {'weight': 2}`."""
+    first = b""
+    if suffix_of(path) not in PARQUET:
+        with unpacked(path) as plain, plain.open("rb") as file:
             first = file.readline(1000)
-        if not re.fullmatch(rb"\S+ \S+ \{.*\}\s*", first):
-            return from_unpacked(plain, path)
-        import networkx as nx
-
-        with parsing(path, "a list of links"):
-            require_room(path, _GROWTH * plain.stat().st_size)
-            graph = nx.read_edgelist(plain, comments=None, create_using=nx.MultiDiGraph)
-    return _links(graph, {node: node for node in graph}, path)
+    if suffix_of(path) != ".sif" and not re.fullmatch(rb"\S+ \S+ \{.*\}\s*", first):
+        return read_table(path, dialect)
+    table = read_table(path, Dialect(NO_SEPARATOR, encoding=dialect.encoding, header=False))
+    lines = table.text("1").tolist() if table.names else []
+    with parsing(path, "a list of links"):
+        if suffix_of(path) == ".sif":
+            sep = "\t" if any("\t" in line for line in lines) else None
+            cells = (line.split(sep) for line in lines)  # a node alone on its line has no link
+            rows = [
+                {"source": a, "kind": "".join(rest[:1]), "target": b}
+                for a, *rest in cells
+                for b in rest[1:] or [a]
+            ]
+        else:
+            cells = (line.split(" ", 2) for line in lines)
+            rows = [_plain(ast.literal_eval(c)) | {"source": a, "target": b} for a, b, c in cells]
+    return Table(
+        table.source, pd.DataFrame(rows), note=table.note.partition("no header")[2].lstrip("; ")
+    )

@@ -1,6 +1,7 @@
 """True classes, which only score a result."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from dcpfast.columns.base import folded, is_id_name, listed
+from dcpfast.columns.roles import CLASSES, bare
 from dcpfast.columns.spelling import distinct, holds, numbers
+from dcpfast.io.dialect import NO_SEPARATOR, Dialect
 from dcpfast.io.files import suffix_of
 from dcpfast.io.keys import best_key
-from dcpfast.io.layout import NO_SEPARATOR
-from dcpfast.io.names import CLASSES, bare
 from dcpfast.io.nodes import UNKNOWN, Names, Nodes
 from dcpfast.io.tables import SPREADSHEETS, Table, as_text, read_table
 from dcpfast.metrics import UNLABELLED
@@ -51,17 +52,6 @@ def column_classes(table: Table, name: str) -> Classes:
     return classes_of(values, f"{table.source}, column {name!r}")
 
 
-def class_columns(table: Table) -> list[str]:
-    """Those named like a class. Gephi's `Label`, whose values do not repeat, is none."""
-
-    def holds_classes(column: pd.Series) -> bool:
-        is_measure = column.dtype.kind == "f" and not column.equals(column.round())
-        return 2 < 2 * column.nunique() <= column.count() and not is_measure
-
-    named = (name for name in table.names if bare(name) in table.class_names)
-    return [name for name in named if holds_classes(table.frame[name])]
-
-
 class LabelList(NamedTuple):
     """A file with a label on each line, and maybe the node that has it."""
 
@@ -70,12 +60,12 @@ class LabelList(NamedTuple):
     key: str | None  # the likeliest column of nodes
 
     @staticmethod
-    def read(path: Path, column: str | None, id_name: str | None) -> "LabelList":
-        table = read_table(path)
+    def read(path: Path, column: str | None, id_name: str | None, dialect: Dialect) -> "LabelList":
+        table = read_table(path, dialect)
         if len(table.frame) == 1 and not table.has_header and len(table.names) > 2:
-            table = Table(table.source, pd.DataFrame({"1": table.frame.iloc[0].to_numpy()}), False)
+            table = replace(table, frame=table.frame.T.set_axis(["1"], axis=1), reread=None)
         elif column is None and suffix_of(path) not in SPREADSHEETS and _is_one_column(table):
-            table = read_table(path, separator=NO_SEPARATOR)
+            table = read_table(path, replace(dialect, sep=NO_SEPARATOR))
         return LabelList.of(table, column, id_name)
 
     @staticmethod
@@ -100,6 +90,17 @@ class LabelList(NamedTuple):
     def named(self) -> list[Names]:
         """The nodes, where the file has nothing else that could name them."""
         return [(self.table, self.key)] if self.key and len(self.table.names) == 2 else []
+
+    def fitted_to(self, n_nodes: int) -> "LabelList":
+        """The number of nodes shows whether the first of a column's lines is a label."""
+        table, surplus = self.table, len(self.table.frame) - n_nodes
+        is_named = bare(self.column) in {*CLASSES, "target", "y"}
+        if len(table.names) > 1 or not table.other_way or is_named:
+            return self
+        is_lone = self.column != "1" or (table.text("1") == table.text("1")[0]).sum() == 1
+        if surplus == (-1 if table.has_header else 1) and (is_lone or table.text("1")[0] == "0"):
+            return LabelList.of(table.other_way(), None, None)
+        return self
 
     def classes(self, nodes: Nodes, id_name: str | None) -> Classes:
         table, n_nodes = self.table, len(nodes.ids)
@@ -141,15 +142,6 @@ class LabelList(NamedTuple):
 
     def _in_order(self, classes: Classes, n_nodes: int) -> Classes:
         table, n_labels = self.table, len(classes.numbers)
-        is_named = bare(self.column) in {*CLASSES, "target", "y"}
-        may_be_a_label = table.has_header and len(table.names) == 1 and not is_named
-        if n_labels + 1 == n_nodes and may_be_a_label and holds(table.frame[self.column]) == "text":
-            return classes_of(np.append(self.column, table.text(self.column)), table.source)
-        if n_labels > n_nodes and len(table.names) == 1:
-            heading, rest = np.split(table.text(self.column), [n_labels - n_nodes])
-            is_title = holds(pd.Series(heading)) == "text"
-            if set(heading).isdisjoint(rest) and (is_title or [*heading] == ["0"]):  # from pandas
-                return classes_of(rest, table.source)
         if len(classes.names) == n_labels > 2 and holds(table.frame[self.column]) == "text":
             raise ValueError(f"{table.source}: no two rows agree, so these are no classes")
         if n_labels != n_nodes:

@@ -1,218 +1,213 @@
-"""Finds how a table is laid out in a text file: its separator, its header and its first row."""
+"""Finds from its first lines how a table is laid out: its separator, its header and first row."""
 
-import csv
-import io
 import re
 from collections import Counter
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import NamedTuple
 
-from dcpfast.columns.base import folded, is_id_name
-from dcpfast.columns.spelling import NO_VALUE, decimal_mark, is_code, is_number
-from dcpfast.io.names import CLASSES, bare, end_columns
+from dcpfast.columns.base import folded
+from dcpfast.columns.names import end_columns, surely_ends
+from dcpfast.columns.spelling import decimal_mark, is_code, is_number
+from dcpfast.io import header
+from dcpfast.io.dialect import COMMENT, NO_SEPARATOR, SEPARATORS, SPACES, Dialect, Row, split
+from dcpfast.io.header import FIGURE, LIKE, NUMBER, WORD, columns_of, has_usual_names, votes
 
-SPACE, NO_SEPARATOR = " ", "\x1f"
-BARE = (SPACE, NO_SEPARATOR)  # these mark no empty cells, and lines may end in a remark
-_MOST_LINES, _FEWEST_LINES, _MOST_BYTES = 1000, 30, 2**15
-HASH = r"#(?!N/A|[A-Z][A-Z/0]+[!?])"  # a spreadsheet's errors, such as #DIV/0!, start no comment
-_COMMENT, _HASHTAG = re.compile(rf"\s*(%|{HASH})"), re.compile(r"#\w")
-
-
-class Row(NamedTuple):
-    line: int  # from 0
-    cells: list[str]
-
-    @property
-    def filled(self) -> int:
-        return sum(map(bool, self.cells))
+_MOST_HEADINGS, _MOST_TITLES = 8, 50
 
 
 class Layout(NamedTuple):
-    separator: str
-    names: list[str] | None
+    sep: str
+    names: Row | None
     width: int
-    first_line: int  # from 0
-    offset: int  # of that line, in bytes
-    is_numeric: list[bool]  # for each column, as far as the first rows show
-    has_words: bool  # whether a column holds nothing else
-    mark: str | None  # the decimal mark, if those prove it
+    start: int  # the number of lines above the first row
+    rows: list[Row]  # the first
+    is_numeric: list[bool]  # for the first columns
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark, if the first rows prove it."""
+        columns = zip(columns_of(self.rows, self.width), self.is_numeric, strict=True)
+        return decimal_mark({cell for cells, is_numeric in columns if is_numeric for cell in cells})
 
 
-def find_layout(
-    data: bytes, has_header: bool | None = None, separator: str | None = None
-) -> Layout:
-    lines = _first_lines(data)
-    separator = separator or _separator(lines)
-    rows = _rows(lines, separator)
-    if not rows:
-        return Layout(separator, None, 0, 0, len(data), [], False, None)
-    width = _usual([len(row.cells) for row in rows])
-    start = _start(rows, width, separator)
-    above, (first, *body) = rows[:start], rows[start:]
-    names = None
-    if has_header or (has_header is None and _is_header(first, body, separator)):
-        names, width = first.cells, max(width, len(first.cells))
-        while not any(row.cells[len(names) - 1 :] for row in body) and not names[-1]:
-            names, width = names[:-1], width - 1
-    else:
-        body = [first, *body]
-        if has_header is None and above:
-            names = _short_header(above[-1], body, width, separator)
-        elif has_header is None and first.line:  # numpy's savetxt makes a comment of the header
-            words = lines[first.line - 1].lstrip("#% ").split()
-            is_named = any(bare(word) in {*CLASSES, "id"} for word in words)
-            names = words if is_named and len(words) == width else None
-    for row in (row for row in body if any(row.cells[width:])):
-        raise ValueError(
-            f"line {row.line + 1} has {len(row.cells)} cells, where the table has {width} columns. "
-            "Put quotes around a cell that holds the separator"
-        )
-    columns = _columns(body, width)
-    is_numeric = [_is_numeric(column) for column in columns]
-    numbers = {cell for cells, n in zip(columns, is_numeric, strict=True) if n for cell in cells}
-    line = body[0].line if body else len(lines)
-    offset = sum(len(text.encode()) for text in lines[:line])
-    has_words = any(cells and all(map(_is_word, cells)) for cells in columns)
-    mark = decimal_mark(numbers)
-    is_numeric = [n and not any(map(is_code, c)) for n, c in zip(is_numeric, columns, strict=True)]
-    return Layout(separator, names, width, line, offset, is_numeric, has_words, mark)
+def find_layout(lines: list[str], dialect: Dialect) -> Layout:
+    if named := _by_names(lines, dialect):
+        return named
+    usual = dialect.usual.sep if dialect.usual else None
+    sep = dialect.sep or _separator(lines, usual)
+    if sep not in (dialect.sep, usual, NO_SEPARATOR) and _is_one_column(lines, sep, dialect):
+        sep = NO_SEPARATOR
+    rows, width = _rows(lines, sep)
+    names, body = _find_header(lines, rows, width, sep, dialect) if rows else (None, [])
+    return _layout(sep, names, body, lines)
 
 
-def _first_lines(data: bytes) -> list[str]:
-    lines, size = [], 0
-    for line in islice(io.BytesIO(data), _MOST_LINES):
-        lines.append(line.decode())
-        if (size := size + len(line)) > _MOST_BYTES and len(lines) >= _FEWEST_LINES:
-            break
-    return lines
+def _layout(sep: str, names: Row | None, body: list[Row], lines: list[str]) -> Layout:
+    width = _width(body)
+    if names and len(names.cells) == width - 1 and _has_keys(body):
+        names = names._replace(cells=["", *names.cells])  # R names every column but the first
+    if names and (len(names.cells) > width or any(any(r.cells[len(names.cells) :]) for r in body)):
+        width = len(names.cells)
+    start = body[0].line - 1 if body else names.last_line if names else len(lines)
+    rows = [row for row in body if len(row.cells) >= width and row.filled >= min(2, width)]
+    rows = [row for row in rows if not (row.is_marked or (names and row.cells == names.cells))]
+    is_numeric = [header.common_shape(cells) == NUMBER for cells in columns_of(rows, width)]
+    return Layout(sep, names, width, start, rows, is_numeric)
 
 
-def split(lines: list[str], separator: str) -> list[Row]:
-    """Return the rows that are not empty."""
-    if separator == SPACE:
-        lines = [line.replace("\t", " ").strip(" \r\n,;|") for line in lines]
-    csv.field_size_limit(2**31 - 1)
-    reader, rows, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), [], 0
-    for cells in reader:
-        if any(cells := [cell.strip() for cell in cells]):
-            rows.append(Row(line, cells))
-        line = reader.line_num
-    return rows
+def _by_names(lines: list[str], dialect: Dialect) -> Layout | None:
+    """A model's columns show the header and the separator, however few rows follow."""
+    wanted = {*map(_source_of, dialect.columns)}
+    if dialect.header is False or all(map(str.isdecimal, wanted)):
+        return None
+    for sep in [dialect.sep] if dialect.sep else [NO_SEPARATOR, *SEPARATORS]:
+        rows = [row for row in islice(split(lines, sep), _MOST_TITLES) if not row.is_empty]
+        for at, names in enumerate(rows):
+            if 2 * len(wanted.intersection(map(_source_of, names.cells))) > len(wanted):
+                body, has_numbers = rows[at + 1 :], any(dialect.columns.values())
+                return _layout(sep, names, _without_units(body) if has_numbers else body, lines)
+    return None
 
 
-def _rows(lines: list[str], separator: str) -> list[Row]:
-    """A line that starts with # or % is a comment, unless it has the cells of a row."""
-    if separator in BARE:
-        lines = [re.sub(r"\s#\s.*|^[\s,;|]+$", "", line) for line in lines]
-    rows = split(lines, separator)
-    plain = [row for row in rows if not _COMMENT.match(lines[row.line])]
-    width = _usual([len(row.cells) for row in plain or rows])
-    has_tags = not plain or _is_word(plain[-1].cells[0])
+def _source_of(name: str) -> str:
+    """A column `v` of vectors is `v 0`, `v 1` and so on to a model."""
+    return re.sub(r"(?<=.) \d+$", "", folded(name))
 
-    def is_kept(row: Row) -> bool:
-        is_tag = has_tags and _HASHTAG.match(row.cells[0])
-        is_row = len(row.cells) == width and (separator not in BARE or bool(is_tag))
-        return is_row or not _COMMENT.match(lines[row.line])
 
-    return [*filter(is_kept, rows)]
+def _rows(lines: list[str], sep: str) -> tuple[list[Row], int]:
+    """Return the rows below any comments, and how many cells most have."""
+    rows = [row for row in split(lines, sep) if not row.is_empty]
+    rows = rows[next((at for at, r in enumerate(rows) if not r.is_comment), len(rows)) :]
+    return rows, _width(rows)
+
+
+def _width(rows: list[Row]) -> int:
+    return _usual([len(row.cells) for row in [row for row in rows if not row.is_marked] or rows])
+
+
+def _has_keys(rows: list[Row]) -> bool:
+    """Whether the first cells could name the rows, and no separator ends the lines."""
+    firsts = {
+        row.cells[0] for row in rows if "." not in row.cells[0] or not is_number(row.cells[0])
+    }
+    return len(firsts) == len(rows) and any(row.cells[-1] for row in rows)
 
 
 def _usual(counts: list[int]) -> int:
     return Counter(reversed(counts)).most_common(1)[0][0] if counts else 0
 
 
-def _separator(lines: list[str]) -> str:
-    """The one that gives most rows one width. Of equals, that which is rarest in text."""
-    scores = {NO_SEPARATOR: 0.0}
-    for separator in ("\t", ";", "|", ",", SPACE):
-        rows = _rows(lines, separator)
-        widths = [len(row.cells) for row in rows]
-        if (width := _usual(widths)) < 2:
-            continue
-        if separator != SPACE:
-            uncut = (row.cells for row in rows if not any(c.count('"') % 2 for c in row.cells))
-            scores[separator] = sum(1 if len(c) == width else (len(c) > 1) / 2 for c in uncut)
-        elif 10 * widths.count(width) >= 9 * (len(widths) - widths.index(width)):
-            has_commas = all(map(is_number, rows[-1].cells)) and "," in "".join(rows[-1].cells)
-            scores[SPACE] = len(widths) + 1 if has_commas and "\t" not in scores else 0.5
-    return max(scores, key=scores.__getitem__)
+def _separator(lines: list[str], usual: str | None) -> str:
+    """The one that gives most rows one width, and leaves fewest of the others in their cells."""
+    scores: dict[str, tuple[int, float]] = {}
+    for sep in dict.fromkeys([*SEPARATORS, usual or ","]):
+        rows, width = _rows(lines, sep)
+        fitting = [row for row in rows if len(row.cells) == width > 1 and row.is_sound]
+        cells = [cell for row in fitting[-20:] for cell in row.cells[:20]]
+        clean = [_is_whole(cell, row) for row in fitting[-20:] for cell in row.cells[:20]]
+        score = len(fitting), sum(clean) / max(len(clean), 1)
+        if sep in (SPACES, " ") and fitting:  # which any text has
+            below = [row for row in rows[rows.index(fitting[0]) :] if not row.is_comment]
+            is_ragged = len(fitting) < 0.9 * len(below) - 1
+            is_prose = width > 4 and not any(map(is_number, cells))
+            if is_ragged or is_prose or (scores and score[1] < max(scores.values())[1]):
+                continue
+        if fitting:
+            scores[sep] = score
+    if usual == NO_SEPARATOR or (usual in scores and scores[usual][0] == max(scores.values())[0]):
+        return usual
+    return max(scores, key=scores.__getitem__, default=NO_SEPARATOR)
 
 
-def _start(rows: list[Row], width: int, separator: str) -> int:
-    """Pass over titles, to the header or else the first row."""
+def _is_whole(cell: str, row: Row) -> bool:
+    if '"' in row.text:
+        return cell.count('"') % 2 == 0
+    return is_number(cell) or {*"\t;|,"}.isdisjoint(cell)
+
+
+def _is_one_column(lines: list[str], sep: str, dialect: Dialect) -> bool:
+    """Under a lone name, a separator may be part of the cells, as in `5,21`."""
+    rows, width = _rows(lines, sep)
+    first = next(at for at, row in enumerate(rows) if len(row.cells) > 1)
+    body, top = rows[first:], rows[0]
+    is_named = first > 0 and top.last_line + 1 == rows[1].line and not is_number(top.cells[0])
+    if sep == "," and all(is_number(row.text.strip()) for row in body):
+        lefts, rights = columns_of(body, 2)
+        has_zeros = any(map(is_code, rights)) and not any(map(is_code, lefts))
+        has_whole = any(len(row.cells) == 1 for row in rows[1:-1])
+        return is_named or has_zeros or has_whole or dialect.decimal == ","
+    row, *below = _from_first_full(rows, width, sep)
+    if not is_named or votes(row, below)[WORD] or has_usual_names(row):
+        return False
+    is_numeric = [header.common_shape(cells) == NUMBER for cells in columns_of(body, width)]
+    return not (all if sep in (SPACES, " ") else any)(is_numeric)
+
+
+def _from_first_full(rows: list[Row], width: int, sep: str) -> list[Row]:
+    """Pass over titles, which have fewer cells than a row."""
     usual = _usual([row.filled for row in rows])
 
     def is_full(row: Row) -> bool:
-        fits = len(row.cells) == width if separator == SPACE else len(row.cells) >= width
-        is_header = row.filled == len(row.cells) == usual == width - 1 > 1
+        if len(row.cells) < width or (sep == SPACES and len(row.cells) > width):
+            return False
         filled = row.filled + (not row.cells[0] and row.filled == width - 1)  # an unnamed index
-        return (fits or is_header) and filled >= min(usual, max(2, (usual + 1) // 2))
+        found = votes(row, rows[-20:]) if filled < usual else {}
+        is_row = WORD not in found and (LIKE in found or (FIGURE in found and filled > 1))
+        return is_row or filled >= min(usual, max(2, (usual + 1) // 2))
 
-    start = next((at for at, row in enumerate(rows) if is_full(row)), 0)
-    for at, row in enumerate(rows[start + 1 : start + 6], start + 1):
-        pairs = list(zip(row.cells, _columns(rows[at + 1 :], len(row.cells)), strict=True))
-        is_data = any(is_number(cell) or (cell and cell in column) for cell, column in pairs)
-        if is_data or _has_usual_names(rows[start]):
-            break
-        over_numbers = [cell for cell, column in pairs if _is_numeric(column)]
-        is_whole = row.filled >= min(rows[start].filled, usual) and is_full(row)
-        if is_whole and (
-            _has_usual_names(row) or (over_numbers and all(map(_is_word, over_numbers)))
-        ):
-            start = at
-    return start
+    return rows[next((at for at, row in enumerate(rows) if is_full(row)), 0) :]
 
 
-def _has_usual_names(row: Row) -> bool:
-    return bool(end_columns(row.cells)) or "id" in map(bare, row.cells)
+def _find_header(
+    lines: list[str], rows: list[Row], width: int, sep: str, dialect: Dialect
+) -> tuple[Row | None, list[Row]]:
+    """Return the header and the rows of data."""
+    rows = _from_first_full(rows, width, sep)
+    if dialect.header is False:
+        return None, rows
+    top = 0  # rows above it are titles that have the table's width
+    for at, row in enumerate(rows[1:_MOST_HEADINGS], 1):
+        above, before = rows[top], rows[at - 1]
+        is_apart = row.line > before.last_line + 1 or not before.filled
+        if len(row.cells) < width or NUMBER in map(header.shape, row.cells):
+            if not is_apart and len(row.cells) >= width and votes(above, rows[at:])[WORD]:
+                break
+        elif row.cells != above.cells and not has_usual_names(above):
+            found = votes(row, rows[at + 2 :] or rows[at + 1 :])  # the next may hold units
+            outranks = is_apart or row.filled > above.filled or has_usual_names(row)
+            is_heading = (found[WORD] and not found[LIKE]) or (is_apart and has_usual_names(row))
+            top = at if surely_ends(row.cells) or (is_heading and outranks) else top
+    first, body = rows[top], _without_units(rows[top + 1 :])
+    is_plain = top or votes(first, body)[WORD] or has_usual_names(first)
+    if not is_plain and (names := _header_above(lines, rows, sep)):
+        return names, rows
+    usual = dialect.usual.header if dialect.usual else None
+    if dialect.header or top or header.is_header(first, body, usual, sep == SPACES):
+        return first, rows[top + 1 :] if end_columns(first.cells[:9]) else body
+    return None, rows
 
 
-def _columns(rows: list[Row], width: int) -> list[set[str]]:
-    columns = [set(cells) for cells in zip_longest(*(row.cells for row in rows), fillvalue="")]
-    return (columns + [set()] * width)[:width]
+def _without_units(rows: list[Row]) -> list[Row]:
+    """Under the header may stand units or types: words, where all other rows have numbers."""
+    for at, row in enumerate(rows[:2]):
+        found = votes(row, rows[2:] if len(rows) > 5 else rows[at + 1 :])
+        words = [cell for cell in row.cells[: header.MOST_COLUMNS] if header.shape(cell)]
+        is_unit = len(rows) > 3 and len(words) == 1 and not re.search(r"\b\d", words[0])
+        least = 1 if is_unit else max(2, len(words) / 2)
+        is_dashed = {*row.cells} - {""} == {"-"}
+        if found[FIGURE] or found[LIKE] or (found[WORD] < least and not is_dashed):
+            return rows[at:]
+    return rows[2:]
 
 
-def _is_word(cell: str) -> bool:
-    return not is_number(cell) and folded(cell) not in NO_VALUE
-
-
-def _is_numeric(cells: set[str]) -> bool:
-    return not any(map(_is_word, cells)) and any(map(is_number, cells))
-
-
-def _is_header(first: Row, body: list[Row], separator: str) -> bool:
-    pairs = list(zip(first.cells, _columns(body, len(first.cells)), strict=True))
-    name, below = pairs[0]
-    if any(_is_word(cell) and _is_numeric(column) for cell, column in pairs):
-        return True
-    if _has_usual_names(first) or (not name and below and "" not in below):
-        return True
-    if numbers := [cell for cell in first.cells if is_number(cell)]:
-        # Column numbers or years, unless the table could as well list links.
-        first_number = int(numbers[0]) if numbers[0].isdecimal() else 0
-        counts_up = numbers == [str(first_number + at) for at in range(len(numbers))]
-        has_fractions = not all(cell.isdecimal() for _, c in pairs[:2] for cell in c if cell)
-        if _is_word(name):
-            return counts_up and (len(numbers) > 2 or is_id_name(name))
-        return counts_up and (len(numbers) > 3 or (len(numbers) > 1 and has_fractions))
-    if any(bare(cell) in CLASSES for cell in first.cells):
-        return True
-    recurs = any(cell in column for cell, column in pairs if cell)
-    recurs = recurs or (len(pairs) in (2, 3) and (name in pairs[1][1] or pairs[1][0] in below))
-    return not recurs and not (separator == SPACE and len(pairs) == 2)
-
-
-def _short_header(line: Row, body: list[Row], width: int, separator: str) -> list[str] | None:
-    """R names every column but the first. Any other header that is too short is a fault."""
-    firsts = [row.cells[0] for row in body]
-    has_keys = len(set(firsts)) == len(firsts) and not any("." in cell for cell in firsts)
-    if line.filled < 2 or line.filled < len(line.cells) or line.line + 1 < body[0].line:
+def _header_above(lines: list[str], rows: list[Row], sep: str) -> Row | None:
+    """numpy and SNAP make a comment of the header. Any other that is left over is too short."""
+    line, width = rows[0].line - 1, _width(rows)
+    text = lines[line - 1] if line else ""
+    row = next(split([COMMENT.sub("", text, 1) or " "], sep))._replace(line=line, last_line=line)
+    if not 1 < row.filled == len(row.cells) or any(map(is_number, row.cells)):
         return None
-    if len(line.cells) == width - 1 and has_keys:
-        return ["", *line.cells]
-    if separator != SPACE and not any(" " in cell for cell in line.cells):
-        raise ValueError(
-            f"line {line.line + 1} names {len(line.cells)} columns, but line {body[0].line + 1} "
-            f"has {width} cells. If commas mark decimals, separate the columns with semicolons"
-        )
-    return None
+    if COMMENT.match(text):
+        return row if row.filled == width and (sep != SPACES or has_usual_names(row)) else None
+    is_short = row.filled == width - 1 and (_has_keys(rows) or not any(r.cells[-1] for r in rows))
+    return row if is_short or (sep != SPACES and " " not in text) else None

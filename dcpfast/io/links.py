@@ -1,195 +1,196 @@
-"""Turns a table that lists links into a matrix."""
+"""Makes the links between known nodes from a list or a matrix, and says how it did."""
 
-import warnings
-from typing import NamedTuple
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from dcpfast.columns.base import TOO_MANY_FOR_CHANCE, is_id_name
-from dcpfast.columns.spelling import holds, is_number
-from dcpfast.io.names import WEIGHTS, bare, end_columns, surely_ends
-from dcpfast.io.nodes import UNKNOWN, Names, Nodes, listed_nodes, whole_numbers
-from dcpfast.io.tables import Table
-from dcpfast.preprocessing import drop_unknown
+from dcpfast.columns.ends import are_two_kinds, find_ends, find_weight, link_weights
+from dcpfast.columns.names import end_columns, names_strength
+from dcpfast.columns.spelling import holds
+from dcpfast.io.dataset import Request
+from dcpfast.io.nodes import UNKNOWN, Names, Nodes, listed_nodes
+from dcpfast.io.tables import Table, blaming
+from dcpfast.neighbors.distances import holds_distances, nearest_links
+from dcpfast.preprocessing import drop_unknown, repeats_added
 
-_SAMPLE = 100_000
 
+class Links:
+    """A matrix. `ids` name its rows and columns, which are otherwise in the nodes' order."""
 
-class LinkList(NamedTuple):
-    table: Table
-    source: str
-    target: str
-    weight: str | None
+    def __init__(self, source: str, request: Request, values: Any, ids: Any = None) -> None:
+        self.source, self.request, self.values = source, request, values
+        self.names: list[Names] = (
+            [] if ids is None else [(Table(source, pd.DataFrame({"1": ids})), "1")]
+        )
+        self.reading = dict(request.fitted.reading) if request.fitted else {}  # for a model to keep
+        self.note, self.columns = "a matrix of links", dict[str, str]()
 
     @staticmethod
-    def of(table: Table) -> "LinkList":
+    def of(links: Any, source: str, request: Request) -> Links:
+        if isinstance(links, Table):
+            square = None if request.ends else square_matrix(links)
+            return Links(source, request, *square) if square else LinkList(links, request)
+        if request.ends or request.bipartite or request.weight not in (None, "none"):
+            raise ValueError(f"--ends, --weight and --bipartite need a list, and {source} has none")
+        return Links(source, request, links)
+
+    def own_nodes(self) -> np.ndarray | None:
+        """For links that come without a table of nodes."""
+        return self.names[0][0].text("1") if self.names else None
+
+    def between(self, nodes: Nodes, n_nodes: int) -> Any:
+        """`nodes` may go on with a model's own."""
+        if not self.names and (shape := self.values.shape) != (n_nodes, n_nodes):
+            raise ValueError(f"the links have the shape {shape}, but there are {n_nodes} nodes")
+        if (links := self._nearest(self.values, may_be=True)) is None:
+            links = self.values != 0 if self.request.weight == "none" else self.values
+        if not self.names:
+            return links
+        links = sp.coo_array(links)
+        ends = nodes.rows(*self.names[0])[np.stack(links.coords)]
+        kept = drop_unknown(ends, self.source)
+        return sp.coo_array((links.data[kept], tuple(ends[:, kept])), (len(nodes.ids),) * 2)
+
+    def _nearest(self, values: Any, may_be: bool) -> sp.coo_array | None:
+        """Return None unless the values are distances."""
+        told = self.request.holds or self.reading.get("holds")
+        are_far = told == "distances" if told else may_be and holds_distances(values)
+        if are_far is None:
+            raise ValueError(
+                f"{self.source} has a number for nearly every pair of nodes. If a large one means "
+                "far apart, pass --as distances; if it means a strong link, --as links"
+            )
+        if not are_far:
+            return None
+        self.reading["holds"] = "distances"
+        self.note = f"distances, by which each node is linked to its {self.request.knn} nearest"
+        return nearest_links(values, self.request.knn)
+
+
+class LinkList(Links):
+    """A table with a link on each row."""
+
+    def __init__(self, table: Table, request: Request) -> None:
+        super().__init__(table.source, request, None)
+        self._is_bare = False
         if not table.names and not table.has_header:
             raise ValueError(f"{table.source} is empty")
-        if table.frame.empty:
-            return LinkList(Table(table.source, pd.DataFrame(columns=["1", "2"])), "1", "2", None)
-        if not (ends := end_columns(table.names)) and (pairs := _from_matrix(table)):
-            return LinkList(pairs, "source", "target", "weight")
-        names = _without_row_numbers(table, ends)
-        weights = (name for usual in WEIGHTS for name in names if bare(name) == usual)
-        weight = next((name for name in weights if name not in (ends or ())), None)
-        names = [name for name in names if name != weight]
-        if len(names) < 2 or (len(names) > 4 and not table.has_header):
-            raise ValueError(
-                f"{table.source} must list a link on each line, as two nodes and optionally a "
-                f"weight; its lines hold {len(table.names)} values"
-            )
-        if not ends and len(names) > 2 and table.has_header:
-            names = [name for name in names if bare(name) not in ("id", "edgeid")]
-        if not table.has_header and len(names) > 2 and holds(table.frame[names[2]]) == "number":
-            weight = names[2]
-        return LinkList(table, *(ends or (names[0], names[1])), weight)
+        if table.frame.empty:  # whatever its header says
+            self.request = replace(request, ends=None, weight=None)
+            table = replace(table, frame=pd.DataFrame(columns=["1", "2"]))
+        self._take(table)
 
-    @property
-    def ends(self) -> list[Names]:
-        return [(self.table, self.source), (self.table, self.target)]
+    def _take(self, table: Table) -> None:
+        request, known = self.request, self.request.fitted.reading if self.request.fitted else {}
+        ends, weight = known.get("ends"), known.get("weight")
+        with blaming(table.source):
+            ends = request.ends or (ends if ends and all(map(table.find, ends)) else None)
+            ends = ends or find_ends(table.frame)
+        self.ends = table.column(ends[0], "--ends"), table.column(ends[1], "--ends")
+        weight = request.weight or (weight if weight in ("none", *table.names) else None)
+        weight = weight or find_weight(table.frame, self.ends, request.holds == "distances")
+        self.weight = table.column(weight, "--weight") if weight not in (None, "none") else None
+        self.table, self.names = table, [(table, name) for name in self.ends]
+        self.reading |= {"ends": [*self.ends], "weight": self.weight or weight}
+        self.columns = dict.fromkeys(table.names, "left out of the links")
+        self.columns |= dict.fromkeys(self.ends, "the ends of the links")
+        self.columns |= {self.weight: "the links' weights"} if self.weight else {}
 
-    @property
-    def note(self) -> str:
-        weighted = f", weighted by {self.weight!r}" if self.weight else ""
-        return f"from column {self.source!r} to {self.target!r}{weighted}"
+    def own_nodes(self) -> np.ndarray:
+        self._is_bare, table = True, self.table
+        nodes = table.frame[[*self.ends]]
+        if table.has_header and table.other_way and nodes.isin(self.ends).any(axis=None):
+            self._take(table.other_way())  # the names are nodes
+        if prefixes := self._prefixes():
+            self.reading["prefixes"] = prefixes
+            texts = zip(self.ends, prefixes, map(self.table.text, self.ends), strict=True)
+            marked = {
+                name: np.where(text == "", "", f"{mark}:" + text) for name, mark, text in texts
+            }
+            self._take(replace(self.table, frame=self.table.frame.assign(**marked)))
+        return listed_nodes(self.names).ids
 
-    def matrix(self, nodes: Nodes) -> sp.coo_array:
-        ends = np.stack([nodes.rows(*names) for names in self.ends])
-        weights = self._weights()
-        if (first := self._mistaken_header(nodes)) is not None:
-            ends, weights = np.hstack([ends, first]), np.append(weights, weights.dtype.type(1))
+    def between(self, nodes: Nodes, n_nodes: int) -> Any:
+        if not self._is_bare:
+            self._settle_header(nodes)
+            if self._prefixes():
+                raise ValueError(
+                    f"{self.source} links two kinds of node with the same ids, which one table of "
+                    "nodes cannot hold. Cluster the list alone, or pass --no-bipartite"
+                )
+        entries = self.entries(nodes)
+        self.note = f"{len(self.table.frame):,} links" + " between two kinds of node" * (
+            "prefixes" in self.reading
+        )
+        if self.weight is None and self.request.holds == "distances":
+            raise ValueError(f"{self.source}: name the column of distances with --weight")
+        if (
+            near := self._nearest(entries, not names_strength(self.weight or "weight"))
+        ) is not None:
+            return near
+        if self.reading["weight"] == "none":
+            return entries
+        links = repeats_added(entries, self.source)
+        if n_repeats := entries.nnz - links.nnz:
+            self.note += f", of which {n_repeats:,} repeat a pair and add to its weight"
+        return links
 
-        def example(side: int, link: int) -> str:
-            return self.table.text(self.ends[side][1])[link]
-
-        if not (kept := drop_unknown(ends, self.table.source, example)).all():
-            ends, weights = ends[:, kept], weights[kept]
+    def entries(self, nodes: Nodes) -> sp.coo_array:
+        """One for each row."""
+        ends = np.stack([nodes.rows(*names) for names in self.names])
+        with blaming(self.source):
+            weights = link_weights(self.table.frame, self.weight, self.table.dialect.decimal)
+        kept = drop_unknown(
+            ends, self.source, lambda side, at: self.table.text(self.ends[side])[at]
+        )
+        ends, weights = (ends, weights) if kept.all() else (ends[:, kept], weights[kept])
         return sp.coo_array((weights, tuple(ends)), shape=(len(nodes.ids),) * 2)
 
-    def nodes(self) -> Nodes:
-        """For a list that comes without a table of nodes."""
-        nodes, names = listed_nodes(self.ends), [self.source, self.target]
-        new = [name for name in names if name not in nodes.ids] if self._may_lack_header else names
-        return Nodes(np.append(np.array(new, object), nodes.ids)) if len(new) == 1 else nodes
+    def _settle_header(self, nodes: Nodes) -> None:
+        """Where all cells are words, only the nodes show whether the first line is a link."""
+        table = self.table
+        if table.other_way and len(table.frame) and not self.request.ends:
+            first = self.ends if table.has_header else table.frame[[*self.ends]].iloc[0].tolist()
+            known = nodes.rows(Table("", pd.DataFrame({"1": map(str, first)})), "1") != UNKNOWN
+            are_names = all(isinstance(cell, str) for cell in first) and not known.any()
+            if known.all() if table.has_header else are_names:
+                self._take(table.other_way())
 
-    @property
-    def _may_lack_header(self) -> bool:
-        return self.table.has_header and not surely_ends([self.source, self.target])
-
-    def _mistaken_header(self, nodes: Nodes) -> np.ndarray | None:
-        """Where all cells are words, only the nodes show that the first line is a link as well."""
-        names = [self.source, self.target]
-        if not self._may_lack_header:
+    def _prefixes(self) -> list[str] | None:
+        """Where there are two kinds of node, and an id stands for one of each, what marks them."""
+        table, are_two = self.table, self.request.bipartite
+        if are_two is None and self.request.fitted:
+            return self.reading.get("prefixes")
+        if are_two is None:
+            told = re.match(r"%\s*(bip|a?sym)\b", table.first_line)  # by KONECT
+            with blaming(self.source):
+                are_two = told[1] == "bip" if told else are_two_kinds(table.frame, self.ends)
+        if not are_two or {*table.text(self.ends[0])}.isdisjoint(table.text(self.ends[1])):
             return None
-        rows = nodes.rows(Table("", pd.DataFrame({"1": names}, dtype=object)), "1")
-        return None if UNKNOWN in rows else rows[:, None]
-
-    def _weights(self) -> np.ndarray:
-        if self.weight is None:
-            return np.ones(len(self.table.frame), np.float32)
-        weights = self.table.numbers(self.weight)
-        for at in np.flatnonzero(np.isinf(weights) | (weights < 0))[:1]:
-            source, target = (self.table.text(name)[at] for name in (self.source, self.target))
-            raise ValueError(
-                f"{self.table.source}: the link {source} {target} has the weight {weights[at]}; "
-                "weights must be finite, and 0 or more"
-            )
-        if (gaps := np.isnan(weights)).any():
-            median = 1 if gaps.all() else np.median(weights[~gaps])
-            warnings.warn(
-                f"{self.table.source}: {gaps.sum():,} links have no weight, and get the median, "
-                f"{median:g}.",
-                stacklevel=1,
-            )
-            weights = np.where(gaps, median, weights)
-        return weights
+        return [*self.ends] if table.has_header else ["left", "right"]
 
 
-def counts_rows(values: np.ndarray | None) -> bool:
-    if values is None or len(values) < TOO_MANY_FOR_CHANCE:
-        return False
-    return bool(values[0] in (0, 1) and (np.diff(values) == 1).all())
-
-
-def _without_row_numbers(table: Table, ends: tuple[str, str] | None) -> list[str]:
-    first, *rest = table.names
-    if ends or len(rest) < 2 or not (first == "index" or not table.has_header):
-        return table.names
-    if not table.has_header:
-        if not counts_rows(whole_numbers(table.frame[first])):
-            return table.names
-        if len(rest) == 2:
-            third = whole_numbers(table.frame[rest[1]])
-            if third is None or not np.ptp(third):
-                return table.names
-            raise ValueError(
-                f"{table.source}: the first column counts up by one, so it could number the lines. "
-                "If it does, delete it. If it holds nodes, swap any two lines."
-            )
-        warnings.warn(
-            f"{table.source}: took the first column as row numbers, not as data.", stacklevel=1
-        )
-    return rest
-
-
-def _from_matrix(table: Table) -> Table | None:
-    """List the links of an adjacency matrix, whose rows and columns may be named."""
+def square_matrix(table: Table) -> tuple[np.ndarray, np.ndarray | None] | None:
+    """The values and the ids, if the rows and the columns are the same nodes, named or not."""
     n, names = len(table.frame), table.names
-    if n < 5 or len(names) not in (n, n + 1):
+    if n < 5 or len(names) not in (n, n + 1) or end_columns(names):
         return None
-    sources = targets = np.arange(n).astype(str)
-    if len(names) > n:
-        sources = targets = table.text(names[0])
-    if table.has_header:
-        targets = np.array(names[-n:], object)
-        sources = sources if len(names) > n else targets
-    if set(sources) != set(targets):
+    ids = table.text(names[0]) if len(names) > n else None
+    columns = np.array(names[-n:], object) if table.has_header else ids
+    ids = columns if ids is None and names[0] != "0" else ids  # pandas' own numbers name nothing
+    if any(holds(table.frame[name]) != "number" for name in names[-n:]):
         return None
-    weights = np.column_stack([table.numbers(name) for name in names[-n:]])
-    weights[np.arange(n), pd.Index(targets).get_indexer_for(sources)[:n]] = 1  # lists every node
-    rows, columns = np.nonzero(np.nan_to_num(weights))
-    pairs = {"source": sources[rows], "target": targets[columns], "weight": weights[rows, columns]}
-    return Table(table.source, pd.DataFrame(pairs))
-
-
-def lists_links(table: Table) -> bool:
-    """Tell a list of links from a table of nodes: its two columns name the same things.
-
-    Warn unless the names of the columns settle it.
-    """
-    names, ends = table.names, end_columns(table.names)
-    others = [name for name in names if name not in (ends or names[:2]) and name != "index"]
-    has_ids = any(map(is_id_name, others))
-    if surely_ends(names) and len(others) < 2 and not has_ids:
-        return True
-    if len(names) < 2 or (len(others) > 1 and not ends) or (has_ids and not surely_ends(names)):
-        return False
-    pair = ends or [name for name in names if name not in others][-2:]
-    pairs = table.frame[[*pair]].iloc[:_SAMPLE]
-    if not all(_may_name_nodes(column) for _, column in pairs.items()):
-        return False
-    sources, targets = (set(column.tolist()) for _, column in pairs.items())
-    overlap = len(sources & targets) / max(min(len(sources), len(targets)), 1)
-    if ends:
-        is_list = len(others) < 2 or (overlap > 0.1 and len(sources | targets) > 4)
-    else:
-        is_list = overlap > 0.3 and pairs.duplicated().mean() < 0.2 and len(pairs) > 2
-    if not is_list:
-        return False
-    is_measured = table.has_header and all(is_number(str(cell)) for cell in pairs.iloc[0])
-    is_list = bool(ends) or not is_measured or all("id" in bare(name) for name in pair)
-    read_as, remedy = "a list of links", "add a column named id, and pass --id id"
-    if not is_list:
-        read_as, remedy = "a table of nodes", "name them source and target"
-    warnings.warn(
-        f"{table.source} is read as {read_as}. Its columns {pair[0]!r} and {pair[1]!r} could be "
-        f"the ends of links, or attributes; for the other reading, {remedy}.",
-        stacklevel=1,
+    values = np.nan_to_num(np.column_stack([table.numbers(name) for name in names[-n:]]))
+    if ids is None or columns is None:
+        return values, None
+    return (
+        (values[:, pd.Index(columns).get_indexer(ids)], ids)
+        if len({*ids} & {*columns}) == n
+        else None
     )
-    return is_list
-
-
-def _may_name_nodes(column: pd.Series) -> bool:
-    return column.dtype.kind != "f" or whole_numbers(column.dropna()) is not None

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from dcpfast.columns.base import listed
 from dcpfast.io import graphs, matrices
-from dcpfast.io.files import plain_name, suffix_of
+from dcpfast.io.bundle import is_complete
+from dcpfast.io.files import PARQUET, plain_name, suffix_of
 from dcpfast.io.tables import SPREADSHEETS
 
-LINK_LISTS = (".cites", ".edges", ".edgelist", ".el", ".links", ".ncol")
+LINK_LISTS = (".cites", ".edges", ".edgelist", ".el", ".links", ".ncol", ".sif")
 PLAIN_TEXT = (".txt", ".dat", ".data")
 _OWN_FORMATS = (*matrices.SUFFIXES, *graphs.SUFFIXES, ".h5ad", ".h5", ".content", ".json", ".zip")
 _SUFFIXES = (*_OWN_FORMATS, *SPREADSHEETS, *PLAIN_TEXT, *LINK_LISTS)
@@ -19,7 +20,7 @@ _FORMATS = (
     "a table (.csv, .tsv, .txt, .xlsx, .parquet), a list of links, or .npz, .npy, .mat, .mtx, "
     ".graphml, .gml, .h5ad, .h5, .content or .json"
 )
-_RESULTS = ("assignments", "embedding", "clustered")
+_RESULTS = ("assignments.csv", "embedding.npy", "clustered.h5ad", "run.json")
 _ROLES = {
     "nodes": r"node_feature_label|node[-_]?(list|features?)|nodes?|vertices|feat(ures?|s)?"
     r"|attr(ibutes)?|att\d*|x",
@@ -46,25 +47,28 @@ Group = dict[str, list[Path]]  # by role; "" for a name that tells none
 
 def locate(path: Path, has_links: bool = False) -> Files:
     """`has_links` says that the user has named the links."""
-    if path.is_dir():
+    if path.is_dir() and suffix_of(path) not in PARQUET:
         return _only_data_set(path)
     if not path.exists():
         if not (group := _with_prefix(path)):
             raise FileNotFoundError(f"{path} is not a file, a folder or a built-in data set")
         return _files(path.name, group, None)
-    if path.name.startswith("out.") and suffix_of(path) not in _SUFFIXES:  # from KONECT
+    if _is_from_konect(path):
         return Files(path.name[4:], None, path)
     if suffix_of(path) not in _SUFFIXES:
         raise ValueError(f"cannot read {path}: the data must be {_FORMATS}")
     prefix, role = _role(path)
     name, group = plain_name(path).stem, _groups(path.parent).get(prefix, {})
-    if suffix_of(path) in SPREADSHEETS:
-        # Whoever names one table may well want just that one.
-        if role == "links" and not has_links:
-            return Files(name, None, path)
-        if not has_links and (beside := [f for f in group.get("links", []) if f.name != path.name]):
-            warnings.warn(f"To use the links in {beside[0]}, pass --edges.", stacklevel=1)
-        return Files(name, path)
+    if suffix_of(path) in SPREADSHEETS and role == "links" and not has_links:
+        return Files(name, None, path)
+    # Whoever names a table may well want just that one. A bare `nodes.csv` may be anyone's.
+    is_alone = suffix_of(path) in SPREADSHEETS or role == "whole"
+    is_wary = not prefix and suffix_of(path) != ".json"
+    for part, files in group.items():
+        apart = [f for f in files if is_alone or (is_wary and suffix_of(f) in SPREADSHEETS)]
+        group[part] = [file for file in files if file not in apart]
+        if part == "links" and apart and role not in ("links", "whole") and not has_links:
+            warnings.warn(f"To use the links in {apart[0]}, pass --edges.", stacklevel=1)
     if has_links and role != "links":
         group = {part: files for part, files in group.items() if part != "links"}
     if not any(file.name == path.name for files in group.values() for file in files):
@@ -74,11 +78,15 @@ def locate(path: Path, has_links: bool = False) -> Files:
 
 def holds_data(path: Path) -> bool:
     """Runs' results are no data, at any depth, and nor are labels alone or empty files beside."""
-    if path.is_dir():
+    if path.is_dir() and suffix_of(path) not in PARQUET:
         groups, inner = _contents(path)
         return bool(groups) or any(map(holds_data, inner))
     beside = (files for role, files in _with_prefix(path).items() if role != "labels")
     return path.exists() or any(file.stat().st_size for files in beside for file in files)
+
+
+def _is_from_konect(file: Path) -> bool:
+    return file.name.startswith("out.") and suffix_of(file) not in _SUFFIXES and file.is_file()
 
 
 def _with_prefix(path: Path) -> Group:
@@ -88,6 +96,8 @@ def _with_prefix(path: Path) -> Group:
 def _role(file: Path) -> tuple[str, str]:
     """Return the name of a file's data set, and what the file is to it."""
     stem, suffix = plain_name(file).stem.lower(), suffix_of(file)
+    if _is_from_konect(file):
+        return file.name.lower(), "links"
     if suffix in LINK_LISTS:
         return stem, "links"
     if suffix == ".mtx" and stem.endswith("matrix"):
@@ -96,10 +106,8 @@ def _role(file: Path) -> tuple[str, str]:
         return stem, "whole"
     match = _NAMED.fullmatch(stem)
     role = next((role for role in _ROLES if match and match[role]), "")
-    if (
-        suffix == ".npz"
-        and not (match and role in ("nodes", "labels"))
-        and not _has_twin(file, match)
+    if suffix == ".npz" and (
+        is_complete(file) or not (role in ("nodes", "labels") or _has_twin(file, match))
     ):
         return stem, "whole"
     return (match["prefix"] or "", role) if match else (stem, "")
@@ -116,8 +124,9 @@ def _has_twin(file: Path, match: re.Match[str] | None) -> bool:
 def _groups(folder: Path) -> dict[str, Group]:
     groups: dict[str, Group] = defaultdict(lambda: defaultdict(list))
     for file in sorted(folder.iterdir()):
-        is_hidden = file.name.startswith((".", "~$")) or file.name == "run.json"
-        if suffix_of(file) in _SUFFIXES and not is_hidden and file.is_file():
+        is_result = file.name in _RESULTS and (folder / "run.json").exists()
+        is_hidden = is_result or file.name.startswith((".", "~$"))
+        if not is_hidden and (suffix_of(file) in _SUFFIXES or _is_from_konect(file)):
             prefix, role = _role(file)
             groups[prefix][role].append(file)
     return groups
@@ -126,8 +135,6 @@ def _groups(folder: Path) -> dict[str, Group]:
 def _contents(folder: Path) -> tuple[dict[str, Group], list[Path]]:
     """Return a folder's data sets, and the folders in it."""
     groups = _groups(folder)
-    if (folder / "run.json").exists():  # a run has written its results beside its data
-        groups = {prefix: group for prefix, group in groups.items() if prefix not in _RESULTS}
     # Beside a certain data set, a lone text or JSON file is more likely to be a read-me.
     certain = {
         prefix: group

@@ -10,10 +10,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from dcpfast.columns.roles import EXACT, whole_numbers
 from dcpfast.io.tables import Table
 
 UNKNOWN = -1
-_EXACT = 2**53  # up to here, a float holds every whole number
 _SAMPLE = 100_000
 Names = tuple[Table, str]  # a column that names nodes
 
@@ -29,7 +29,7 @@ class Nodes:
         """Add more nodes. Where one has the name of one of these, the name stands for that."""
         others = others.astype(str).astype(object)
         hidden = np.flatnonzero(self._texts.get_indexer(others) != UNKNOWN)
-        others[hidden] = [str(-_EXACT - at) for at in hidden]
+        others[hidden] = [str(-EXACT - at) for at in hidden]
         return Nodes(np.concatenate([self._texts.to_numpy(), others]))
 
     def rows(self, table: Table, name: str, step: int = 1) -> np.ndarray:
@@ -45,7 +45,7 @@ class Nodes:
         rows = self._texts.get_indexer(texts)
         if self._numbers is not None and len(rest := np.flatnonzero(rows == UNKNOWN)):
             values = np.asarray(pd.to_numeric(texts[rest], errors="coerce"), np.float64)
-            is_whole = (np.abs(values) < _EXACT) & (values == np.trunc(values))
+            is_whole = (np.abs(values) < EXACT) & (values == np.trunc(values))
             rows[rest[is_whole]] = _places(self._numbers, values[is_whole].astype(np.int64))
         return rows
 
@@ -75,18 +75,6 @@ class Nodes:
                     return None
                 return numbers if np.diff(np.sort(numbers)).all() else None
         return None
-
-
-def whole_numbers(column: pd.Series) -> np.ndarray | None:
-    if column.dtype.kind not in "iuf" or column.hasnans:
-        return None
-    values = np.asarray(column)
-    if (
-        values.dtype.kind != "i"
-        and not ((np.abs(values) < _EXACT) & (values == values.round())).all()
-    ):
-        return None
-    return values.astype(np.int64, copy=False)
 
 
 def _places(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -14,39 +14,35 @@ import pandas as pd
 
 from dcpfast.columns import spelling
 from dcpfast.columns.base import folded, is_id_name, listed
-from dcpfast.columns.nested import unnested
+from dcpfast.columns.names import end_columns, surely_ends
+from dcpfast.columns.roles import CLASSES, bare
 from dcpfast.io.delimited import Delimited
-from dcpfast.io.files import extra, parsing, require_room, suffix_of, unpacked
-from dcpfast.io.names import CLASSES, bare, end_columns
+from dcpfast.io.dialect import Dialect
+from dcpfast.io.files import PARQUET, extra, parsing, require_room, suffix_of, unpacked
+from dcpfast.io.header import MOST_COLUMNS
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-PARQUET = (".parquet", ".pq")
 SPREADSHEETS = (".csv", ".tsv", ".tab", *WORKBOOKS, *PARQUET)
-_TOTALS = ("total", "totals", "grand total", "sum")
 _GROWTH = 4  # a parsed table and its text, over the size of the file
-
-
-@dataclass(frozen=True)
-class Dialect:
-    """How a text file is written. What is None is found from the file."""
-
-    sep: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    header: bool | None = None
 
 
 @dataclass
 class Table:
     source: str
     frame: pd.DataFrame  # with text for names; without a header they are "1", "2", and so on
-    has_header: bool = True
-    mark: str | None = None  # the decimal mark, where it is known
+    dialect: Dialect = field(default_factory=partial(Dialect, header=True))  # as it was found
+    note: str = ""  # that in words, and the lines that were skipped
+    first_line: str = ""
     reread: Callable[[str], pd.Series] | None = None  # a column, as it is written
+    other_way: Callable[[], Table] | None = None  # if it is not certain whether there is a header
     class_names: frozenset[str] = CLASSES  # those of a column of classes, in this format
     _texts: dict[str, np.ndarray] = field(default_factory=dict, init=False)
 
     @property
+    def has_header(self) -> bool:
+        return bool(self.dialect.header)
+
+    @cached_property
     def names(self) -> list[str]:
         return self.frame.columns.tolist()
 
@@ -64,8 +60,8 @@ class Table:
         return found
 
     def numbers(self, name: str) -> np.ndarray:
-        with _blaming(self.source):
-            return spelling.numbers(self.frame[name], self.mark)
+        with blaming(self.source):
+            return spelling.numbers(self.frame[name], self.dialect.decimal)
 
     def text(self, name: str) -> np.ndarray:
         """A column's cells as they are written, so that 007 stays 007. An empty one is ""."""
@@ -84,65 +80,54 @@ def as_text(column: pd.Series) -> np.ndarray:
     return np.fromiter(map(str.strip, map(str, cells)), object, len(cells))
 
 
-def read_table(path: Path, has_header: bool | None = None, separator: str | None = None) -> Table:
+def read_table(path: Path, dialect: Dialect) -> Table:
     """Of a workbook, read the first sheet."""
     if suffix_of(path) in WORKBOOKS:
-        return next(iter(read_sheets(path).values()))()
+        return next(iter(read_sheets(path).values()))(dialect)
     with unpacked(path) as plain:
-        return from_unpacked(plain, path, has_header, separator)
+        files = plain.rglob("*") if plain.is_dir() else [plain]
+        require_room(path, _GROWTH * sum(file.stat().st_size for file in files))
+        if suffix_of(path) in PARQUET:
+            return _read_parquet(plain, path)
+        return _from_text(plain.read_bytes(), str(path), dialect)
 
 
-def from_unpacked(
-    plain: Path, path: Path, has_header: bool | None = None, separator: str | None = None
-) -> Table:
-    """Read text or Parquet from `plain`. Messages name `path`."""
-    require_room(path, _GROWTH * plain.stat().st_size)
-    if suffix_of(path) in PARQUET:
-        return _read_parquet(plain, path)
-    return from_text(plain.read_bytes(), str(path), has_header, separator)
-
-
-def from_text(
-    data: bytes, source: str, has_header: bool | None = None, separator: str | None = None
-) -> Table:
-    with _blaming(source):
-        text = Delimited(data, source, has_header, separator)
+def _from_text(data: bytes, source: str, dialect: Dialect) -> Table:
+    with blaming(source):
+        text = Delimited(data, source, dialect)
         layout = text.layout
-        header = [*(layout.names or []), *[""] * layout.width][: layout.width]
-        ends = end_columns(header) or ()
-        ids = [at for at, name in enumerate(header) if name and is_id_name(name) and not ends]
-        frame = text.read(as_text=ids if len(ids) == 1 else ())
-    if len(frame) > 2 and folded(frame.iat[-1, 0]).rstrip(":") in _TOTALS:
-        frame = _without_totals(frame, source)
-    for at in [at for at in frame if not header[at] and frame[at].isna().all()]:
-        del frame[at]
+        header = [*(layout.names.cells if layout.names else []), *[""] * layout.width]
+        ids = [at for at, name in enumerate(header[:MOST_COLUMNS]) if name and is_id_name(name)]
+        frame = text.read(as_text=ids if len(ids) == 1 and not end_columns(header[:9]) else ())
+    if void := [at for at in frame.columns if not header[at] and frame[at].isna().all()]:
+        frame = frame.drop(columns=void)
     header = [header[at] for at in frame.columns]
     if layout.names and header and not header[0]:
         header[0] = "index"  # as pandas and R write it
     places = dict(zip(_unique(header), frame.columns, strict=True))
     frame.columns = [*places]
-
-    def reread(name: str) -> pd.Series:
-        return text.texts([places[name]]).iloc[:, 0]
-
-    return Table(source, frame, layout.names is not None, layout.mark, reread)
-
-
-def _without_totals(frame: pd.DataFrame, source: str) -> pd.DataFrame:
-    """A node may be called Total, but its numbers are not the sums of the others'."""
-    numbers = frame.select_dtypes("number")
-    if not np.isclose(numbers.iloc[:-1].sum(), numbers.iloc[-1], 1e-3).any():
-        return frame
-    warnings.warn(f"{source}: skipped the last row, which holds totals.", stacklevel=1)
-    return frame.iloc[:-1]
+    is_sure = dialect.header is not None or surely_ends(header[:MOST_COLUMNS])
+    other = replace(dialect, sep=layout.sep, header=not layout.names)
+    return Table(
+        source,
+        frame,
+        Dialect(layout.sep, text.mark, header=bool(layout.names)),
+        text.note,
+        "".join(text.head[:1]),
+        lambda name: text.text(places[name]),
+        None if is_sure else partial(_from_text, data, source, other),
+    )
 
 
 @contextmanager
-def _blaming(source: str) -> Iterator[None]:
+def blaming(source: str) -> Iterator[None]:
     try:
         yield
-    except UnicodeDecodeError:
-        raise ValueError(f"{source} is not UTF-8 text; save it as UTF-8") from None
+    except UnicodeError:
+        raise ValueError(
+            f"{source} is in another encoding than it was read in. Save it as UTF-8, or name its "
+            "own, as in --encoding cp1252"
+        ) from None
     except ValueError as error:
         raise ValueError(f"{source}: {error}") from None
 
@@ -156,23 +141,23 @@ def _unique(header: list[str]) -> list[str]:
     return names
 
 
-def read_sheets(path: Path) -> dict[str, Callable[[], Table]]:
+def read_sheets(path: Path) -> dict[str, Callable[[Dialect], Table]]:
     """Each sheet that is not empty goes through the text reader, which finds titles and headers."""
     with unpacked(path) as plain, parsing(path, "a workbook"):
         require_room(path, 50 * plain.stat().st_size)
         options = {"header": None, "dtype": object, "na_filter": False, "engine": "calamine"}
         grids = pd.read_excel(plain, sheet_name=None, **options)
 
-    def reader(name: str) -> Callable[[], Table]:
-        def read() -> Table:
-            data = grids[name].to_csv(header=False, index=False).encode()
-            return from_text(data, f"{path} (sheet {name!r})", separator=",")
+    def read(name: str, dialect: Dialect) -> Table:
+        data = grids[name].to_csv(header=False, index=False).encode()
+        written = replace(dialect, sep=",", decimal=".", encoding="utf-8")
+        table = _from_text(data, f"{path} (sheet {name!r})", written)
+        found = replace(table.dialect, sep=None, decimal=dialect.decimal)
+        return replace(table, dialect=found, note=f"sheet {name!r},{table.note.split('UTF-8,')[1]}")
 
-        return read
-
-    if sheets := {name: reader(name) for name, grid in grids.items() if grid.size}:
-        return sheets
-    raise ValueError(f"{path} is empty")
+    if not any(grid.size for grid in grids.values()):
+        raise ValueError(f"{path} is empty")
+    return {name: partial(read, name) for name, grid in grids.items() if grid.size}
 
 
 def _read_parquet(plain: Path, path: Path) -> Table:
@@ -180,7 +165,8 @@ def _read_parquet(plain: Path, path: Path) -> Table:
     with parsing(path, "a Parquet file"):
         # Nullable types, since a gap would turn a column of long ids into floats.
         frame = pd.read_parquet(plain, engine="pyarrow", dtype_backend="numpy_nullable")
-    has_ids = any(frame.index.names) or not frame.index.equals(pd.RangeIndex(len(frame)))
+    counts = frame.index.equals(pd.RangeIndex(len(frame))) or not frame.index.is_unique
+    has_ids = any(frame.index.names) or not counts
     frame = frame.reset_index(drop=not has_ids, allow_duplicates=True)
     frame.columns = _unique([str(name) for name in frame.columns])
-    return Table(str(path), unnested(frame))
+    return Table(str(path), frame)

@@ -2,15 +2,17 @@
 
 import csv
 import re
+import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
+import pandas as pd
 
 from dcpfast.estimators.stored import MODEL_FILE
-from dcpfast.io.cells import write_cells
 from dcpfast.io.dataset import Dataset
+from dcpfast.io.files import extra
 from dcpfast.runs.record import Writers
 
 ASSIGNMENTS, EMBEDDING, CELLS = "assignments.csv", "embedding.npy", "clustered.h5ad"
@@ -36,7 +38,9 @@ def node_files(
 
     writers: Writers = {ASSIGNMENTS: assignments, EMBEDDING: partial(np.save, arr=embedding)}
     if data.cells is not None:
-        writers[CELLS] = lambda path: write_cells(path, data.cells, clusters, confidence, embedding)
+        writers[CELLS] = lambda path: _write_cells(
+            path, data.cells, clusters, confidence, embedding
+        )
     return writers
 
 
@@ -50,6 +54,21 @@ def write_assignments(
     for node, cluster, share in rows:
         # Before Python 3.13, csv quotes only the line ends that it writes itself.
         (quoted if "\r" in node else plain).writerow([node, cluster, f"{share:.6f}"])
+
+
+def _write_cells(
+    path: Path, cells: Any, clusters: np.ndarray, confidence: np.ndarray, embedding: np.ndarray
+) -> None:
+    names = [str(cluster) for cluster in range(clusters.max() + 1)]
+    cells.obs["dcpfast"] = pd.Categorical.from_codes(clusters, names).remove_unused_categories()
+    cells.obs["dcpfast_confidence"] = confidence
+    cells.obsm["X_dcpfast"] = embedding
+    with (
+        warnings.catch_warnings(),
+        extra("anndata", "h5ad", path).settings.override(allow_write_nullable_strings=True),
+    ):
+        warnings.simplefilter("ignore")
+        cells.write_h5ad(path, convert_strings_to_categoricals=False)
 
 
 def _as_text(node: object) -> str:

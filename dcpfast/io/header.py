@@ -1,0 +1,121 @@
+"""Tells a row of names from a row of data, by how its cells differ from those below them."""
+
+import re
+from collections import Counter
+from functools import lru_cache
+from itertools import islice, zip_longest
+
+import numpy as np
+
+from dcpfast.columns.base import folded
+from dcpfast.columns.names import end_columns
+from dcpfast.columns.roles import CLASSES, bare
+from dcpfast.columns.spelling import NO_VALUE, is_number
+from dcpfast.io.dialect import Row
+
+GAP, NUMBER = "", "0"
+# A cell is a word above numbers, a number above numbers, or else like or unlike those below it.
+WORD, FIGURE, LIKE, UNLIKE = range(4)
+MOST_COLUMNS = 200  # that are looked at
+_SENTENCE = 5  # words
+_FEW_ROWS = 10  # which may differ from the first by chance
+
+
+@lru_cache(2**15)
+def shape(cell: str) -> str:
+    """The same for all numbers, for all gaps, and for `n7` and `n12`."""
+    if is_number(cell):
+        return NUMBER
+    return GAP if folded(cell).strip(",;|") in NO_VALUE else re.sub(r"\d+", "00", cell)
+
+
+def columns_of(rows: list[Row], width: int) -> list[list[str]]:
+    """The cells of the first columns, less their gaps."""
+    columns = zip_longest([""] * width, *(row.cells[:width] for row in rows), fillvalue="")
+    return [[*filter(shape, cells)] for cells in islice(columns, MOST_COLUMNS)]
+
+
+def common_shape(cells: list[str]) -> str | None:
+    return next((s for s, n in Counter(map(shape, cells)).items() if n >= 0.9 * len(cells)), None)
+
+
+def votes(row: Row, below: list[Row]) -> Counter[int]:
+    found: Counter[int] = Counter()
+    below = [other for other in below if other.cells != row.cells]
+    for cell, column in zip(row.cells, columns_of(below, len(row.cells)), strict=False):
+        own, common = shape(cell), common_shape(column)
+        if own == GAP or not column:
+            continue
+        if common == NUMBER:
+            found[FIGURE if own == NUMBER else WORD] += 1
+        elif own == common or cell in column:
+            found[LIKE] += 1
+        elif common or 5 * len(set(column)) <= len(column):
+            found[UNLIKE] += 1
+    return found
+
+
+def has_usual_names(row: Row) -> bool:
+    cells = row.cells[:MOST_COLUMNS]
+    return bool(end_columns(cells)) or not {"id", *CLASSES}.isdisjoint(map(bare, cells))
+
+
+def is_header(row: Row, below: list[Row], usual: bool | None, is_spaced: bool) -> bool:
+    """`usual` says whether a related file has a header."""
+    found, columns = votes(row, below), columns_of(below, len(row.cells))
+    has_index = not row.cells[0] and len(set(columns[0])) == len(below) > 1
+    if found[WORD] > found[FIGURE] or (has_index and row.filled == len(row.cells) - 1):
+        return usual is not False or len(below) > _FEW_ROWS
+    if usual is not False and (has_usual_names(row) or _numbers_name_columns(row, below, columns)):
+        return True
+    if found[FIGURE] > 4 * found[WORD] or (found[FIGURE] and found[LIKE]):
+        return False
+    if usual is not None:
+        return usual
+    if not found[FIGURE]:
+        recurs = len(columns) in (2, 3, 4) and any({*row.cells} & {*column} for column in columns)
+        if recurs or found[LIKE] > found[UNLIKE] or NUMBER in map(shape, row.cells):
+            return False
+        pairs = zip(row.cells, columns, strict=False)
+        if found[UNLIKE] or not any(_is_long([cell]) and _is_long(c) for cell, c in pairs):
+            return not (is_spaced and len(columns) == 2)
+    raise ValueError(
+        f"line {row.line} ({row.text.strip()[:40]!r}) could name the columns, or be the first row. "
+        "Pass --header or --no-header"
+    )
+
+
+def _is_long(cells: list[str]) -> bool:
+    return 2 * sum(len(cell.split()) >= _SENTENCE for cell in cells) > len(cells)
+
+
+def _numbers_name_columns(row: Row, below: list[Row], columns: list[list[str]]) -> bool:
+    """Column numbers, years and wavelengths rise along the row, unlike the values below them."""
+    pairs = [(cell, _values(column)) for cell, column in zip(row.cells, columns, strict=False)]
+    pairs = [(cell, column) for cell, column in pairs if shape(cell) == NUMBER and len(column)]
+    if not pairs:
+        return False
+    names, following = _values([cell for cell, _ in pairs]), _values(below[0].cells[:MOST_COLUMNS])
+    if not len(names) or not ((steps := np.diff(names)) > 0).all():
+        return False
+    counts, are_years = (steps == 1).all(), names[0] >= 1900 and names[-1] <= 2100
+    if len(names) > 7 or (len(names) > 3 and counts and names[0] == 0):
+        return not (np.diff(following) > 0).all() or bool(counts and np.ptp(np.diff(following)))
+    if counts and are_years and len(row.cells) > 3:
+        return True
+
+    def stands_out(name: float, column: np.ndarray) -> bool:
+        is_far = abs(name - np.median(column)) > 2 * np.ptp(column) and len(column) > 4
+        return name % 1 == 0 and name < 3000 and (is_far or np.mean(column % 1 > 0) > 0.6)
+
+    is_orderly = len(names) > 2 or are_years or (counts and names[0] <= (len(names) > 1))
+    is_whole = all(cell.isdecimal() for cell, _ in pairs)
+    enough = any if counts and len(names) > 2 and names[0] < 2 else all
+    return is_orderly and is_whole and enough(map(stands_out, names, (c for _, c in pairs)))
+
+
+def _values(cells: list[str]) -> np.ndarray:
+    plain = (cell.replace(",", ".") for cell in cells)
+    return np.array(
+        [cell for cell in plain if re.fullmatch(r"-?\d+(\.\d*)?(e[+-]?\d+)?", cell)], float
+    )
