@@ -117,8 +117,10 @@ def _listed(adjacency: Any) -> sp.coo_array:
 def repeats_added(listed: sp.coo_array, source: str = "adjacency") -> sp.coo_array:
     """Add up the lines that list a pair the same way round. Foes are not linked."""
     # CSR is the quick way, but needs room for each row, before anyone has checked their number.
-    links = listed.tocsr().tocoo() if listed.shape[0] <= listed.nnz else listed.copy()
-    links.sum_duplicates()
+    if listed.shape[0] <= listed.nnz:
+        links = listed.tocsr().tocoo()
+    else:
+        (links := listed.copy()).sum_duplicates()
     if n_negative := np.count_nonzero(links.data < 0):
         remedy = "To link them all alike, leave the weights out (--weight none)"
         if not (links.data > 0).any():

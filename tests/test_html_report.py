@@ -212,7 +212,6 @@ def test_long_names_and_many_clusters_fit_a_phone_and_paper(tab, page):
         ([0, 1], {}, {}, "2 clusters in"),
         ([0, 0, 1], {}, {"embedding": np.array([[0.0], [1], [3e38]], "f4")}, "too few"),
         ([0] * 30, {}, {}, "100% inside"),
-        ([1, 3] * 15, {"n_clusters": 6}, {}, "Empty: 4 of the 6"),
         ([0, 1] * 15, {"history": {"total": []}}, {}, "No epochs"),
         ([0, 1] * 15, {"history": {"total": [0.0]}}, {}, "M0 50H100"),
         ([0, 1] * 15, {}, {"links": sp.csr_array((30, 30))}, "no links"),

@@ -22,6 +22,7 @@ _GAPS = ["NaN", "NaT", *(form(w) for w in NO_VALUE for form in (str, str.upper, 
 _PLAIN = r"(?!0\d+$)[+-]?(\d*[{}]?\d*(e[+-]?\d+)?|inf)"  # a leading zero marks a code
 _LETTER = re.compile(r"(?m)^[^#%\n]*[^-+.,;|\deE\s#%]")  # outside a comment
 _MOST_LINES, _FEWEST_LINES, _MOST_BYTES = 1000, 30, 2**15  # of the head, which shows the layout
+_WIDE = 2000  # columns
 _FEW_ROWS = 10  # among which one gap may well be the last by chance
 _TOTALS = ("total", "totals", "grand total", "sum")
 _EMPTY, _TITLE = "empty", "above the rows"
@@ -108,7 +109,8 @@ class Delimited:
         return self._parse({place}, usecols=[place])[place]
 
     def _parse(self, texts: set[int], **options: Any) -> pd.DataFrame:
-        places = range(self.layout.width)
+        places, is_narrow = range(self.layout.width), self.layout.width < _WIDE
+        gaps = _GAPS if is_narrow else ["", "NA", "NaN", "nan"]  # others are spelled out later
         if not re.compile(rb"\S").search(self._data, self._start):
             return pd.DataFrame(columns=places)
         (rows := io.BytesIO(self._data)).seek(self._start)
@@ -119,8 +121,9 @@ class Delimited:
                 sep=self._sep,
                 names=places,
                 index_col=False,
-                dtype=dict.fromkeys(texts, object),
-                na_values={at: [""] if at in texts else _GAPS for at in places} if texts else _GAPS,
+                dtype=dict.fromkeys(texts, object) or None,
+                na_values={at: [""] if at in texts else gaps for at in places} if texts else gaps,
+                low_memory=is_narrow,  # joining its chunks takes time by the square of the width
                 keep_default_na=False,
                 skipinitialspace=self._sep != " ",
                 decimal=self.mark or ".",

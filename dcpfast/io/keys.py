@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from dcpfast.columns import roles
+from dcpfast.columns.base import is_id_name
 from dcpfast.columns.roles import FIRST, ID, NAME, id_rank
 from dcpfast.io.header import MOST_COLUMNS
 from dcpfast.io.nodes import Names, Nodes, row_numbers
@@ -14,9 +15,9 @@ from dcpfast.io.tables import Table
 
 def _ranks(table: Table) -> dict[str, int]:
     """The columns that could hold ids, with the likeliest first."""
-    ranks = {name: id_rank(table.frame, name) for name in table.names}
-    some = [name for at, name in enumerate(ranks) if at < MOST_COLUMNS or ranks[name] < FIRST]
-    return {name: ranks[name] for name in sorted(some, key=ranks.__getitem__)}
+    first, rest = table.names[:MOST_COLUMNS], table.names[MOST_COLUMNS:]
+    ranks = {name: id_rank(table.frame, name) for name in (*first, *filter(is_id_name, rest))}
+    return dict(sorted(ranks.items(), key=lambda pair: pair[1]))
 
 
 def best_key(table: Table, share: Callable[[str], float], least: float = 0) -> str | None:

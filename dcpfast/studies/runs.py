@@ -141,7 +141,7 @@ def perform(run: Run, path: Path) -> Result:
         checksums=checksums_of(run),
         method=run.method,
         seed=run.seed,
-        settings=run.settings | {"n_clusters": model.n_clusters_},
+        settings=run.settings | {"n_clusters": model.n_clusters},
         threads=torch.get_num_threads(),
         last=last,
         read_outs=read_outs,
