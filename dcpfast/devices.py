@@ -45,7 +45,7 @@ def argmax(values: Tensor, dim: int) -> np.ndarray:
 
 def host_by_default() -> AbstractContextManager[Any]:
     """Undo `torch.set_default_device`. That slows every call, so it is done only if needed."""
-    return nullcontext() if torch.get_default_device() == HOST else HOST
+    return nullcontext() if torch.empty(0).is_cpu else HOST  # 2.6 reports no `with device:`
 
 
 @contextmanager

@@ -217,6 +217,12 @@ def test_near_nodes_get_the_strong_links(name, values, are_distances):
     assert links[is_inside].mean() > 1.1 * links[~is_inside].mean()
 
 
+@pytest.mark.parametrize("name", ["SUID", "root_index", "edge_id"])
+def test_the_serial_numbers_of_nearly_all_pairs_are_no_weights(name):
+    save_pairs(np.arange(8100).reshape(90, 90), name)
+    assert {*read_dataset(Path("m.csv")).links.data} == {1}
+
+
 def test_a_matrix_that_could_be_either_stops_the_run():
     values = np.triu(np.random.default_rng(0).uniform(1, 2, (90, 90)), 1)
     np.save("m.npy", values + values.T)

@@ -45,7 +45,7 @@ STRENGTH = _words(
 )
 DISTANCE = _words(r"dist(ance)? dissim\w* cost length km miles p q e p?val adj fdr rank")
 TIME = _words(r"\w*time(stamp|set)? ts date\w* year month day season when created")
-KIND = _words("type kind label relation(ship)? interaction directed sign id key index")
+KIND = _words("type kind label relation(ship)? interaction directed sign (su|uu|gu)?id key index")
 RELATION = _words(
     r"friend follow\w* parent child neighbou?r other partner peer contact manager boss cit(ed|ing)",
     "ref(erence)? related linked next prev(ious)? match alter ego co(author)? reply",

@@ -238,9 +238,7 @@ class Bundle:
             raise self._fault(
                 f"{key or 'it'} has shape {labels.shape}, but there are {n_nodes} nodes"
             )
-        return (
-            np.char.decode(labels, "utf-8").ravel() if labels.dtype.kind == "S" else labels.ravel()
-        )
+        return np.ravel(np.char.decode(labels, "utf-8") if labels.dtype.kind == "S" else labels)
 
 
 def _range(array: np.ndarray) -> tuple[float, float]:

@@ -25,6 +25,7 @@ _MOST_LINES, _FEWEST_LINES, _MOST_BYTES = 1000, 30, 2**15  # of the head, which 
 _WIDE = 2000  # columns
 _FEW_ROWS = 10  # among which one gap may well be the last by chance
 _TOTALS = ("total", "totals", "grand total", "sum")
+_MARKS = {".": "decimal point", ",": "decimal comma"}
 _EMPTY, _TITLE = "empty", "above the rows"
 
 
@@ -64,21 +65,17 @@ class Delimited:
 
     @property
     def note(self) -> str:
-        layout, mark = (
-            self.layout,
-            {".": "decimal point", ",": "decimal comma"}.get(self.mark or ""),
-        )
-        sep = f"separated by {SEPARATORS.get(layout.sep, repr(layout.sep))}"
+        sep, names = self.layout.sep, self.layout.names
+        apart = f"separated by {SEPARATORS.get(sep, repr(sep))}"
         parts = [
-            "one column" if layout.sep == NO_SEPARATOR else sep,
-            mark,
+            "one column" if sep == NO_SEPARATOR else apart,
+            _MARKS.get(self.mark or ""),
             self._encoding.upper(),
-            f"header on line {layout.names.line}" if layout.names else "no header",
+            f"header on line {names.line}" if names else "no header",
         ]
-        counts = (f"{len(at):,} {why} ({listed(at, 3)})" for why, at in self._skipped.items())
-        return ", ".join(filter(None, parts)) + f"; lines skipped: {', '.join(counts)}" * bool(
-            self._skipped
-        )
+        counts = [f"{len(at):,} {why} ({listed(at, 3)})" for why, at in self._skipped.items()]
+        skipped = f"; lines skipped: {', '.join(counts)}" if counts else ""
+        return ", ".join(filter(None, parts)) + skipped
 
     def read(self, as_text: Collection[int]) -> pd.DataFrame:
         layout, fitted = self.layout, {folded(c): m for c, m in self._dialect.columns.items()}
@@ -139,10 +136,8 @@ class Delimited:
         data, start, layout = self._data, self._start, self.layout
         if len(frame) != data.count(b"\n", start) + (not data.endswith(b"\n")):
             return False
-        if not layout.rows or (layout.rows[0].line, len(layout.rows[0].cells)) != (
-            layout.start + 1,
-            layout.width,
-        ):
+        first = next(iter(layout.rows), None)
+        if not first or first.line != layout.start + 1 or len(first.cells) != layout.width:
             return False
         marks = (mark for mark in (b"#", b"%") if data.find(mark, start) >= 0)
         if any(data.find(b"\n" + mark, start) >= 0 for mark in marks):
@@ -165,10 +160,8 @@ class Delimited:
             self._lines.append(row.line)
         self._data, self._start, self._sep = rows.getvalue().encode(), 0, ","
         for why in self._skipped.keys() - {_EMPTY, _TITLE, "comments"}:
-            first = self._skipped[why][0]
-            self._warn(
-                f"skipped {len(self._skipped[why]):,} {why}, from line {first}", lines[first - 1]
-            )
+            at = self._skipped[why]
+            self._warn(f"skipped {len(at):,} {why}, from line {at[0]}", lines[at[0] - 1])
 
     def _rows(self, lines: list[str]) -> Iterator[Row]:
         width, short, n_gaps, is_apart = self.layout.width, [], 0, False
@@ -194,11 +187,8 @@ class Delimited:
                     )
             yield row._replace(cells=[*cells, *[""] * (width - len(cells))][:width])
         if short:
-            self._warn(
-                f"{len(short):,} rows have fewer than {width} cells, and get empty ones, from line "
-                f"{short[0].line}",
-                short[0].text,
-            )
+            what = f"{len(short):,} rows have fewer than {width} cells, and get empty ones"
+            self._warn(f"{what}, from line {short[0].line}", short[0].text)
 
     def _why_no_row(self, row: Row, is_apart: bool) -> str | None:
         layout, cells = self.layout, row.cells

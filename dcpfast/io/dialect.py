@@ -63,10 +63,7 @@ class Row(NamedTuple):
 def split(lines: list[str], sep: str, start: int = 0) -> Iterator[Row]:
     """A stray quote never takes in the lines after its own."""
     csv.field_size_limit(2**31 - 1)
-    options: dict[str, Any] = {
-        "delimiter": sep.replace(SPACES, " "),
-        "skipinitialspace": sep != " ",
-    }
+    options: Any = {"delimiter": sep.replace(SPACES, " "), "skipinitialspace": sep != " "}
     while (at := start) < len(lines):
         rest = map(lines.__getitem__, range(start, len(lines)))
         reader = csv.reader(map(_spaced, rest) if sep == SPACES else rest, strict=True, **options)
@@ -77,12 +74,10 @@ def split(lines: list[str], sep: str, start: int = 0) -> Iterator[Row]:
                 at = end
             return
         start, line = at + 1, _spaced(lines[at]) if sep == SPACES else lines[at]
-        if '\\"' in line:
-            lenient: dict[str, Any] = {"escapechar": "\\"}
-        else:
-            lenient = {"quoting": csv.QUOTE_NONE * (line.count('"') % 2)}
+        is_escaped, is_open = '\\"' in line, line.count('"') % 2
+        lenient: Any = {"escapechar": "\\"} if is_escaped else {"quoting": csv.QUOTE_NONE * is_open}
         cells = next(csv.reader([line], **options, **lenient))
-        yield Row(start, start, lines[at], [*map(str.strip, cells)], '\\"' in line)
+        yield Row(start, start, lines[at], [*map(str.strip, cells)], is_escaped)
 
 
 def _spaced(line: str) -> str:

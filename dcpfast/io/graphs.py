@@ -127,6 +127,5 @@ def read_link_table(path: Path, dialect: Dialect) -> Table:
         else:
             cells = (line.split(" ", 2) for line in lines)
             rows = [_plain(ast.literal_eval(c)) | {"source": a, "target": b} for a, b, c in cells]
-    return Table(
-        table.source, pd.DataFrame(rows), note=table.note.partition("no header")[2].lstrip("; ")
-    )
+    skipped = table.note.partition("no header")[2].lstrip("; ")
+    return Table(table.source, pd.DataFrame(rows), note=skipped)

@@ -17,6 +17,7 @@ GAP, NUMBER = "", "0"
 # A cell is a word above numbers, a number above numbers, or else like or unlike those below it.
 WORD, FIGURE, LIKE, UNLIKE = range(4)
 MOST_COLUMNS = 200  # that are looked at
+_PLAIN = re.compile(r"-?\d+(\.\d*)?(e[+-]?\d+)?")
 _SENTENCE = 5  # words
 _FEW_ROWS = 10  # which may differ from the first by chance
 
@@ -116,6 +117,4 @@ def _numbers_name_columns(row: Row, below: list[Row], columns: list[list[str]]) 
 
 def _values(cells: list[str]) -> np.ndarray:
     plain = (cell.replace(",", ".") for cell in cells)
-    return np.array(
-        [cell for cell in plain if re.fullmatch(r"-?\d+(\.\d*)?(e[+-]?\d+)?", cell)], float
-    )
+    return np.array([*filter(_PLAIN.fullmatch, plain)], float)

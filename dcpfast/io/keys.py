@@ -24,12 +24,8 @@ def best_key(table: Table, share: Callable[[str], float], least: float = 0) -> s
     """The key for which `share` finds most. One that is not named like an id must reach `least`."""
     ranks = _ranks(table)
     for is_named in (True, False):
-        keys = [
-            n
-            for n, rank in ranks.items()
-            if (rank <= NAME) == is_named and roles.is_key(table.frame, n)
-        ]
-        shares = {name: share(name) for name in keys}
+        names = (name for name, rank in ranks.items() if (rank <= NAME) == is_named)
+        shares = {name: share(name) for name in names if roles.is_key(table.frame, name)}
         best = max(shares, key=shares.__getitem__, default=None)
         if best is not None and shares[best] >= (0.5 if is_named else max(0.5, least)):
             return best
@@ -51,20 +47,16 @@ def id_column(table: Table, named: Sequence[Names]) -> tuple[str | None, Nodes |
         by_rows = row_numbers(len(table.frame), named, warn=False).share_of(named)
         found = best_key(table, share, by_rows)
         if not found and not likeliest and by_rows < 0.5:  # name the likeliest cause
-            found = next(
-                (n for n, rank in ranks.items() if rank <= FIRST and share(n) >= 0.5), None
-            )
+            likely = (name for name, rank in ranks.items() if rank <= FIRST)
+            found = next((name for name in likely if share(name) >= 0.5), None)
         found = found or likeliest
         return (found, nodes[found]) if found else (None, None)
 
     if found := roles.id_column(table.frame):
         return found, Nodes(table.text(found))
     if likeliest:
-        warnings.warn(
-            f"{table.source}: values of {likeliest!r} repeat or are missing, so the nodes go by "
-            "their row numbers.",
-            stacklevel=1,
-        )
+        cause = f"{table.source}: values of {likeliest!r} repeat or are missing"
+        warnings.warn(f"{cause}, so the nodes go by their row numbers.", stacklevel=1)
     return None, None
 
 

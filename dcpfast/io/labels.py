@@ -130,10 +130,9 @@ class LabelList(NamedTuple):
 
     def _names_nodes(self, name: str) -> bool:
         column = self.table.frame[name]
-        is_named = is_id_name(name) and name != "index"
-        return (
-            is_named or not self.table.has_header or (column.is_unique and holds(column) == "text")
-        )
+        if not self.table.has_header or (is_id_name(name) and name != "index"):
+            return True
+        return column.is_unique and holds(column) == "text"
 
     def _share(self, nodes: Nodes, name: str) -> float:
         """The file may list more nodes than the data has, or fewer."""

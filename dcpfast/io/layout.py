@@ -87,9 +87,7 @@ def _width(rows: list[Row]) -> int:
 
 def _has_keys(rows: list[Row]) -> bool:
     """Whether the first cells could name the rows, and no separator ends the lines."""
-    firsts = {
-        row.cells[0] for row in rows if "." not in row.cells[0] or not is_number(row.cells[0])
-    }
+    firsts = {key for key, *_ in (row.cells for row in rows) if not ("." in key and is_number(key))}
     return len(firsts) == len(rows) and any(row.cells[-1] for row in rows)
 
 

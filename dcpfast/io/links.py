@@ -25,9 +25,9 @@ class Links:
 
     def __init__(self, source: str, request: Request, values: Any, ids: Any = None) -> None:
         self.source, self.request, self.values = source, request, values
-        self.names: list[Names] = (
-            [] if ids is None else [(Table(source, pd.DataFrame({"1": ids})), "1")]
-        )
+        self.names: list[Names] = []
+        if ids is not None:
+            self.names.append((Table(source, pd.DataFrame({"1": ids})), "1"))
         self.reading = dict(request.fitted.reading) if request.fitted else {}  # for a model to keep
         self.note, self.columns = "a matrix of links", dict[str, str]()
 
@@ -110,9 +110,7 @@ class LinkList(Links):
         if prefixes := self._prefixes():
             self.reading["prefixes"] = prefixes
             texts = zip(self.ends, prefixes, map(self.table.text, self.ends), strict=True)
-            marked = {
-                name: np.where(text == "", "", f"{mark}:" + text) for name, mark, text in texts
-            }
+            marked = {end: np.where(ids == "", "", f"{mark}:" + ids) for end, mark, ids in texts}
             self._take(replace(self.table, frame=self.table.frame.assign(**marked)))
         return listed_nodes(self.names).ids
 
@@ -125,14 +123,12 @@ class LinkList(Links):
                     "nodes cannot hold. Cluster the list alone, or pass --no-bipartite"
                 )
         entries = self.entries(nodes)
-        self.note = f"{len(self.table.frame):,} links" + " between two kinds of node" * (
-            "prefixes" in self.reading
-        )
+        kinds = " between two kinds of node" if "prefixes" in self.reading else ""
+        self.note = f"{len(self.table.frame):,} links{kinds}"
         if self.weight is None and self.request.holds == "distances":
             raise ValueError(f"{self.source}: name the column of distances with --weight")
-        if (
-            near := self._nearest(entries, not names_strength(self.weight or "weight"))
-        ) is not None:
+        may_be_far = not names_strength(self.weight or "weight")
+        if (near := self._nearest(entries, may_be_far)) is not None:
             return near
         if self.reading["weight"] == "none":
             return entries
@@ -146,9 +142,7 @@ class LinkList(Links):
         ends = np.stack([nodes.rows(*names) for names in self.names])
         with blaming(self.source):
             weights = link_weights(self.table.frame, self.weight, self.table.dialect.decimal)
-        kept = drop_unknown(
-            ends, self.source, lambda side, at: self.table.text(self.ends[side])[at]
-        )
+        kept = drop_unknown(ends, self.source, lambda end, at: self.table.text(self.ends[end])[at])
         ends, weights = (ends, weights) if kept.all() else (ends[:, kept], weights[kept])
         return sp.coo_array((weights, tuple(ends)), shape=(len(nodes.ids),) * 2)
 
@@ -189,8 +183,5 @@ def square_matrix(table: Table) -> tuple[np.ndarray, np.ndarray | None] | None:
     values = np.nan_to_num(np.column_stack([table.numbers(name) for name in names[-n:]]))
     if ids is None or columns is None:
         return values, None
-    return (
-        (values[:, pd.Index(columns).get_indexer(ids)], ids)
-        if len({*ids} & {*columns}) == n
-        else None
-    )
+    are_same = len({*ids} & {*columns}) == n
+    return (values[:, pd.Index(columns).get_indexer(ids)], ids) if are_same else None

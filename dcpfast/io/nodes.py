@@ -113,8 +113,6 @@ def listed_nodes(columns: Sequence[Names]) -> Nodes:
     values = np.asarray(pd.to_numeric(ids, errors="coerce"))
     if len(ids) and not pd.isna(values).any():
         ids = ids[np.argsort(values, kind="stable")]
-        if (
-            any("e+" in text for text in ids[:1]) and (values == values.round()).all()
-        ):  # numpy's savetxt
+        if "e+" in ids[0] and (values == values.round()).all():  # numpy's savetxt
             ids = np.unique(values).astype(np.int64)
     return Nodes(ids)
