@@ -10,6 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from dcpfast.columns.base import is_frame
+from dcpfast.columns.roles import IDS
 from dcpfast.datasets import read_named
 from dcpfast.estimators import GraphClustering
 from dcpfast.estimators.base import Estimator
@@ -37,7 +38,9 @@ def run(
     if out and (out / MODEL_FILE).exists():
         raise FileExistsError(f"{out} holds a trained model and its results; choose another --out")
     fitted = Fitted(
-        extra.get("id_column"),
+        extra.get(
+            "id_column", next((n for n, note in model.columns_.items() if note == IDS), None)
+        ),
         extra.get("ids"),
         getattr(model, "n_features_in_", len(model.columns_) or None),
         bool(model.columns_) or hasattr(model, "n_features_in_"),

@@ -55,7 +55,8 @@ def _describe_builds() -> None:
         cuda = _native.cuda_module().build
     except ImportError as error:
         cuda = f"none. {error}"
-    gpus = ", ".join(map(torch.cuda.get_device_name, range(torch.cuda.device_count())))
+    n_gpus = torch.cuda.device_count() * torch.cuda.is_available()  # an old driver counts them too
+    gpus = ", ".join(map(torch.cuda.get_device_name, range(n_gpus)))
     print(f"CPU kernels:  {', '.join(_native.instruction_sets)} (using {_native.instruction_set})")
     print(f"CUDA kernels: {cuda}")
     print(f"GPUs:         {gpus or 'none'} (torch {torch.__version__})")

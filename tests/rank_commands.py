@@ -16,7 +16,7 @@ from dcpfast import trainer
 from dcpfast.__main__ import app
 from dcpfast.checkpoints import pace
 from dcpfast.distributed import joined_team
-from dcpfast.io import npy
+from dcpfast.storage import npy
 
 
 def lose_second_rank(how):

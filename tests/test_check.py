@@ -4,6 +4,7 @@ import math
 import sys
 
 import pytest
+import torch
 from typer.testing import CliRunner
 
 from dcpfast import _native, ops, self_test
@@ -53,6 +54,12 @@ def test_a_wrong_gradient_fails_the_check(one_width, monkeypatch, factor):
 def test_missing_cuda_kernels_are_reported_with_the_remedy(one_width, monkeypatch):
     monkeypatch.setitem(sys.modules, "dcpfast._cuda", None)
     assert "DCPFAST_CUDA=1 pip install" in check().stdout
+
+
+def test_a_driver_that_is_too_old_leaves_the_cpu_to_check(one_width, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    assert self_test.run(None)
 
 
 def test_a_device_that_is_not_there_is_an_error_not_a_pass():

@@ -207,6 +207,12 @@ def test_a_frame_of_links_names_the_column_that_a_table_has_as_its_ids():
     np.testing.assert_array_equal(links(x, pd.DataFrame(accounts[ENDS.T])), A.toarray())
 
 
+@pytest.mark.parametrize("ids", [np.random.default_rng(0).permutation(90), np.array(NAMES)])
+def test_a_frame_of_links_names_the_column_that_holds_its_nodes(ids):
+    x = pd.DataFrame({"name": [f"u{at}" for at in range(90)], "size": POINTS[:, 0], "member": ids})
+    np.testing.assert_array_equal(links(x, pd.DataFrame(ids[ENDS.T])), A.toarray())
+
+
 def test_a_frame_of_links_may_be_square_or_empty(frame):
     ring = frame({"source": [0, 1, 2], "target": [1, 2, 0], "weight": [2, 3, 4]})
     assert pairs(X[:3], ring) == pairs(None, ring) == {(0, 1): 2, (1, 2): 3, (0, 2): 4}

@@ -95,6 +95,7 @@ def test_what_is_written_is_read_back(
         ("Wert in kg\n5,21\n5\n6,75\n", ["5,21", "5", "6,75"]),
         ('Survey\n""\nmass\nkg\n1\n2\n3\n4\n', [*"1234"]),
         ("mass\nabout 5\n1\n2\n3\n4\n", ["about 5", *"1234"]),
+        ("Search term\nred shoes\nblue hat\n", ["red shoes", "blue hat"]),
         ("5,21\n5,07\n6,75\n", ["5,21", "5,07", "6,75"]),
     ],
 )
@@ -123,6 +124,12 @@ def test_a_lone_decimal_comma_gives_numbers():
         ("id,x,y\n" + BODY + "(20 rows)\n", "1 remarks (22)"),
         ("id,x,y\n" + BODY + ",,\nSource: our survey,,\n", "1 empty (22), 1 remarks (23)"),
         ("id,x,y\n" + BODY + "Total,67,19\n", "1 of totals (22)"),
+        ("id,x,y\n" + BODY + ",67,19\n", "1 of totals (22)"),
+        ("id,x,y\n" + BODY + "Average,3.35,0.95\n", "1 of totals (22)"),
+        ("id,x,y\n" + BODY + "* provisional,,\nCreated by:,Ann,\n", "2 remarks (22, 23)"),
+        ("Device,XR,\nRuns,20,\n,,\nid,x,y\n" + BODY, "2 above the rows (1, 2), 1 empty (3)"),
+        ('id,x,y\nID,Age,Sex\n"{""ImportId"":1}",{},{}\n' + BODY, "2 above the rows (2, 3)"),
+        ("id,x,y\n" + BODY.replace("n9,", "\ufeffid,x,y\nn9,"), "1 repeated headers (11)"),
     ],
 )
 def test_other_lines_are_counted(text, note):
@@ -155,6 +162,8 @@ def test_an_odd_row_takes_no_other_with_it(line, want):
         ("n99,,2", False),
         ("n99,,", False),
         ("n99,unknown,2", False),
+        ("n99,?,?", False),
+        ("country,2020,2010", True),
     ],
 )
 def test_a_header_is_told_from_a_row(first, has_header):
@@ -162,10 +171,49 @@ def test_a_header_is_told_from_a_row(first, has_header):
     assert (table.has_header, len(table.frame)) == (has_header, 21 - has_header)
 
 
-@pytest.mark.parametrize("names", [range(6), range(400, 900, 50), np.arange(9) * 1.7 + 0.5])
-def test_rising_numbers_name_columns(names):
+@pytest.mark.parametrize(
+    "names", [range(6), range(400, 900, 50), np.arange(9) * 1.7 + 0.5, range(4000, 3900, -4)]
+)
+def test_numbers_in_order_name_columns(names):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, len(names))), columns=names)
     assert len(read(frame.to_csv(index=False)).frame) == 30
+
+
+@pytest.mark.parametrize("row", ["a,..,..", "a,<0.5,<LOD", "a,unknown,unknown"])
+def test_a_first_row_of_gaps_is_no_row_of_units(row):
+    assert len(read(f"id,x,y\n{row}\n{BODY}").frame) == 21
+
+
+STAFF = [[f"Ann{'abcdefghijklmnopqrst'[i]}", ["Boss", "Clerk"][i % 2], "Rome"] for i in range(20)]
+
+
+@pytest.mark.parametrize(
+    ("top", "names", "sep", "cells"),
+    [
+        ("Staff list 2024\n", ["Who", "Job", "Site"], ",", STAFF),
+        ("", ["Who", "Boss", "Site"], ",", STAFF),
+        ("", ["#", "Who", "Job", "Site"], "\t", [[str(i), *row] for i, row in enumerate(STAFF)]),
+        ("", ["Name, first", "Size, cm"], ";", [[f"{a}, {b}", "5,21"] for a, b, _ in STAFF]),
+        ("", ["case", *"123"], ",", [[str(i), *"313"] for i in range(20)]),
+        ("", ["id", "text"], "\t", [["a", '"No'], ["b", "x"], ["c", "y"], ["d", '27"']]),
+    ],
+)
+def test_a_table_is_read_as_it_was_typed(top, names, sep, cells):
+    table = read(top + "".join(sep.join(row) + "\n" for row in [names, *cells]))
+    assert (table.names, rows(table)) == (names, cells)
+
+
+@pytest.mark.parametrize("length", [128, 768])
+def test_vectors_that_numpy_wraps_over_many_lines_stay_in_their_rows(length):
+    vectors = np.random.default_rng(0).normal(size=(60, length))
+    assert read(pd.DataFrame({"v": [*vectors]}).to_csv()).frame.shape == (60, 2)
+
+
+def test_points_that_may_mark_thousands_stop_the_run():
+    text = "id;sales\na;63.514\nb;777\n"
+    with pytest.raises(ValueError, match="Pass --decimal"):
+        read(text)
+    assert read(text, decimal=",").numbers("sales").tolist() == [63514, 777]
 
 
 def test_r_names_every_column_but_the_first():

@@ -191,7 +191,8 @@ def test_a_missing_library_is_named_with_its_remedy(monkeypatch):
 
 def test_a_bare_list_of_links_is_clustered():
     np.savetxt("friends.txt", np.transpose(sp.triu(A).nonzero()) * 7, fmt="%d")
-    assert f"friends.txt: {A.nnz // 2} links" in train("friends.txt", "--out", "out", *QUICK).stdout
+    printed = train("friends.txt", "--out", "out", *QUICK).stdout
+    assert f"friends.txt: 30 nodes; {A.nnz // 2} links" in printed
     assert [*clusters()] == [str(7 * node) for node in range(30)]
     assert (summary()["n_edges"], summary()["n_attributes"]) == (A.nnz // 2, 0)
 

@@ -227,3 +227,11 @@ def test_a_model_of_cells_reads_a_table_of_them():
     encoding, matrix = encode(Expression(COUNTS, GENES), "auto")
     frame = pd.DataFrame(COUNTS.astype(str), columns=GENES).assign(sample="a")
     np.testing.assert_array_equal(encoding.apply(frame), matrix)
+
+
+def test_a_model_that_saw_no_decimal_mark_takes_the_one_that_new_rows_prove():
+    encoding = encode(pd.DataFrame({"x": CLASSES}), scale=True).encoding
+    found, want = (encoding.apply(pd.DataFrame({"x": x})) for x in (["1,125", "0,5"], [1.125, 0.5]))
+    np.testing.assert_array_equal(found, want)
+    with pytest.raises(ValueError, match="could be either"):
+        encoding.apply(pd.DataFrame({"x": ["1.125", "0,5"]}))

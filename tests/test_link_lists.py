@@ -1,5 +1,6 @@
 """What a file is taken for: nodes, links or distances, and which columns say what."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -61,6 +62,13 @@ def matrix(values):
         ([U, V, TIMES], 1),
         ([TIMES, U, V], 1),
         ([NAMES[U], draw("pp", "pd"), NAMES[V]], 1),
+        ({"person1": U, "person2": V}, 1),
+        ({"from_account": U, "to_account": V, "invoice_num": U * V, "amount": RATINGS}, RATINGS),
+        ({"author_id": U, "post_author_id": V}, 1),
+        ({"V1": U, "V2": V, "V3": RATINGS}, RATINGS),
+        ({"src_ip": NAMES[U], "dst_ip": NAMES[V], "bytes": U, "port": V}, 1),
+        ({"from": U, "to": V, "n": 500, "jaccard_index": RATINGS}, RATINGS),
+        ([U, V, np.sort(draw(*range(90_000)))], 1),
     ],
 )
 @pytest.mark.parametrize("name", ["t.csv", "t.txt"])
@@ -84,6 +92,13 @@ def test_a_list_of_links_is_known_and_each_column_accounted_for(name, columns, w
         {"color": draw("red", "blue"), "trim": draw("red", "blue", seed=1)},
         [RATINGS, draw(1, 2, 3, 4, 5, seed=1), draw(1, 2, 3, 4, 5, seed=2)],
         [U / 3, V / 3],
+        {"sample": range(E), **{f"Gene_{at}": draw(*range(40), seed=at) for at in (1, 2, 3)}},
+        {"exam1": draw(*range(40, 99)), "exam2": draw(*range(40, 99), seed=1)},
+        [draw(*range(40, 99)), draw(*range(40, 99), seed=1)],
+        {"start": 1950 + U, "end": 1950 + V, "staff": RATINGS},
+        {"i": np.arange(E) // 18, "j": np.arange(E) % 18, "red": U / 3, "green": V / 3},
+        {"acid": draw(*range(10, 99)), "lipid": draw(*range(10, 99), seed=1)},
+        {"source": [f"one {at}" for at in range(E)], "target": [f"eins {at}" for at in range(E)]},
     ],
 )
 def test_a_table_of_nodes_is_known(columns):
@@ -93,13 +108,48 @@ def test_a_table_of_nodes_is_known(columns):
 
 @pytest.mark.parametrize(
     "columns",
-    [{"p": np.r_[U, V], "r": np.r_[V, U]}, [draw(*range(50), seed=seed) for seed in range(3)]],
+    [
+        {"p": np.r_[U, V], "r": np.r_[V, U]},
+        [draw(*range(50), seed=seed) for seed in range(3)],
+        {"carrier": draw("x", "y"), "from": NAMES[U], "to": NAMES[V], "delay": U, "fare": V},
+    ],
 )
 def test_a_table_that_could_be_either_stops_the_run(columns):
     with pytest.raises(ValueError, match="Pass --as links or --as nodes"):
         read(columns)
     assert read(columns, holds="nodes").links is None
     assert read(columns, holds="links").attributes.shape[1] == 0
+
+
+def test_a_files_name_settles_only_what_its_columns_leave_open():
+    assert read({"p": U, "r": V, "hours": RATINGS}, "my_links.csv").links.nnz == E
+    pages = {"page": NAMES, "clicks": range(90), "rate": X[:, 0]}
+    assert read(pages, "top_links.csv").attributes.shape == (90, 2)
+
+
+@pytest.mark.parametrize("gap", [None, "NULL"])
+def test_a_gap_among_numbered_ends_adds_no_node(gap):
+    with pytest.warns(UserWarning, match="Dropped 1 "):
+        data = read({"source": [*U, 5], "target": [*V, gap]})
+    np.testing.assert_array_equal(weights(data), matrix(1))
+
+
+@pytest.mark.parametrize(
+    ("top", "line"),
+    [
+        ("", "GEN{} GEN{} {{'weight': np.float64({}.0)}}"),
+        ("", "GEN{},GEN{},{{'weight': {}}}"),
+        ("", "{}::{}::{}::978300760"),
+        ("% sym positive\n", "{} {} {}\t1200000000"),
+        ("#friends\n", "{},{},{}"),
+        ("source,target,weight\n------,------,------\n", "{},{},{}"),
+    ],
+)
+def test_lists_as_other_programs_write_them(top, line):
+    Path("t.dat").write_text(
+        top + "".join(f"{line}\n".format(*link) for link in zip(U, V, RATINGS, strict=True))
+    )
+    np.testing.assert_array_equal(weights(read_dataset(Path("t.dat"))), matrix(RATINGS))
 
 
 def test_the_ends_and_the_weight_can_be_named():
@@ -138,6 +188,7 @@ def test_gephis_table_of_two_kinds_of_node_lists_links():
     [
         ({"user_id": USERS, "item_id": ITEMS}, {}, "user_id:1"),
         ({"userId": USERS, "movieId": ITEMS, "rating": 4.5, "timestamp": 10**9}, {}, "userId:1"),
+        ({"doc": USERS, "term": ITEMS, "count": 2}, {}, "doc:1"),
         ({"plant_id": USERS, "bee_id": ITEMS}, {}, "plant_id:1"),
         ({"user_id": USERS, "item_id": ITEMS + 1000}, {}, "1"),
         ([USERS, ITEMS + 1000], {}, "1"),
@@ -176,6 +227,20 @@ def test_konects_folder_is_read_and_foes_are_not_linked():
 def test_a_header_alone_lists_no_link(header):
     Path("e.csv").write_text(header)
     assert read({"id": range(90), "x": X[:, 0]}, edges="e.csv").links.nnz == 0
+
+
+@pytest.mark.parametrize("names", [NAMES, np.arange(90)])
+@pytest.mark.parametrize("other", ["net.txt", "net.csv"])
+def test_a_list_is_read_without_its_copy_in_another_format(names, other):
+    links = pd.DataFrame({"a": names[U], "kind": draw("pp", "pd"), "b": names[V]})
+    links.to_csv("net.sif", sep="\t", header=False, index=False)
+    links[1:].to_csv(other, sep="\t", header=False, index=False)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "To use the links")
+        for name, n_links in [("net.sif", E), (other, E - 1)]:
+            data = read_dataset(Path(name))
+            assert (data.attributes.shape, data.links.nnz) == ((90, 0), n_links)
+            assert data.files == (Path(name),)
 
 
 POINTS = 6 * np.eye(3)[CLASSES] + np.random.default_rng(0).normal(size=(90, 3))
@@ -221,6 +286,21 @@ def test_near_nodes_get_the_strong_links(name, values, are_distances):
 def test_the_serial_numbers_of_nearly_all_pairs_are_no_weights(name):
     save_pairs(np.arange(8100).reshape(90, 90), name)
     assert {*read_dataset(Path("m.csv")).links.data} == {1}
+
+
+@pytest.mark.parametrize("name", ["dist_score", "snp_count", "travel_time"])
+def test_a_name_does_not_make_strengths_of_distances(name):
+    save_pairs(FAR, name)
+    assert "distances" in read_dataset(Path("m.csv")).readings["m.csv"]
+
+
+@pytest.mark.parametrize(("row", "column"), [("{}", "V{}"), ("Node {}", "Node.{}")])
+def test_a_matrix_as_r_writes_it(row, column):
+    ids, names = ([form.format(at) for at in range(1, 91)] for form in (row, column))
+    pd.DataFrame(matrix(1), ids, names).to_csv("m.csv")
+    data = read_dataset(Path("m.csv"))
+    assert data.ids.tolist() == ids
+    np.testing.assert_array_equal(data.links.toarray(), matrix(1))
 
 
 def test_a_matrix_that_could_be_either_stops_the_run():

@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dcpfast import DCPDEC, GraphClustering, job, mapped
-from dcpfast.io import npy
 from dcpfast.io.dataset import Request
 from dcpfast.io.read import read_dataset
 from dcpfast.preprocessing import attributes, undirected, undirected_rows
+from dcpfast.storage import npy
 from tests.commands import QUICK, summary, train
 from tests.support import block_model, csr_parts, planted
 

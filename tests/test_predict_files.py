@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dcpfast.baselines import KMeans
 from tests.commands import QUICK, clusters, predict, summary, train
 from tests.support import planted
 
@@ -35,6 +36,11 @@ WAYS = {
     "plain": (ROWS, {}),
     "German": (ROWS, {"sep": ";", "decimal": ","}),
     "no header": (ROWS, {"header": False, "sep": "\t"}),
+    "gaps, and no header": (ROWS[["price", "stock"]].assign(k=GROUPS), {"header": False}),
+    "years": (
+        pd.DataFrame({2000 + at: ROWS["stock"] / at for at in range(1, 6)}).assign(k="a"),
+        {},
+    ),
     "no ids": (ROWS[["stock", "price"]].fillna(7), {}),
     "one column": (ROWS[["price"]], {"sep": ";", "decimal": ","}),
 }
@@ -93,3 +99,20 @@ def test_a_column_that_nobody_named_only_scores(name):
     assert (summary()["n_clusters_from"], "acc" in summary()["metrics"]) == ("auto", True)
     train("t.csv", "--labels", name, "--out", "named", "--no-report", *QUICK)
     assert summary("named")["n_clusters"] == 2
+
+
+@pytest.mark.usefixtures("here")
+def test_another_separator_puts_the_decimal_mark_in_doubt():
+    ROWS[["id", "price"]].to_csv("all.csv", index=False)
+    train("all.csv", "-k", 3, "--out", "model", "--no-report", *QUICK)
+    Path("new.csv").write_text("id;price\na;1,187\n")
+    assert "Pass --decimal" in predict("model", "new.csv", "--out", "out", status=2).stderr
+
+
+@pytest.mark.usefixtures("here")
+def test_a_model_from_python_keeps_its_column_of_ids():
+    frame = pd.DataFrame({"member": 50 + 3 * np.arange(N), "x": 9 * GROUPS + RNG.normal(size=N)})
+    KMeans(3).fit(frame).save("model")
+    frame.iloc[[7, 9]].to_csv("some.csv", index=False)
+    predict("model", "some.csv", "--out", "out")
+    assert [*clusters()] == ["71", "77"]

@@ -192,7 +192,7 @@ def _values(
     for at in np.flatnonzero(np.equal(sizes, 0)):
         column, convention = frame.iloc[:, at], conventions[at]
         if is_new and (is_date[at] or not given):
-            spelling.check_convention(column, is_date[at], convention)
+            convention = spelling.new_convention(column, is_date[at], convention)
         if is_date[at]:
             values[at] = spelling.years(column, convention)
         else:

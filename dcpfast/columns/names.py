@@ -22,6 +22,9 @@ _ENDS = [
     ("sender", "receiver"),
     ("sender", "recipient"),
     ("follower", "followee"),
+    ("follower", "followed"),
+    ("caller", "callee"),
+    ("ego", "alter"),
     ("parent", "child"),
     ("head", "tail"),
     ("outv", "inv"),
@@ -38,10 +41,14 @@ def _words(*words: str) -> re.Pattern[str]:
 
 
 WEIGHT = _words("weight edgeweight w wt")
+SIMILARITY = _words(
+    r"strength score sim\w* corr\w* affinity rating stars amount intensity jaccard cosine",
+    "confidence prob(ability)? gewicht poids peso",
+)
 STRENGTH = _words(
-    r"strength count score value sim\w* corr\w* affinity freq\w* rating stars amount n num times",
-    "intensity jaccard cosine confidence prob(ability)? flow volume capacity plays co\\w*occur\\w*",
-    r"gewicht poids peso",
+    SIMILARITY.pattern,
+    r"count value freq\w* n num times flow volume capacity plays co\w*occur\w*",
+    "total anzahl calls messages emails trips passengers interactions visits mentions pmi",
 )
 DISTANCE = _words(r"dist(ance)? dissim\w* cost length km miles p q e p?val adj fdr rank")
 TIME = _words(r"\w*time(stamp|set)? ts date\w* year month day season when created")
@@ -55,14 +62,31 @@ PEOPLE = _words(
 )
 THINGS = _words(
     "item product movie film book song track artist article paper tag group event board company",
-    "course game page post venue business topic project drug disease store repo",
+    "course game page post venue business topic project drug disease store repo playlist album",
+    "order basket doc(ument)? term word",
 )
 
 
+def _spaced(name: str) -> str:
+    """The words of `createdAt` or `combined_score:float`, less a last `id`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]|(?i:(?<=\w{3})id$)", " ", name).lower()
+
+
 def is_named(name: str, kind: re.Pattern[str]) -> bool:
-    """Whether one of the words in `createdAt` or `combined_score:float` is of this kind."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_\d]|(?i:(?<=\w{3})id$)", " ", name)
-    return bool(kind.search(spaced.lower()))
+    return bool(kind.search(_spaced(name)))
+
+
+def name_two_kinds(ends: Sequence[str]) -> bool:
+    """People at both ends, as in `user_id` and `post_author_id`, may be the same people."""
+    a, b = ("people" if is_named(n, PEOPLE) else THINGS.findall(_spaced(n))[-1:] for n in ends)
+    return bool(a and b) and a != b
+
+
+def name_one_kind(ends: Sequence[str]) -> bool:
+    """As `person1` and `person2` do, or `src_ip` and `dst_ip`, or `user` and `friend`."""
+    a, b = ({*_spaced(name).split()} for name in ends)
+    are_opposite = any((a - b, b - a) == ({one}, {other}) for one, other in _SURE_ENDS + _ENDS)
+    return bool(a and a == b) or are_opposite or any(is_named(name, RELATION) for name in ends)
 
 
 def names_strength(name: str) -> bool:
@@ -84,8 +108,7 @@ def _end_columns(names: Sequence[str], pairs: list[tuple[str, str]]) -> tuple[st
     cores: dict[str, str] = {}
     for name in names:
         core = re.sub(_OF_NODES, "", bare(name))
-        if (
-            len(core) > 1 or core != bare(name) or core in ("u", "v", "i", "j")
-        ):  # "node1", but not "1"
+        if len(core) > 1 or core != bare(name) or core in ("u", "v", "i", "j"):  # "node1", not "1"
             cores.setdefault(core, name)
+    pairs = [(a, b) for a, b in pairs if {"1": "3", "a": "c"}.get(a) not in cores]  # a series
     return next(((cores[a], cores[b]) for a, b in pairs if a in cores and b in cores), None)

@@ -5,6 +5,7 @@ A frame's columns have text for names, and hold native numbers or text as it is 
 
 import re
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from dcpfast.columns.scripts import word_count
 from dcpfast.columns.spelling import distinct, holds, is_number
 
 CLASSES = frozenset({"label", "labels", "class", "classlabel"})
+IDS = "the nodes' ids"  # the note on their column
 TITLES = frozenset({"label", "name", "displayname", "fullname"})
 ID, LIKE_AN_ID, NAME, INDEX, FIRST, ANY, COUNTER = range(7)
 EXACT = 2**53  # up to here, a float holds every whole number
@@ -25,7 +27,7 @@ _TYPES = re.compile(
     r":(string|char|byte|short|int|long|float|double|bool|boolean|date|datetime)(\[\])?$"
 )
 _ID_SPACE, _MARKS = re.compile(r"(?<=id)\(.*\)$"), re.compile(r"[\W_]")
-_ENDS_IN_ID = re.compile(r".*(?<!pa)(?<!ac)(?<!lip)(?<!flu)(?<!liqu)(?<!sol)(?<!hum)id")
+_ENDS_IN_ID = re.compile(r"(?!(.*(pa|ac|lip|flu|liqu|sol|hum|val|cov|hybr)|b|gr)id$).*id")
 _NUMBERED = (
     "account|acct|customer|cust|client|member|patient|employee|student|user|person|subject"
     "|participant|respondent|order|invoice|ticket|transaction|record|case|item|product|serial|row"
@@ -35,7 +37,7 @@ _SERIAL = re.compile(
     rf"|.*(#|nummer|nr|编号|番号|번호)|({_NUMBERED})(no|num|number|code|ref)?"
 )
 _WHOLE = re.compile(r"[+-]?[0-9]+(\.0+)?")
-_SAMPLE = 100
+_SAMPLE, _MOST_KEYS = 100, 200
 _LONG_NUMBER = 8  # digits
 _IMPROBABLE = 1e-3
 
@@ -75,6 +77,10 @@ def id_rank(frame: pd.DataFrame, name: str) -> int:
     return FIRST if is_first else ANY
 
 
+def ends_in_id(name: str) -> bool:
+    return is_id_name(name) or bool(_ENDS_IN_ID.fullmatch(bare(name)))
+
+
 def is_key(frame: pd.DataFrame, name: str) -> bool:
     """Whether a column has words or whole numbers, of which no two are the same."""
     column = flat(frame[name])
@@ -96,6 +102,17 @@ def id_column(frame: pd.DataFrame) -> str | None:
             ranks[first] = FIRST
     likely = sorted((name for name, rank in ranks.items() if rank != ANY), key=ranks.__getitem__)
     return next((name for name in likely if is_key(frame, name)), None)
+
+
+def column_naming(frame: pd.DataFrame, nodes: list[Any]) -> str | None:
+    """The key that holds most of these nodes. One that looks like no id must beat row numbers."""
+    wanted, usual = pd.Series(nodes, dtype=object), id_column(frame)
+    names = [name for at, name in enumerate(frame) if at < _MOST_KEYS or is_id_name(name)]
+    shares = {name: wanted.isin(frame[name]).mean() for name in names if is_key(frame, name)}
+    by_rows = max(0.5, wanted.isin(range(len(frame))).mean())
+    likely = [name for name in shares if shares[name] > 0 and (name == usual or is_id_name(name))]
+    others = [name for name in shares if shares[name] >= by_rows]
+    return max([*likely, *others], key=shares.__getitem__, default=None)
 
 
 def class_columns(frame: pd.DataFrame, names: Collection[str] = CLASSES) -> list[str]:
@@ -120,7 +137,7 @@ def title_column(frame: pd.DataFrame, taken: Collection[str] = ()) -> str | None
 
 def set_aside(frame: pd.DataFrame) -> dict[str, str]:
     """The columns that are no attributes where the user names none, and what each is taken for."""
-    notes = {key: "the nodes' ids"} if (key := id_column(frame)) is not None else {}
+    notes = {key: IDS} if (key := id_column(frame)) is not None else {}
     notes = dict.fromkeys(class_columns(frame), "left out: it holds classes") | notes
     if title := title_column(frame, notes):
         notes[title] = "the nodes' names, for the report"

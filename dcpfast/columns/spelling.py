@@ -13,6 +13,7 @@ from dcpfast.columns.base import folded
 NO_VALUE = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "?", "-", "--", ".", "\\n"}
     | {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "\u2013", "\u2014"}
+    | {"..", "...", ":"}  # as the World Bank and Eurostat write one
 )
 DAY, MONTH = "day", "month"
 _SAMPLE = 200  # distinct values that show what a column holds
@@ -134,7 +135,7 @@ def numbers_by(column: pd.Series, mark: str | None) -> np.ndarray:
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan)
     codes, texts = distinct(column)
-    unclear = None if mark else next(_ambiguous_numbers([t for t in texts if "," in t]), None)
+    unclear = None if mark else next(ambiguous_numbers([t for t in texts if "," in t]), None)
     if unclear and decimal_mark(texts) != ".":
         raise ValueError(
             f"column {column.name!r}: in {unclear!r}, the comma could mark decimals or "
@@ -151,7 +152,7 @@ def numbers_by(column: pd.Series, mark: str | None) -> np.ndarray:
     return values
 
 
-def _ambiguous_numbers(texts: list[str]) -> Iterator[str]:
+def ambiguous_numbers(texts: list[str]) -> Iterator[str]:
     """Those that each decimal mark makes a different number, as 1,234."""
     return (text for text in texts if _GROUPED.search(text) and len(_marks_of(text)) == 2)
 
@@ -173,11 +174,11 @@ def convention(column: pd.Series, is_date: bool) -> str | None:
     return _proven_order(pd.Series(texts, dtype=object)) if is_date else decimal_mark(texts)
 
 
-def check_convention(column: pd.Series, is_date: bool, fitted: str | None) -> None:
-    """Stop if new cells are written otherwise than the fitted ones, and some could be either."""
+def new_convention(column: pd.Series, is_date: bool, fitted: str | None) -> str | None:
+    """The fitted one, or else their own. Stop if the two differ, and some cells could be either."""
     proven = convention(column, is_date)
     if proven in (None, fitted or (proven if is_date else ".")):
-        return
+        return fitted
     texts = distinct(column)[1]
     if is_date:
         for text in _ambiguous_dates(pd.Series(texts, dtype=object)).iloc[:1]:
@@ -186,11 +187,12 @@ def check_convention(column: pd.Series, is_date: bool, fitted: str | None) -> No
                 f"these have the {proven} first, so {text!r} could be either. Write dates as "
                 "2024-12-31"
             )
-    elif text := next(_ambiguous_numbers(texts), None):
+    elif text := next((t for t in ambiguous_numbers(texts) if fitted or "." in t), None):
         raise ValueError(
             f"column {column.name!r}: the model reads {fitted or '.'!r} as the decimal mark, but "
             f"some of these numbers have {proven!r}, so {text!r} could be either. {_NAME_THE_MARK}"
         )
+    return fitted or proven
 
 
 def years(column: pd.Series, order: str | None = None) -> np.ndarray:

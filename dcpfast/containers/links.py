@@ -148,14 +148,12 @@ def _labels_for(nodes: list[Any], x: Any) -> Any:
         return None
     is_counting = x.index.equals(_counting(x.index))
     if is_counting or (_is_automatic(x.index) and not {*nodes} <= {*x.index}):
-        from dcpfast.columns.roles import id_column
+        from dcpfast.columns.roles import column_naming
 
         named = x.copy(deep=False)
         named.columns = x.columns.map(str)
-        key = id_column(named) if named.columns.is_unique else None
-        for name, column in named.items():
-            if (name == key or is_id_name(name)) and column.is_unique and column.isin(nodes).any():
-                return sys.modules["pandas"].Index(column)
+        if named.columns.is_unique and (key := column_naming(named, nodes)) is not None:
+            return sys.modules["pandas"].Index(named[key])
     return x.index
 
 

@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dcpfast.columns.roles import CLASSES, bare, class_columns, title_column
+from dcpfast.columns.classes import Classes, classes_of, column_classes
+from dcpfast.columns.roles import CLASSES, IDS, bare, class_columns, title_column
 from dcpfast.io.dataset import Dataset, Found, Request
 from dcpfast.io.keys import checked, id_column
-from dcpfast.io.labels import Classes, LabelList, classes_of, column_classes
+from dcpfast.io.labels import LabelList
 from dcpfast.io.links import Links
 from dcpfast.io.nodes import Names, Nodes, row_numbers
 from dcpfast.io.tables import Table
@@ -31,7 +32,7 @@ def assemble(
     ends = links.names if links else []
     key, nodes, is_own = _nodes(name, found, request, ends, label_file, n_nodes)
 
-    notes = found.notes | ({key: "the nodes' ids"} if key else {})
+    notes = found.notes | ({key: IDS} if key else {})
     asked = _ignored(name, table, request.ignore)
     notes |= {column: "left out: as asked" for column in asked if column != key}
     classes, is_unasked = _classes(name, found, request, label_file, nodes, notes)
@@ -150,7 +151,7 @@ def _classes(
     if table and column:
         notes[column] = "the labels, for the scores alone"
         is_unasked = not request.labels and bare(column) in CLASSES and found.matrix is None
-        return column_classes(table, column), is_unasked
+        return column_classes(table.frame[column], table.source), is_unasked
     labels = label_file(len(nodes.ids)) if label_file else found.labels
     if labels is None:
         return None, False

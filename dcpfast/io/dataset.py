@@ -22,6 +22,7 @@ class Request:
     fitted: Fitted | None = None
     mapped: bool = False  # leave the arrays of NumPy's files on disk, even where they would fit
     holds: str | None = None  # "nodes", "links" or "distances"
+    expects_links: bool = False  # by the file's name
     dialect: Dialect = field(default_factory=Dialect)
     ends: tuple[str, str] | None = None
     weight: str | None = None  # a column, or "none"

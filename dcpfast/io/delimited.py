@@ -8,14 +8,16 @@ import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import compress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dcpfast.columns.base import folded, listed
-from dcpfast.columns.spelling import NO_VALUE, decimal_mark, is_number
-from dcpfast.io.dialect import NO_SEPARATOR, SEPARATORS, Dialect, Row, split
-from dcpfast.io.header import columns_of
+from dcpfast.columns.spelling import NO_VALUE, ambiguous_numbers, decimal_mark, is_number, numbers
+from dcpfast.io.dialect import COLONS, NO_SEPARATOR, SEPARATORS, Dialect, Row, split
+from dcpfast.io.header import LIKE, MOST_COLUMNS, columns_of, votes
 from dcpfast.io.layout import find_layout
 
 _GAPS = ["NaN", "NaT", *(form(w) for w in NO_VALUE for form in (str, str.upper, str.title))]
@@ -24,7 +26,8 @@ _LETTER = re.compile(r"(?m)^[^#%\n]*[^-+.,;|\deE\s#%]")  # outside a comment
 _MOST_LINES, _FEWEST_LINES, _MOST_BYTES = 1000, 30, 2**15  # of the head, which shows the layout
 _WIDE = 2000  # columns
 _FEW_ROWS = 10  # among which one gap may well be the last by chance
-_TOTALS = ("total", "totals", "grand total", "sum")
+_TOTALS = re.compile(r"((grand )?totals?|sum(me)?|gesamt|all|average|mean|nan):?")
+_FOOTNOTE = re.compile(r"(?i)\*+ \w|(sources?|notes?|quelle|date|(creat|generat|export)ed[\w ]*):")
 _MARKS = {".": "decimal point", ",": "decimal comma"}
 _EMPTY, _TITLE = "empty", "above the rows"
 
@@ -35,6 +38,9 @@ class Delimited:
     def __init__(self, data: bytes, source: str, dialect: Dialect) -> None:
         self._encoding = dialect.encoding or json.detect_encoding(data).removesuffix("-sig")
         self._data = data.decode(self._encoding).removeprefix("\ufeff").encode()
+        self._data = self._data.replace("\n\ufeff".encode(), b"\n")  # of files that were joined
+        if re.match(rb"\d+::[^\n,;\t]*::", self._data) and not dialect.sep:
+            self._data = self._data.replace(b"::", COLONS.encode())
         if b"\0" in self._data:
             raise UnicodeError
         self._source, self._dialect = source, dialect
@@ -42,12 +48,13 @@ class Delimited:
         if " # " in (head := "".join(self.head)) and not _LETTER.search(head):  # as numpy reads it
             self._data = re.sub(rb"(?<=\d)[ \t]+#[ \t][^\r\n]*", b"", self._data)
             self.head = self._first_lines()
-        self.layout = layout = find_layout(self.head, dialect)
+        self.layout = layout = find_layout(self.head, dialect, ".csv" in source.lower())
         self._start = sum(len(line.encode()) for line in self.head[: layout.start])
         self._sep = layout.sep
         self._lines: list[int] = []
         marks = dialect.columns.values() or [layout.mark, dialect.usual and dialect.usual.decimal]
         self.mark = next((m for m in (dialect.decimal, *marks) if isinstance(m, str)), None)
+        self._check_thousands()
         self._skipped: dict[str, list[int]] = defaultdict(list)
         names = range(layout.names.line, layout.names.last_line + 1) if layout.names else ()
         for line, text in enumerate(self.head[: layout.start], 1):
@@ -55,13 +62,29 @@ class Delimited:
                 self._skipped[_EMPTY if _is_blank(text) else _TITLE].append(line)
 
     def _first_lines(self) -> list[str]:
-        lines, size = [], 0
+        """They end outside quotes, unless one is never closed."""
+        lines, size, n_quotes = [], 0, 0
         for line in io.TextIOWrapper(io.BytesIO(self._data), "utf-8", newline=""):
             lines.append(line)
             size += 0 if line.startswith(("# ", "% ")) else len(line)
-            if len(lines) >= (_FEWEST_LINES if size > _MOST_BYTES else _MOST_LINES):
+            n_quotes += line.count('"')
+            enough = _FEWEST_LINES if size > _MOST_BYTES else _MOST_LINES
+            if len(lines) >= enough + n_quotes % 2 * _MOST_LINES:
                 break
         return lines
+
+    def _check_thousands(self) -> None:
+        """Semicolons often go with decimal commas, and other separators with points."""
+        seps = {self._sep, (self._dialect.usual and self._dialect.usual.sep) or self._sep}
+        is_moved = self._dialect.columns and len(seps) > 1
+        if self._dialect.decimal or ";" not in seps or (self.mark and not is_moved):
+            return
+        for cells in compress(
+            columns_of(self.layout.rows, self.layout.width), self.layout.is_numeric
+        ):
+            unclear = [cell for cell in ambiguous_numbers(cells) if (self.mark or ",") not in cell]
+            if unclear and (self.mark or any(map(str.isdecimal, cells))):
+                raise ValueError(f"{unclear[0]!r} could have decimals or thousands. Pass --decimal")
 
     @property
     def note(self) -> str:
@@ -147,7 +170,7 @@ class Delimited:
         if not frame.iloc[:, -1].hasnans:
             return True
         is_whole = data.count(layout.sep.encode(), start) == (layout.width - 1) * len(frame)
-        has_remarks = frame.iloc[:, 1:].isna().all(axis=1).any()
+        has_remarks = frame.iloc[:, 1:].isna().all(axis=1).any() or frame.iloc[-1].count() < 3
         return is_whole and data.endswith(b"\n") and data.find(b'"', start) < 0 and not has_remarks
 
     def _rewrite(self) -> None:
@@ -196,7 +219,9 @@ class Delimited:
         if row.is_empty or (_is_blank(row.text) and (has_numbers or not fits)):
             return _EMPTY
         if layout.names and layout.width > 1 and cells == layout.names.cells:
-            return "repeated headers"
+            return None if votes(row, layout.rows)[LIKE] == layout.width else "repeated headers"
+        if row.filled < min(3, layout.width) and _FOOTNOTE.match(cells[0]):
+            return "remarks"
         if row.is_marked:  # among words, #tag and #12 are cells
             is_array = not layout.names and all(layout.is_numeric)
             is_apt = has_numbers or not layout.names if row.is_comment else is_array
@@ -211,10 +236,17 @@ class Delimited:
 
     def _without_totals(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A node may be called Total, but its numbers are not the sums of the others'."""
-        if len(frame) < 3 or folded(frame.iat[-1, 0]).rstrip(":") not in _TOTALS:
+        if len(frame) < 3 or not _TOTALS.fullmatch(label := folded(frame.iat[-1, 0])):
             return frame
-        numbers = frame.select_dtypes("number")
-        if not ((numbers.iloc[:-1].sum() / numbers.iloc[-1] - 1).abs() < 1e-3).any():
+        last = frame.iloc[-1, 1:MOST_COLUMNS].dropna()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # of words among the numbers
+            columns = [
+                numbers(frame[at], self.mark) for at in last.index if is_number(str(last[at]))
+            ]
+            of = np.nanmean if label.startswith(("average", "mean")) else np.nansum
+            agree = [abs(of(values[:-1]) / values[-1] - 1) < 2e-3 for values in columns]
+        if not any(agree) or (label == "nan" and not (all(agree) and len(frame) > _FEW_ROWS)):
             return frame
         self._skipped["of totals"].append(frame.index[-1])
         self._warn("skipped the last row, which holds totals", str(frame.iat[-1, 0]))

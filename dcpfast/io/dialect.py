@@ -10,7 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 SPACES, NO_SEPARATOR = r"\s+", "\x1f"
+COLONS = "\x1e"  # stands in for MovieLens's ::, since the parser takes one character
 SEPARATORS = {  # of those that fit a file equally well, the first is the rarest in text
+    COLONS: "double colons",
     "\t": "tabs",
     ";": "semicolons",
     "|": "bars",
@@ -70,6 +72,8 @@ def split(lines: list[str], sep: str, start: int = 0) -> Iterator[Row]:
         with suppress(csv.Error):
             for cells in reader:
                 end = start + reader.line_num
+                if end > at + 1 and sep == "\t" and _are_rows(lines[at:end]):
+                    raise csv.Error
                 yield Row(at + 1, end, lines[at], [*map(str.strip, cells)], True)
                 at = end
             return
@@ -78,6 +82,12 @@ def split(lines: list[str], sep: str, start: int = 0) -> Iterator[Row]:
         lenient: Any = {"escapechar": "\\"} if is_escaped else {"quoting": csv.QUOTE_NONE * is_open}
         cells = next(csv.reader([line], **options, **lenient))
         yield Row(start, start, lines[at], [*map(str.strip, cells)], is_escaped)
+
+
+def _are_rows(lines: list[str]) -> bool:
+    """Databases write tabs and no quotes, so one cell may begin with a quote and another end so."""
+    first, *others = {line.strip().count("\t") for line in lines}
+    return not others and first * (len(lines) - 2) > 1
 
 
 def _spaced(line: str) -> str:

@@ -19,6 +19,7 @@ _GROWTH = 20  # networkx's dicts, over the size of the file
 _TYPES: dict[Any, Any] = {"int": int, "long": int, "float": float, "double": float}
 _TYPES |= {"integer": int, "boolean": lambda text: text.strip().lower() in ("true", "1")}
 _WRITER = rb'(?:Created by |Creator ")(igraph)|id="(edgelabel)"'
+_WITH_FIELDS = re.compile(r"[^{]+?([ ,;\t])[^{]+?\1\{('.*)?\}\s*")
 _DRAWN = {  # the fields and the marks of _WRITER that give a program away: the fields that it adds
     "edgelabel": "[xyzrgb]|size",  # Gephi
     "x y r g b size": "[xyzrgb]|size",
@@ -107,16 +108,16 @@ def _links(graph: Any, names: dict[Any, str], path: Path) -> Table:
 
 def read_link_table(path: Path, dialect: Dialect) -> Table:
     """Read a table, Cytoscape's `a kind b c`, or networkx's `a b {'weight': 2}`."""
-    first = b""
+    first = ""
     if suffix_of(path) not in PARQUET:
         with unpacked(path) as plain, plain.open("rb") as file:
-            first = file.readline(1000)
-    if suffix_of(path) != ".sif" and not re.fullmatch(rb"\S+ \S+ \{.*\}\s*", first):
+            first = file.readline(1000).decode(errors="replace")
+    if not (form := _WITH_FIELDS.fullmatch(first)) and suffix_of(path) != ".sif":
         return read_table(path, dialect)
     table = read_table(path, Dialect(NO_SEPARATOR, encoding=dialect.encoding, header=False))
     lines = table.text("1").tolist() if table.names else []
     with parsing(path, "a list of links"):
-        if suffix_of(path) == ".sif":
+        if not form:
             sep = "\t" if any("\t" in line for line in lines) else None
             cells = (line.split(sep) for line in lines)  # a node alone on its line has no link
             rows = [
@@ -125,7 +126,7 @@ def read_link_table(path: Path, dialect: Dialect) -> Table:
                 for b in rest[1:] or [a]
             ]
         else:
-            cells = (line.split(" ", 2) for line in lines)
+            cells = (re.sub(r"np\.\w+\(", "(", line).split(form[1], 2) for line in lines)
             rows = [_plain(ast.literal_eval(c)) | {"source": a, "target": b} for a, b, c in cells]
     skipped = table.note.partition("no header")[2].lstrip("; ")
     return Table(table.source, pd.DataFrame(rows), note=skipped)

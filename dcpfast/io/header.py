@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from functools import lru_cache
-from itertools import islice, zip_longest
+from itertools import combinations, islice, zip_longest
 
 import numpy as np
 
@@ -18,6 +18,7 @@ GAP, NUMBER = "", "0"
 WORD, FIGURE, LIKE, UNLIKE = range(4)
 MOST_COLUMNS = 200  # that are looked at
 _PLAIN = re.compile(r"-?\d+(\.\d*)?(e[+-]?\d+)?")
+_UNMEASURED = re.compile(r"[<>]=? ?(\d.*|lo[dq]|m?dl)|unknown|missing|n\.?d\.?|bdl|tbd")
 _SENTENCE = 5  # words
 _FEW_ROWS = 10  # which may differ from the first by chance
 
@@ -27,7 +28,8 @@ def shape(cell: str) -> str:
     """The same for all numbers, for all gaps, and for `n7` and `n12`."""
     if is_number(cell):
         return NUMBER
-    return GAP if folded(cell).strip(",;|") in NO_VALUE else re.sub(r"\d+", "00", cell)
+    word = folded(cell).strip(",;|")
+    return GAP if word in NO_VALUE or _UNMEASURED.fullmatch(word) else re.sub(r"\d+", "00", cell)
 
 
 def columns_of(rows: list[Row], width: int) -> list[list[str]]:
@@ -58,7 +60,7 @@ def votes(row: Row, below: list[Row]) -> Counter[int]:
 
 def has_usual_names(row: Row) -> bool:
     cells = row.cells[:MOST_COLUMNS]
-    return bool(end_columns(cells)) or not {"id", *CLASSES}.isdisjoint(map(bare, cells))
+    return bool(end_columns(cells)) or not {"id", "name", *CLASSES}.isdisjoint(map(bare, cells))
 
 
 def is_header(row: Row, below: list[Row], usual: bool | None, is_spaced: bool) -> bool:
@@ -69,13 +71,19 @@ def is_header(row: Row, below: list[Row], usual: bool | None, is_spaced: bool) -
         return usual is not False or len(below) > _FEW_ROWS
     if usual is not False and (has_usual_names(row) or _numbers_name_columns(row, below, columns)):
         return True
+    is_corner = shape(row.cells[0]) not in (GAP, NUMBER) and {*map(shape, columns[0])} == {NUMBER}
+    is_alone = row.is_marked and not any(other.is_marked for other in below)
+    if (is_corner or is_alone) and len(below) > _FEW_ROWS and usual is not False:
+        return True
     if found[FIGURE] > 4 * found[WORD] or (found[FIGURE] and found[LIKE]):
         return False
     if usual is not None:
         return usual
     if not found[FIGURE]:
-        recurs = len(columns) in (2, 3, 4) and any({*row.cells} & {*column} for column in columns)
-        if recurs or found[LIKE] > found[UNLIKE] or NUMBER in map(shape, row.cells):
+        ends = combinations(map(set, columns if len(columns) < 5 else ()), 2)
+        is_link = any(a & b and {*row.cells} & (a | b) for a, b in ends)
+        has_values = any(cell and shape(cell) in (GAP, NUMBER) for cell in row.cells[1:])
+        if is_link or found[LIKE] > found[UNLIKE] or has_values or is_number(row.cells[0]):
             return False
         pairs = zip(row.cells, columns, strict=False)
         if found[UNLIKE] or not any(_is_long([cell]) and _is_long(c) for cell, c in pairs):
@@ -91,19 +99,24 @@ def _is_long(cells: list[str]) -> bool:
 
 
 def _numbers_name_columns(row: Row, below: list[Row], columns: list[list[str]]) -> bool:
-    """Column numbers, years and wavelengths rise along the row, unlike the values below them."""
+    """Column numbers, years and wavelengths run in order, unlike the values below them."""
+    if row.cells == [*map(str, range(max(2, len(row.cells))))] and not len(_values(columns[0])):
+        return True
     pairs = [(cell, _values(column)) for cell, column in zip(row.cells, columns, strict=False)]
     pairs = [(cell, column) for cell, column in pairs if shape(cell) == NUMBER and len(column)]
-    if not pairs:
+    if not len(names := _values([cell for cell, _ in pairs])):
         return False
-    names, following = _values([cell for cell, _ in pairs]), _values(below[0].cells[:MOST_COLUMNS])
-    if not len(names) or not ((steps := np.diff(names)) > 0).all():
+    way = -1 if names[-1] < names[0] else 1
+    steps, following = way * np.diff(names), way * _values(below[0].cells[:MOST_COLUMNS])
+    if not (steps > 0).all():
         return False
-    counts, are_years = (steps == 1).all(), names[0] >= 1900 and names[-1] <= 2100
-    if len(names) > 7 or (len(names) > 3 and counts and names[0] == 0):
-        return not (np.diff(following) > 0).all() or bool(counts and np.ptp(np.diff(following)))
-    if counts and are_years and len(row.cells) > 3:
+    counts, are_years = (steps == 1).all(), _are_years(names).all() and not (names % 1).any()
+    if are_years and len(row.cells) > 2 and len(names) > 1 and _are_years(pairs[0][1]).mean() < 0.3:
         return True
+    if len(names) > 7 or (counts and len(names) > (3 if names[0] == 0 else 5)):
+        return not (np.diff(following) > 0).all() or bool(counts and np.ptp(np.diff(following)))
+    if way < 0 or (counts and are_years and len(row.cells) > 3):
+        return bool(counts and are_years and len(row.cells) > 3)
 
     def stands_out(name: float, column: np.ndarray) -> bool:
         is_far = abs(name - np.median(column)) > 2 * np.ptp(column) and len(column) > 4
@@ -113,6 +126,10 @@ def _numbers_name_columns(row: Row, below: list[Row], columns: list[list[str]]) 
     is_whole = all(cell.isdecimal() for cell, _ in pairs)
     enough = any if counts and len(names) > 2 and names[0] < 2 else all
     return is_orderly and is_whole and enough(map(stands_out, names, (c for _, c in pairs)))
+
+
+def _are_years(values: np.ndarray) -> np.ndarray:
+    return (values >= 1900) & (values <= 2100)
 
 
 def _values(cells: list[str]) -> np.ndarray:

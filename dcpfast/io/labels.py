@@ -1,4 +1,4 @@
-"""True classes, which only score a result."""
+"""Files of true classes, which only score a result."""
 
 import warnings
 from dataclasses import replace
@@ -9,47 +9,15 @@ import numpy as np
 import pandas as pd
 
 from dcpfast.columns.base import folded, is_id_name, listed
+from dcpfast.columns.classes import Classes, column_classes
 from dcpfast.columns.roles import CLASSES, bare
-from dcpfast.columns.spelling import distinct, holds, numbers
+from dcpfast.columns.spelling import holds
 from dcpfast.io.dialect import NO_SEPARATOR, Dialect
 from dcpfast.io.files import suffix_of
 from dcpfast.io.keys import best_key
 from dcpfast.io.nodes import UNKNOWN, Names, Nodes
-from dcpfast.io.tables import SPREADSHEETS, Table, as_text, read_table
+from dcpfast.io.tables import SPREADSHEETS, Table, read_table
 from dcpfast.metrics import UNLABELLED
-
-_NO_LABEL = ["", "-1", "NA", "N/A", "n/a", "#N/A", "NaN", "nan"]
-
-
-class Classes(NamedTuple):
-    numbers: np.ndarray  # from 0, or UNLABELLED
-    names: list[str]
-
-
-def classes_of(labels: np.ndarray, source: str) -> Classes:
-    """A label of -1, NaN, "NA" or "" means that the node has none."""
-    if labels.dtype.kind in "USO":
-        labels = labels.astype(str)
-        missing = np.isin(labels, _NO_LABEL)
-    elif labels.dtype.kind in "biuf":
-        missing = np.isnan(labels) | (labels.astype(np.float64) == UNLABELLED)
-        for row in np.flatnonzero(~missing & (labels != np.trunc(labels.astype(np.float64))))[:1]:
-            raise ValueError(f"{source}: the label {labels[row]} is not a whole number")
-    else:
-        raise ValueError(f"{source}: labels must be whole numbers or text, got {labels.dtype}")
-    classes = np.full(len(labels), UNLABELLED)
-    names, classes[~missing] = np.unique(labels[~missing], return_inverse=True)
-    return Classes(classes, as_text(pd.Series(names)).tolist())
-
-
-def column_classes(table: Table, name: str) -> Classes:
-    column = table.frame[name]
-    if column.dtype.kind in "iuf":
-        values = numbers(column)
-    else:
-        codes, texts = distinct(column)
-        values = np.array([" ".join(text.split()) for text in texts], str)[codes]
-    return classes_of(values, f"{table.source}, column {name!r}")
 
 
 class LabelList(NamedTuple):
@@ -104,7 +72,7 @@ class LabelList(NamedTuple):
 
     def classes(self, nodes: Nodes, id_name: str | None) -> Classes:
         table, n_nodes = self.table, len(nodes.ids)
-        listed_classes, names = column_classes(table, self.column)
+        listed_classes, names = column_classes(table.frame[self.column], table.source)
         others = Table(table.source, table.frame.drop(columns=self.column), reread=table.reread)
         key = id_name and others.find(id_name)
         key = key or best_key(others, lambda name: self._share(nodes, name))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import NamedTuple
 
 from dcpfast.columns.base import folded
@@ -10,9 +10,11 @@ from dcpfast.columns.names import end_columns, surely_ends
 from dcpfast.columns.spelling import decimal_mark, is_code, is_number
 from dcpfast.io import header
 from dcpfast.io.dialect import COMMENT, NO_SEPARATOR, SEPARATORS, SPACES, Dialect, Row, split
-from dcpfast.io.header import FIGURE, LIKE, NUMBER, WORD, columns_of, has_usual_names, votes
+from dcpfast.io.header import FIGURE, LIKE, NUMBER, UNLIKE, WORD, columns_of, has_usual_names, votes
 
 _MOST_HEADINGS, _MOST_TITLES = 8, 50
+_HEADING = re.compile(r'"ImportId"|Open-Ended Response|^[-+=:|,;\s]*---[-+=:|,;\s]*$')  # or a rule
+_JOINED = re.compile(r"\t|[;|,](?! )|^[\d.,]+( +[\d.,]+)+$")  # cells that a wrong separator leaves
 
 
 class Layout(NamedTuple):
@@ -30,11 +32,11 @@ class Layout(NamedTuple):
         return decimal_mark({cell for cells, is_numeric in columns if is_numeric for cell in cells})
 
 
-def find_layout(lines: list[str], dialect: Dialect) -> Layout:
+def find_layout(lines: list[str], dialect: Dialect, is_csv: bool) -> Layout:
     if named := _by_names(lines, dialect):
         return named
     usual = dialect.usual.sep if dialect.usual else None
-    sep = dialect.sep or _separator(lines, usual)
+    sep = dialect.sep or _separator(lines, usual, is_csv)
     if sep not in (dialect.sep, usual, NO_SEPARATOR) and _is_one_column(lines, sep, dialect):
         sep = NO_SEPARATOR
     rows, width = _rows(lines, sep)
@@ -58,7 +60,8 @@ def _layout(sep: str, names: Row | None, body: list[Row], lines: list[str]) -> L
 def _by_names(lines: list[str], dialect: Dialect) -> Layout | None:
     """A model's columns show the header and the separator, however few rows follow."""
     wanted = {*map(_source_of, dialect.columns)}
-    if dialect.header is False or all(map(str.isdecimal, wanted)):
+    are_names = (dialect.usual and dialect.usual.header) or not all(map(str.isdecimal, wanted))
+    if dialect.header is False or not (wanted and are_names):
         return None
     for sep in [dialect.sep] if dialect.sep else [NO_SEPARATOR, *SEPARATORS]:
         rows = [row for row in islice(split(lines, sep), _MOST_TITLES) if not row.is_empty]
@@ -95,7 +98,7 @@ def _usual(counts: list[int]) -> int:
     return Counter(reversed(counts)).most_common(1)[0][0] if counts else 0
 
 
-def _separator(lines: list[str], usual: str | None) -> str:
+def _separator(lines: list[str], usual: str | None, is_csv: bool) -> str:
     """The one that gives most rows one width, and leaves fewest of the others in their cells."""
     scores: dict[str, tuple[int, float]] = {}
     for sep in dict.fromkeys([*SEPARATORS, usual or ","]):
@@ -107,7 +110,9 @@ def _separator(lines: list[str], usual: str | None) -> str:
         if sep in (SPACES, " ") and fitting:  # which any text has
             below = [row for row in rows[rows.index(fitting[0]) :] if not row.is_comment]
             is_ragged = len(fitting) < 0.9 * len(below) - 1
-            is_prose = width > 4 and not any(map(is_number, cells))
+            recurs = any({*below[0].cells} & {*row.cells} for row in below[1:])
+            is_name = is_csv and len(below) > 1 and not (recurs or end_columns(below[0].cells))
+            is_prose = (width > 4 or is_name) and not any(map(is_number, cells))
             if is_ragged or is_prose or (scores and score[1] < max(scores.values())[1]):
                 continue
         if fitting:
@@ -120,7 +125,7 @@ def _separator(lines: list[str], usual: str | None) -> str:
 def _is_whole(cell: str, row: Row) -> bool:
     if '"' in row.text:
         return cell.count('"') % 2 == 0
-    return is_number(cell) or {*"\t;|,"}.isdisjoint(cell)
+    return is_number(cell) or not _JOINED.search(cell)
 
 
 def _is_one_column(lines: list[str], sep: str, dialect: Dialect) -> bool:
@@ -129,13 +134,17 @@ def _is_one_column(lines: list[str], sep: str, dialect: Dialect) -> bool:
     first = next(at for at, row in enumerate(rows) if len(row.cells) > 1)
     body, top = rows[first:], rows[0]
     is_named = first > 0 and top.last_line + 1 == rows[1].line and not is_number(top.cells[0])
+    is_named = is_named and not top.is_marked
     if sep == "," and all(is_number(row.text.strip()) for row in body):
         lefts, rights = columns_of(body, 2)
         has_zeros = any(map(is_code, rights)) and not any(map(is_code, lefts))
         has_whole = any(len(row.cells) == 1 for row in rows[1:-1])
         return is_named or has_zeros or has_whole or dialect.decimal == ","
     row, *below = _from_first_full(rows, width, sep)
-    if not is_named or votes(row, below)[WORD] or has_usual_names(row):
+    found = votes(row, below)
+    is_even = all(len(r.cells) == width and r.is_sound and f"{sep} " not in r.text for r in body)
+    is_table = is_even and (sep in ",\t" or (found[UNLIKE] and not found[LIKE]))
+    if not is_named or found[WORD] or has_usual_names(row) or (is_table and len(below) > 4):
         return False
     is_numeric = [header.common_shape(cells) == NUMBER for cells in columns_of(body, width)]
     return not (all if sep in (SPACES, " ") else any)(is_numeric)
@@ -144,6 +153,11 @@ def _is_one_column(lines: list[str], sep: str, dialect: Dialect) -> bool:
 def _from_first_full(rows: list[Row], width: int, sep: str) -> list[Row]:
     """Pass over titles, which have fewer cells than a row."""
     usual = _usual([row.filled for row in rows])
+
+    at = next((at for at, row in enumerate(rows[:_MOST_TITLES]) if row.filled > 2), 0)
+    if at and (at > 2 or rows[at].line > rows[at - 1].last_line + 1):  # below keys and values
+        found = votes(rows[at], rows[at + 1 :][-20:])
+        rows = rows[at:] if found[WORD] and not (found[FIGURE] or found[LIKE]) else rows
 
     def is_full(row: Row) -> bool:
         if len(row.cells) < width or (sep == SPACES and len(row.cells) > width):
@@ -160,9 +174,9 @@ def _find_header(
     lines: list[str], rows: list[Row], width: int, sep: str, dialect: Dialect
 ) -> tuple[Row | None, list[Row]]:
     """Return the header and the rows of data."""
-    rows = _from_first_full(rows, width, sep)
     if dialect.header is False:
-        return None, rows
+        return None, [*dropwhile(lambda row: len(row.cells) < width, rows)]
+    rows = _from_first_full(rows, width, sep)
     top = 0  # rows above it are titles that have the table's width
     for at, row in enumerate(rows[1:_MOST_HEADINGS], 1):
         above, before = rows[top], rows[at - 1]
@@ -175,13 +189,15 @@ def _find_header(
             outranks = is_apart or row.filled > above.filled or has_usual_names(row)
             is_heading = (found[WORD] and not found[LIKE]) or (is_apart and has_usual_names(row))
             top = at if surely_ends(row.cells) or (is_heading and outranks) else top
-    first, body = rows[top], _without_units(rows[top + 1 :])
+    under = enumerate(rows[top + 1 : top + 3], top + 1)  # surveys have several rows of headings
+    last = max((at for at, row in under if _HEADING.search(row.text)), default=top)
+    first, rest, body = rows[top], rows[last + 1 :], _without_units(rows[last + 1 :])
     is_plain = top or votes(first, body)[WORD] or has_usual_names(first)
-    if not is_plain and (names := _header_above(lines, rows, sep)):
+    if not is_plain and (names := _header_above(lines, rows, sep, dialect)):
         return names, rows
     usual = dialect.usual.header if dialect.usual else None
-    if dialect.header or top or header.is_header(first, body, usual, sep == SPACES):
-        return first, rows[top + 1 :] if end_columns(first.cells[:9]) else body
+    if dialect.header or last or header.is_header(first, body, usual, sep == SPACES):
+        return first, rest if end_columns(first.cells[:9]) else body
     return None, rows
 
 
@@ -198,14 +214,17 @@ def _without_units(rows: list[Row]) -> list[Row]:
     return rows[2:]
 
 
-def _header_above(lines: list[str], rows: list[Row], sep: str) -> Row | None:
+def _header_above(lines: list[str], rows: list[Row], sep: str, dialect: Dialect) -> Row | None:
     """numpy and SNAP make a comment of the header. Any other that is left over is too short."""
     line, width = rows[0].line - 1, _width(rows)
     text = lines[line - 1] if line else ""
-    row = next(split([COMMENT.sub("", text, 1) or " "], sep))._replace(line=line, last_line=line)
+    is_name = sep != SPACES and text.startswith(("#\t", "# of ", "% ", "%\t"))
+    names = text if is_name and text.count(sep) == width - 1 else COMMENT.sub("", text, 1)
+    row = next(split([names or " "], sep))._replace(line=line, last_line=line)
     if not 1 < row.filled == len(row.cells) or any(map(is_number, row.cells)):
         return None
     if COMMENT.match(text):
-        return row if row.filled == width and (sep != SPACES or has_usual_names(row)) else None
+        is_apt = sep != SPACES or dialect.header or has_usual_names(row)
+        return row if row.filled == width and is_apt else None
     is_short = row.filled == width - 1 and (_has_keys(rows) or not any(r.cells[-1] for r in rows))
     return row if is_short or (sep != SPACES and " " not in text) else None

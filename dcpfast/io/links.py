@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from dcpfast.columns.ends import are_two_kinds, find_ends, find_weight, link_weights
-from dcpfast.columns.names import end_columns, names_strength
+from dcpfast.columns.ends import find_ends, find_weight, link_weights
+from dcpfast.columns.link_lists import are_two_kinds
+from dcpfast.columns.names import WEIGHT, end_columns, is_named, names_strength
+from dcpfast.columns.roles import bare
 from dcpfast.columns.spelling import holds
 from dcpfast.io.dataset import Request
 from dcpfast.io.nodes import UNKNOWN, Names, Nodes, listed_nodes
@@ -48,7 +50,7 @@ class Links:
         """`nodes` may go on with a model's own."""
         if not self.names and (shape := self.values.shape) != (n_nodes, n_nodes):
             raise ValueError(f"the links have the shape {shape}, but there are {n_nodes} nodes")
-        if (links := self._nearest(self.values, may_be=True)) is None:
+        if (links := self._nearest(self.values)) is None:
             links = self.values != 0 if self.request.weight == "none" else self.values
         if not self.names:
             return links
@@ -57,11 +59,11 @@ class Links:
         kept = drop_unknown(ends, self.source)
         return sp.coo_array((links.data[kept], tuple(ends[:, kept])), (len(nodes.ids),) * 2)
 
-    def _nearest(self, values: Any, may_be: bool) -> sp.coo_array | None:
-        """Return None unless the values are distances."""
-        told = self.request.holds or self.reading.get("holds")
-        are_far = told == "distances" if told else may_be and holds_distances(values)
-        if are_far is None:
+    def _nearest(self, values: Any, name: str = "") -> sp.coo_array | None:
+        """Return None unless the values, from a column of this name, are distances."""
+        told = self.request.holds or self.reading.get("holds") or is_named(name, WEIGHT)
+        are_far = told == "distances" if told else holds_distances(values)
+        if are_far is None and not names_strength(name):
             raise ValueError(
                 f"{self.source} has a number for nearly every pair of nodes. If a large one means "
                 "far apart, pass --as distances; if it means a strong link, --as links"
@@ -79,8 +81,8 @@ class LinkList(Links):
     def __init__(self, table: Table, request: Request) -> None:
         super().__init__(table.source, request, None)
         self._is_bare = False
-        if not table.names and not table.has_header:
-            raise ValueError(f"{table.source} is empty")
+        if table.frame.empty and len(table.names) < 2:
+            raise ValueError(f"{table.source} is empty, or is in another encoding")
         if table.frame.empty:  # whatever its header says
             self.request = replace(request, ends=None, weight=None)
             table = replace(table, frame=pd.DataFrame(columns=["1", "2"]))
@@ -127,8 +129,7 @@ class LinkList(Links):
         self.note = f"{len(self.table.frame):,} links{kinds}"
         if self.weight is None and self.request.holds == "distances":
             raise ValueError(f"{self.source}: name the column of distances with --weight")
-        may_be_far = not names_strength(self.weight or "weight")
-        if (near := self._nearest(entries, may_be_far)) is not None:
+        if (near := self._nearest(entries, self.weight or "weight")) is not None:
             return near
         if self.reading["weight"] == "none":
             return entries
@@ -149,7 +150,7 @@ class LinkList(Links):
     def _settle_header(self, nodes: Nodes) -> None:
         """Where all cells are words, only the nodes show whether the first line is a link."""
         table = self.table
-        if table.other_way and len(table.frame) and not self.request.ends:
+        if table.other_way and len(table.frame) and not (self.request.ends or table.find("index")):
             first = self.ends if table.has_header else table.frame[[*self.ends]].iloc[0].tolist()
             known = nodes.rows(Table("", pd.DataFrame({"1": map(str, first)})), "1") != UNKNOWN
             are_names = all(isinstance(cell, str) for cell in first) and not known.any()
@@ -183,5 +184,9 @@ def square_matrix(table: Table) -> tuple[np.ndarray, np.ndarray | None] | None:
     values = np.nan_to_num(np.column_stack([table.numbers(name) for name in names[-n:]]))
     if ids is None or columns is None:
         return values, None
-    are_same = len({*ids} & {*columns}) == n
-    return (values[:, pd.Index(columns).get_indexer(ids)], ids) if are_same else None
+    if ids[0] == "1" and columns[0] in ("V1", "X1"):  # R numbers them so
+        return values, ids
+    form = str if {*ids} == {*columns} else bare  # R also puts points in names
+    rows, heads = ([*map(form, texts)] for texts in (ids, columns))
+    are_same = len({*rows} & {*heads}) == n
+    return (values[:, pd.Index(heads).get_indexer(rows)], ids) if are_same else None

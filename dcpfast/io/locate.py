@@ -66,6 +66,7 @@ def locate(path: Path, has_links: bool = False) -> Files:
     is_wary = not prefix and suffix_of(path) != ".json"
     for part, files in group.items():
         apart = [f for f in files if is_alone or (is_wary and suffix_of(f) in SPREADSHEETS)]
+        apart += [file for file in files if _is_copy(file, path) or _is_copy(path, file)]
         group[part] = [file for file in files if file not in apart]
         if part == "links" and apart and role not in ("links", "whole") and not has_links:
             warnings.warn(f"To use the links in {apart[0]}, pass --edges.", stacklevel=1)
@@ -83,6 +84,13 @@ def holds_data(path: Path) -> bool:
         return bool(groups) or any(map(holds_data, inner))
     beside = (files for role, files in _with_prefix(path).items() if role != "labels")
     return path.exists() or any(file.stat().st_size for files in beside for file in files)
+
+
+def _is_copy(file: Path, links: Path) -> bool:
+    """`net.txt` beside `net.sif` is more often the same links, or a read-me, than the nodes."""
+    is_text = suffix_of(file) in (*PLAIN_TEXT, *SPREADSHEETS, ".json")
+    is_list = suffix_of(links) in LINK_LISTS and suffix_of(links) != ".cites"
+    return is_text and is_list and plain_name(file).stem == plain_name(links).stem
 
 
 def _is_from_konect(file: Path) -> bool:

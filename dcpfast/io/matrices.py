@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from dcpfast.arrays import check_sides, checked_sparse
 from dcpfast.columns.base import listed
 from dcpfast.io.files import extra, parsing, require_room, suffix_of, unpacked
-from dcpfast.io.npy import is_worth_mapping, mapped_array, mapped_member
+from dcpfast.storage.npy import is_worth_mapping, mapped_array, mapped_member
 
 SUFFIXES = (".npz", ".npy", ".mat", ".mtx")
 PICKLED = object()  # stands for an array that cannot be read without running code

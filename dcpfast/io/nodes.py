@@ -10,7 +10,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from dcpfast.columns.base import folded
 from dcpfast.columns.roles import EXACT, whole_numbers
+from dcpfast.columns.spelling import NO_VALUE
 from dcpfast.io.tables import Table
 
 UNKNOWN = -1
@@ -111,8 +113,9 @@ def listed_nodes(columns: Sequence[Names]) -> Nodes:
     ids = pd.unique(np.column_stack([table.text(name) for table, name in columns]).ravel())
     ids = ids[ids != ""]
     values = np.asarray(pd.to_numeric(ids, errors="coerce"))
-    if len(ids) and not pd.isna(values).any():
-        ids = ids[np.argsort(values, kind="stable")]
-        if "e+" in ids[0] and (values == values.round()).all():  # numpy's savetxt
-            ids = np.unique(values).astype(np.int64)
-    return Nodes(ids)
+    if pd.isna(values).all() or any(folded(text) not in NO_VALUE for text in ids[pd.isna(values)]):
+        return Nodes(ids)
+    values = np.asarray(pd.to_numeric(ids := ids[~pd.isna(values)]))  # NULL is no node here
+    if values.dtype.kind == "f" and (whole := whole_numbers(pd.Series(values))) is not None:
+        return Nodes(np.unique(whole))  # 3 and 3.0 are one node
+    return Nodes(ids[np.argsort(values, kind="stable")])

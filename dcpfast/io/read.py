@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dcpfast.columns.ends import lists_links
+from dcpfast.columns.link_lists import lists_links
 from dcpfast.columns.roles import bare, class_columns
 from dcpfast.io import bags, cells, graphs, matrices
 from dcpfast.io.assemble import LabelFile, assemble
@@ -17,7 +17,7 @@ from dcpfast.io.files import extracted, suffix_of
 from dcpfast.io.labels import LabelList
 from dcpfast.io.links import Links, square_matrix
 from dcpfast.io.locate import PLAIN_TEXT, Files, locate
-from dcpfast.io.tables import WORKBOOKS, Table, read_sheets, read_table
+from dcpfast.io.tables import SPREADSHEETS, WORKBOOKS, Table, read_sheets, read_table
 from dcpfast.neighbors.distances import could_link
 
 _LINK_SHEETS = ("edges", "links", "relationships", "edgelist", "connections")
@@ -31,8 +31,11 @@ def read_dataset(path: Path, request: Request | None = None) -> Dataset:
             data = read_dataset(folder, request)
         return replace(data, files=(path, *data.files))
     files = locate(path, request.edges is not None)
-    if files.nodes is None and request.holds == "nodes":
+    is_table = files.links and suffix_of(files.links) in SPREADSHEETS and not request.edges
+    is_open = is_table and request.holds_links(False) is None  # its name may mislead
+    if files.nodes is None and (request.holds == "nodes" or is_open):
         files = files._replace(nodes=files.links, links=None)
+        request = replace(request, expects_links=True)
     if files.nodes and suffix_of(files.nodes) == ".zip":
         return read_dataset(files.nodes, request)
     is_file = request.edges is not None and _is_file(Path(request.edges))
@@ -164,7 +167,8 @@ def _from_table(table: Table, request: Request, has_links: bool) -> Found:
         return Found(table=replace(table, frame=nodes), links=replace(table, frame=links))
     if (holds_links := request.holds_links(has_links)) is None:
         square = square_matrix(table)
-        holds_links = could_link(square[0]) if square else lists_links(table.frame)
+        hint = request.expects_links
+        holds_links = (hint or could_link(square[0])) if square else lists_links(table.frame, hint)
     if holds_links is None:
         raise ValueError(
             f"{table.source} could list links between the things in two of its columns, or hold a "

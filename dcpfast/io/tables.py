@@ -99,7 +99,8 @@ def _from_text(data: bytes, source: str, dialect: Dialect) -> Table:
         header = [*(layout.names.cells if layout.names else []), *[""] * layout.width]
         ids = [at for at, name in enumerate(header[:MOST_COLUMNS]) if name and is_id_name(name)]
         frame = text.read(as_text=ids if len(ids) == 1 and not end_columns(header[:9]) else ())
-    if void := [at for at in frame.columns if not header[at] and frame[at].isna().all()]:
+    unnamed = (at for at in frame.columns if not header[at] and str(at + 1) not in dialect.columns)
+    if void := [at for at in unnamed if frame[at].isna().all()]:
         frame = frame.drop(columns=void)
     header = [header[at] for at in frame.columns]
     if layout.names and header and not header[0]:

@@ -40,7 +40,7 @@ class Epochs:
 
         def read(kept: Tensor) -> np.ndarray:
             if kept.ndim == 2:
-                centers = kmeans(kept, model.n_clusters, model.n_init, seed)
+                centers = kmeans(kept, int(model.n_clusters), model.n_init, seed)
                 kept = torch.cdist(kept.double(), centers.double()).argmin(dim=1)
             return kept.numpy(force=True)
 
