@@ -24,6 +24,7 @@ from dcpfast.recipe.sources import ONLY
 
 _NEIGHBORS = 20
 _SAME = 1e-5  # the distance, as a share of the rows' spread, that rounding can put between twins
+_NUDGE = 1e-8  # likewise; it settles ties, which a search would settle by the size of its batch
 _REACH = 3  # links from a fitted node within which a new one gets coordinates
 
 
@@ -96,10 +97,12 @@ def _most_alike(features: Features, fitted: np.ndarray, rows: Tensor, count: int
     _, firsts, groups, sizes = np.unique(as_bytes, True, True, True)
     members = sp.csr_array((1 / sizes[groups], (groups, np.arange(len(points)))))
 
-    search = NearestNeighbors(n_neighbors=min(count, len(firsts))).fit(points[firsts].astype(float))
+    spread, points = np.sqrt(features.leading.variances.sum()), points[firsts]
+    points = points + _NUDGE * spread * np.random.default_rng(0).random(points.shape)
+    search = NearestNeighbors(n_neighbors=min(count, len(firsts))).fit(points)
     wanted = features.leading.apply(rows.cpu().double()).float()  # which rounds alike in any batch
     distances, found = search.kneighbors(to_host(wanted.double()))
-    twins = distances <= _SAME * np.sqrt(features.leading.variances.sum())
+    twins = distances <= _SAME * spread
     has_twin, sizes = twins.any(axis=1, keepdims=True), sizes[found]
     taken = (count - sizes.cumsum(axis=1) + sizes).clip(0, sizes)
     weights = np.where(has_twin, twins * sizes, taken / (distances + twins))
