@@ -22,6 +22,7 @@ _ENTRY_BYTES, _ROW_BYTES = 32, 24  # what a conversion holds at its peak
 _COPY_BYTES = 16  # for an entry, where the conversion goes by runs of rows
 _GPU_ENTRY_BYTES = 160  # for a listed link, while a GPU sorts both of its directions
 _BLOCK = 2**16  # links at a time, so that no temporary array leaves the cache
+_FEW_HEAVIER = 0.05  # of the links
 _LOW_HALF = 2**32 - 1
 
 
@@ -146,8 +147,10 @@ def undirected(adjacency: Any, n_nodes: int | None, device: torch.device = HOST)
     kept = (listed.row != listed.col) & (weights > 0)
     if kept.all() and (copy := _copy_if_symmetric(adjacency)) is not None:
         return copy
-    if weights.size and 0 < weights.min() == weights.max():
-        return _evenly_weighted(listed, float(weights[0]))
+    if weights.size and (least := weights.min()) > 0:
+        is_heavier = kept & (weights > least)
+        if np.count_nonzero(is_heavier) < _FEW_HEAVIER * len(weights):  # such as repeats
+            return _evenly_weighted(listed, float(least), np.flatnonzero(is_heavier))
     upper = _heaviest(_pairs(listed.row[kept], listed.col[kept]), weights[kept], listed.shape)
     return upper + upper.T
 
@@ -219,8 +222,11 @@ def _copy_if_symmetric(matrix: Any) -> sp.csr_array | None:
     return sp.csr_array(tuple(wide), shape=matrix.shape)
 
 
-def _evenly_weighted(listed: sp.coo_array, weight: float) -> sp.csr_array:
-    """With no weights to carry along, two sorts do it, inside the array of the result's columns."""
+def _evenly_weighted(listed: sp.coo_array, weight: float, heavier: np.ndarray) -> sp.csr_array:
+    """With no weights to carry along, two sorts do it, inside the array of the result's columns.
+
+    The few `heavier` entries are looked up afterwards.
+    """
     places, end = np.empty(2 * listed.nnz, np.int64), 0
     for at in range(0, listed.nnz, _BLOCK):
         rows, columns = listed.row[at : at + _BLOCK], listed.col[at : at + _BLOCK]
@@ -239,7 +245,11 @@ def _evenly_weighted(listed: sp.coo_array, weight: float) -> sp.csr_array:
         places[count + at : count + at + len(pairs)] = (pairs & _LOW_HALF) << 32 | pairs >> 32
     places = places[: 2 * count]
     places.sort()
-    return _from_places(places, np.full(len(places), weight), listed.shape)
+    weights = np.full(len(places), weight)
+    for rows, columns in (listed.coords, listed.coords[::-1]):
+        at = places.searchsorted(rows[heavier].astype(np.int64) << 32 | columns[heavier])
+        np.maximum.at(weights, at, listed.data[heavier])
+    return _from_places(places, weights, listed.shape)
 
 
 def _pairs(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -12,8 +12,9 @@ from dcpfast.preprocessing import attributes, drop_unknown, undirected
 node = st.integers(0, 5)
 
 
-@given(st.lists(st.tuples(node, node, st.integers(0, 9)), min_size=1))
-def test_a_pair_gets_its_largest_weight_and_loops_go(listed):
+@given(st.lists(st.tuples(node, node, st.integers(0, 9)), min_size=1), st.sampled_from([0, 200]))
+def test_a_pair_gets_its_largest_weight_and_loops_go(listed, n_light):
+    listed = listed + [(0, 1, 1)] * n_light
     want = np.zeros((6, 6))
     for i, j, weight in listed:
         want[i, j] = want[j, i] = max(want[i, j], weight) * (i != j)

@@ -24,10 +24,12 @@ _GAPS = ["NaN", "NaT", *(form(w) for w in NO_VALUE for form in (str, str.upper, 
 _PLAIN = r"(?!0\d+$)[+-]?(\d*[{}]?\d*(e[+-]?\d+)?|inf)"  # a leading zero marks a code
 _LETTER = re.compile(r"(?m)^[^#%\n]*[^-+.,;|\deE\s#%]")  # outside a comment
 _MOST_LINES, _FEWEST_LINES, _MOST_BYTES = 1000, 30, 2**15  # of the head, which shows the layout
-_WIDE = 2000  # columns
+_WIDE, _FOOT = 2000, 8  # columns; the last lines
 _FEW_ROWS = 10  # among which one gap may well be the last by chance
 _TOTALS = re.compile(r"((grand )?totals?|sum(me)?|gesamt|all|average|mean|nan):?")
-_FOOTNOTE = re.compile(r"(?i)\*+ \w|(sources?|notes?|quelle|date|(creat|generat|export)ed[\w ]*):")
+_FOOTNOTE = re.compile(
+    r"(?i)\*+ [a-z]{5}|(sources?|notes?|quelle|date|(creat|generat|export)ed[\w ]*):"
+)
 _MARKS = {".": "decimal point", ",": "decimal comma"}
 _EMPTY, _TITLE = "empty", "above the rows"
 
@@ -37,8 +39,11 @@ class Delimited:
 
     def __init__(self, data: bytes, source: str, dialect: Dialect) -> None:
         self._encoding = dialect.encoding or json.detect_encoding(data).removesuffix("-sig")
-        self._data = data.decode(self._encoding).removeprefix("\ufeff").encode()
-        self._data = self._data.replace("\n\ufeff".encode(), b"\n")  # of files that were joined
+        self._data = data
+        if self._encoding != "utf-8" or not data.isascii():
+            text = data.decode(self._encoding).removeprefix("\ufeff")
+            top = text[: text.find("\n") + 1]  # files that were joined repeat it, with a BOM
+            self._data = text.replace(f"\ufeff{top}", top).encode()
         if re.match(rb"\d+::[^\n,;\t]*::", self._data) and not dialect.sep:
             self._data = self._data.replace(b"::", COLONS.encode())
         if b"\0" in self._data:
@@ -165,7 +170,7 @@ class Delimited:
         marks = (mark for mark in (b"#", b"%") if data.find(mark, start) >= 0)
         if any(data.find(b"\n" + mark, start) >= 0 for mark in marks):
             return False
-        if _mixed(frame, texts) or (layout.names and (frame[0] == layout.names.cells[0]).any()):
+        if _mixed(frame, texts) or (layout.names and layout.names.cells[0] in frame[0].to_numpy()):
             return False
         if not frame.iloc[:, -1].hasnans:
             return True
@@ -189,7 +194,7 @@ class Delimited:
     def _rows(self, lines: list[str]) -> Iterator[Row]:
         width, short, n_gaps, is_apart = self.layout.width, [], 0, False
         for row in split(lines, self.layout.sep, self.layout.start):
-            if why := self._why_no_row(row, is_apart):
+            if why := self._why_no_row(row, is_apart, row.line > len(lines) - _FOOT):
                 self._skipped[why].extend(range(row.line, row.last_line + 1))
                 is_apart = True
                 continue
@@ -213,15 +218,15 @@ class Delimited:
             what = f"{len(short):,} rows have fewer than {width} cells, and get empty ones"
             self._warn(f"{what}, from line {short[0].line}", short[0].text)
 
-    def _why_no_row(self, row: Row, is_apart: bool) -> str | None:
+    def _why_no_row(self, row: Row, is_apart: bool, is_at_foot: bool) -> str | None:
         layout, cells = self.layout, row.cells
         fits, has_numbers = len(cells) == layout.width, layout.is_numeric[0]
         if row.is_empty or (_is_blank(row.text) and (has_numbers or not fits)):
             return _EMPTY
         if layout.names and layout.width > 1 and cells == layout.names.cells:
             return None if votes(row, layout.rows)[LIKE] == layout.width else "repeated headers"
-        if row.filled < min(3, layout.width) and _FOOTNOTE.match(cells[0]):
-            return "remarks"
+        if is_at_foot and row.filled < min(3, layout.width) and _FOOTNOTE.match(cells[0]):
+            return None if fits and self._has_data(row) else "remarks"
         if row.is_marked:  # among words, #tag and #12 are cells
             is_array = not layout.names and all(layout.is_numeric)
             is_apt = has_numbers or not layout.names if row.is_comment else is_array
@@ -229,24 +234,26 @@ class Delimited:
         if layout.width == 1 or (fits and row.filled > 1) or is_number(cells[0]):
             return None
         if row.filled > 1 or not cells[0]:
-            is_data = any(is_number(c) for c, n in zip(cells, layout.is_numeric, strict=False) if n)
-            return "remarks" if is_apart and " " in row.text and not is_data else None
+            return "remarks" if is_apart and " " in row.text and not self._has_data(row) else None
         is_prose = re.search(r"^\W|\s", cells[0]) and (len(cells) == 1 or is_apart)
         return "remarks" if has_numbers or is_prose else None
+
+    def _has_data(self, row: Row) -> bool:
+        return any(map(is_number, compress(row.cells, self.layout.is_numeric)))
 
     def _without_totals(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A node may be called Total, but its numbers are not the sums of the others'."""
         if len(frame) < 3 or not _TOTALS.fullmatch(label := folded(frame.iat[-1, 0])):
             return frame
-        last = frame.iloc[-1, 1:MOST_COLUMNS].dropna()
+        last = frame.iloc[-1, 1:MOST_COLUMNS].items()
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of words among the numbers
-            columns = [
-                numbers(frame[at], self.mark) for at in last.index if is_number(str(last[at]))
-            ]
+            columns = (numbers(frame[at], self.mark) for at, cell in last if is_number(str(cell)))
             of = np.nanmean if label.startswith(("average", "mean")) else np.nansum
-            agree = [abs(of(values[:-1]) / values[-1] - 1) < 2e-3 for values in columns]
-        if not any(agree) or (label == "nan" and not (all(agree) and len(frame) > _FEW_ROWS)):
+            varied = [values for values in columns if (abs(values[:-1]) > 0).sum() > 1]
+            agree = [abs(of(values[:-1]) / values[-1] - 1) < 2e-3 for values in varied]
+        is_sure = "total" in label or (all(agree) and len(frame) > _FEW_ROWS)
+        if not (is_sure and any(agree)):
             return frame
         self._skipped["of totals"].append(frame.index[-1])
         self._warn("skipped the last row, which holds totals", str(frame.iat[-1, 0]))

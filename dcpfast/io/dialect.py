@@ -87,7 +87,7 @@ def split(lines: list[str], sep: str, start: int = 0) -> Iterator[Row]:
 def _are_rows(lines: list[str]) -> bool:
     """Databases write tabs and no quotes, so one cell may begin with a quote and another end so."""
     first, *others = {line.strip().count("\t") for line in lines}
-    return not others and first * (len(lines) - 2) > 1
+    return not others and first * (len(lines) - 2) > 1 and "".join(lines).count('"') == 2
 
 
 def _spaced(line: str) -> str:

@@ -13,7 +13,8 @@ from dcpfast.io.dialect import COMMENT, NO_SEPARATOR, SEPARATORS, SPACES, Dialec
 from dcpfast.io.header import FIGURE, LIKE, NUMBER, UNLIKE, WORD, columns_of, has_usual_names, votes
 
 _MOST_HEADINGS, _MOST_TITLES = 8, 50
-_HEADING = re.compile(r'"ImportId"|Open-Ended Response|^[-+=:|,;\s]*---[-+=:|,;\s]*$')  # or a rule
+_SURVEY = re.compile('"ImportId"|Open-Ended Response')  # in the last of its rows of headings
+_RULE = re.compile(r"[-+=:|,;\s]*--[+|,;\s:]+--[-+=:|,;\s]*")
 _JOINED = re.compile(r"\t|[;|,](?! )|^[\d.,]+( +[\d.,]+)+$")  # cells that a wrong separator leaves
 
 
@@ -115,6 +116,7 @@ def _separator(lines: list[str], usual: str | None, is_csv: bool) -> str:
             is_prose = (width > 4 or is_name) and not any(map(is_number, cells))
             if is_ragged or is_prose or (scores and score[1] < max(scores.values())[1]):
                 continue
+            score = score[0], score[1] - 0.2
         if fitting:
             scores[sep] = score
     if usual == NO_SEPARATOR or (usual in scores and scores[usual][0] == max(scores.values())[0]):
@@ -186,11 +188,14 @@ def _find_header(
                 break
         elif row.cells != above.cells and not has_usual_names(above):
             found = votes(row, rows[at + 2 :] or rows[at + 1 :])  # the next may hold units
-            outranks = is_apart or row.filled > above.filled or has_usual_names(row)
-            is_heading = (found[WORD] and not found[LIKE]) or (is_apart and has_usual_names(row))
+            is_named = has_usual_names(row) and (width > 1 or (is_apart and at < 3))
+            outranks = is_apart or row.filled > above.filled or is_named
+            is_over_numbers = found[WORD] and not found[LIKE] and (is_apart or len(rows) > at + 4)
+            is_heading = is_over_numbers or (is_apart and is_named)
             top = at if surely_ends(row.cells) or (is_heading and outranks) else top
-    under = enumerate(rows[top + 1 : top + 3], top + 1)  # surveys have several rows of headings
-    last = max((at for at, row in under if _HEADING.search(row.text)), default=top)
+    under = [row.text for row in rows[top + 1 : top + 3]]
+    last = top + sum(_RULE.fullmatch(text) is not None for text in under[:1])
+    last = next((at for at, text in enumerate(under, top + 1) if _SURVEY.search(text)), last)
     first, rest, body = rows[top], rows[last + 1 :], _without_units(rows[last + 1 :])
     is_plain = top or votes(first, body)[WORD] or has_usual_names(first)
     if not is_plain and (names := _header_above(lines, rows, sep, dialect)):
@@ -208,7 +213,7 @@ def _without_units(rows: list[Row]) -> list[Row]:
         words = [cell for cell in row.cells[: header.MOST_COLUMNS] if header.shape(cell)]
         is_unit = len(rows) > 3 and len(words) == 1 and not re.search(r"\b\d", words[0])
         least = 1 if is_unit else max(2, len(words) / 2)
-        is_dashed = {*row.cells} - {""} == {"-"}
+        is_dashed = {*row.cells} - {""} == {"-"} and row.filled > 1
         if found[FIGURE] or found[LIKE] or (found[WORD] < least and not is_dashed):
             return rows[at:]
     return rows[2:]
