@@ -199,7 +199,10 @@ def joined_team(device: torch.device) -> Iterator[Team]:
     team = Ranks()
     team.sum(0)  # A rank that left now would hide its reason from those that are still joining.
     yield team
+    # gloo's threads may need the GIL to end. torch 2.6 releases it only if the backend dies last.
+    last = dist.distributed_c10d._get_default_group()._get_backend(torch.device("cpu"))
     dist.destroy_process_group()  # not after an error, when it could wait for a rank that is gone
+    del last
 
 
 @contextmanager
