@@ -125,7 +125,7 @@ def test_a_run_without_a_seed_resumes_with_its_own_random_numbers(steps, path, t
 
 
 _KILLED = """
-import os, signal, sys
+import os, pathlib, signal, sys
 from dcpfast.checkpoints import checkpointing
 from tests.stored.cases import A, X, resumable
 
@@ -134,7 +134,7 @@ def replace(*names, replace=os.replace, left=iter(range(23, -1, -1))):
         os.kill(os.getpid(), signal.SIGKILL)
     replace(*names)
 
-os.replace = replace
+pathlib.Path.replace = replace
 with checkpointing(sys.argv[1], {}, resume=False, interval=0):
     resumable().fit(X, adjacency=A)
 """
