@@ -221,7 +221,8 @@ class Delimited:
     def _why_no_row(self, row: Row, is_apart: bool, is_at_foot: bool) -> str | None:
         layout, cells = self.layout, row.cells
         fits, has_numbers = len(cells) == layout.width, layout.is_numeric[0]
-        if row.is_empty or (_is_blank(row.text) and (has_numbers or not fits)):
+        is_odd = has_numbers and len(layout.rows) > _FEW_ROWS
+        if row.is_empty or (_is_blank(row.text) and (is_odd or not fits)):
             return _EMPTY
         if layout.names and layout.width > 1 and cells == layout.names.cells:
             return None if votes(row, layout.rows)[LIKE] == layout.width else "repeated headers"
@@ -229,9 +230,12 @@ class Delimited:
             return None if fits and self._has_data(row) else "remarks"
         if row.is_marked:  # among words, #tag and #12 are cells
             is_array = not layout.names and all(layout.is_numeric)
-            is_apt = has_numbers or not layout.names if row.is_comment else is_array
+            is_note = is_odd and re.search(r"\w\w", cells[0])
+            is_apt = is_note or not layout.names if row.is_comment else is_array
             return "comments" if is_apt or not fits else None
         if layout.width == 1 or (fits and row.filled > 1) or is_number(cells[0]):
+            return None
+        if fits and not (len(layout.rows) > 2 and re.search(r"[^\W\d]{4}", row.text)):
             return None
         if row.filled > 1 or not cells[0]:
             return "remarks" if is_apart and " " in row.text and not self._has_data(row) else None

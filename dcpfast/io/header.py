@@ -42,12 +42,13 @@ def common_shape(cells: list[str]) -> str | None:
     return next((s for s, n in Counter(map(shape, cells)).items() if n >= 0.9 * len(cells)), None)
 
 
-def votes(row: Row, below: list[Row]) -> Counter[int]:
+def votes(row: Row, below: list[Row], least: int = 1) -> Counter[int]:
+    """Only a column that has the `least` values below the row gets a vote."""
     found: Counter[int] = Counter()
     below = [other for other in below if other.cells != row.cells]
     for cell, column in zip(row.cells, columns_of(below, len(row.cells)), strict=False):
         own, common = shape(cell), common_shape(column)
-        if own == GAP or not column:
+        if own == GAP or len(column) < least:
             continue
         if common == NUMBER:
             found[FIGURE if own == NUMBER else WORD] += 1

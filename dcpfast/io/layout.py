@@ -69,7 +69,7 @@ def _by_names(lines: list[str], dialect: Dialect) -> Layout | None:
         for at, names in enumerate(rows):
             if 2 * len(wanted.intersection(map(_source_of, names.cells))) > len(wanted):
                 body, has_numbers = rows[at + 1 :], any(dialect.columns.values())
-                return _layout(sep, names, _without_units(body) if has_numbers else body, lines)
+                return _layout(sep, names, _without_units(body, 1) if has_numbers else body, lines)
     return None
 
 
@@ -149,7 +149,7 @@ def _is_one_column(lines: list[str], sep: str, dialect: Dialect) -> bool:
     if not is_named or found[WORD] or has_usual_names(row) or (is_table and len(below) > 4):
         return False
     is_numeric = [header.common_shape(cells) == NUMBER for cells in columns_of(body, width)]
-    return not (all if sep in (SPACES, " ") else any)(is_numeric)
+    return len(below) < 3 or not (all if sep in (SPACES, " ") else any)(is_numeric)
 
 
 def _from_first_full(rows: list[Row], width: int, sep: str) -> list[Row]:
@@ -187,16 +187,16 @@ def _find_header(
             if not is_apart and len(row.cells) >= width and votes(above, rows[at:])[WORD]:
                 break
         elif row.cells != above.cells and not has_usual_names(above):
-            found = votes(row, rows[at + 2 :] or rows[at + 1 :])  # the next may hold units
-            is_named = has_usual_names(row) and (width > 1 or (is_apart and at < 3))
+            found = votes(row, rows[at + 1 + (len(rows) > at + 4) :], 3)  # the next may hold units
+            is_long, is_full = any(r.filled for r in rows[at + 4 :]), row.filled >= above.filled
+            is_named = has_usual_names(row) and is_long and is_full and (width > 1 or at < 3)
             outranks = is_apart or row.filled > above.filled or is_named
-            is_over_numbers = found[WORD] and not found[LIKE] and (is_apart or len(rows) > at + 4)
-            is_heading = is_over_numbers or (is_apart and is_named)
+            is_heading = (found[WORD] and not found[LIKE]) or (is_apart and is_named)
             top = at if surely_ends(row.cells) or (is_heading and outranks) else top
     under = [row.text for row in rows[top + 1 : top + 3]]
     last = top + sum(_RULE.fullmatch(text) is not None for text in under[:1])
     last = next((at for at, text in enumerate(under, top + 1) if _SURVEY.search(text)), last)
-    first, rest, body = rows[top], rows[last + 1 :], _without_units(rows[last + 1 :])
+    first, rest, body = rows[top], rows[last + 1 :], _without_units(rows[last + 1 :], 3)
     is_plain = top or votes(first, body)[WORD] or has_usual_names(first)
     if not is_plain and (names := _header_above(lines, rows, sep, dialect)):
         return names, rows
@@ -206,10 +206,10 @@ def _find_header(
     return None, rows
 
 
-def _without_units(rows: list[Row]) -> list[Row]:
+def _without_units(rows: list[Row], n_numbers: int) -> list[Row]:
     """Under the header may stand units or types: words, where all other rows have numbers."""
     for at, row in enumerate(rows[:2]):
-        found = votes(row, rows[2:] if len(rows) > 5 else rows[at + 1 :])
+        found = votes(row, rows[2:] if len(rows) > 5 else rows[at + 1 :], n_numbers)
         words = [cell for cell in row.cells[: header.MOST_COLUMNS] if header.shape(cell)]
         is_unit = len(rows) > 3 and len(words) == 1 and not re.search(r"\b\d", words[0])
         least = 1 if is_unit else max(2, len(words) / 2)
