@@ -103,6 +103,11 @@ def test_one_column_stays_one(text, want):
     assert rows(read(text)) == [[cell] for cell in want]
 
 
+@pytest.mark.parametrize("body", [",\n:,ID\n,\n,\n,\n0,\n", "a,b\n,\nid,id\nc,d\ne,f\ng,h\n"])
+def test_a_cell_that_says_id_makes_no_header(body):
+    assert read("first,second\n" + body).names == ["first", "second"]
+
+
 def test_a_lone_decimal_comma_gives_numbers():
     table = read("wert\n5,21\n5,3\n6,75\n")
     assert table.frame["wert"].tolist() == [5.21, 5.3, 6.75]

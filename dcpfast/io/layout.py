@@ -188,8 +188,9 @@ def _find_header(
                 break
         elif row.cells != above.cells and not has_usual_names(above):
             found = votes(row, rows[at + 1 + (len(rows) > at + 4) :], 3)  # the next may hold units
-            is_long, is_full = any(r.filled for r in rows[at + 4 :]), row.filled >= above.filled
-            is_named = has_usual_names(row) and is_long and is_full and (width > 1 or at < 3)
+            n_names, n_rows = len({*row.cells} - {""}), sum(r.filled > 0 for r in rows[at + 1 :])
+            is_full = n_names >= above.filled and n_rows > 2
+            is_named = has_usual_names(row) and is_full and (width > 1 or at < 3)
             outranks = is_apart or row.filled > above.filled or is_named
             is_heading = (found[WORD] and not found[LIKE]) or (is_apart and is_named)
             top = at if surely_ends(row.cells) or (is_heading and outranks) else top
