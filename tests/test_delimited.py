@@ -96,6 +96,7 @@ def test_what_is_written_is_read_back(
         ('Survey\n""\nmass\nkg\n1\n2\n3\n4\n', [*"1234"]),
         ("mass\nabout 5\n1\n2\n3\n4\n", ["about 5", *"1234"]),
         ("Search term\nred shoes\nblue hat\n", ["red shoes", "blue hat"]),
+        ("note\n% x\n1,5\nso\n% x\n1,5\nno\n", ["% x", "1,5", "so", "% x", "1,5", "no"]),
         ("5,21\n5,07\n6,75\n", ["5,21", "5,07", "6,75"]),
     ],
 )
@@ -103,9 +104,13 @@ def test_one_column_stays_one(text, want):
     assert rows(read(text)) == [[cell] for cell in want]
 
 
-@pytest.mark.parametrize("body", [",\n:,ID\n,\n,\n,\n0,\n", "a,b\n,\nid,id\nc,d\ne,f\ng,h\n"])
+@pytest.mark.parametrize("body", [",\n:,ID\n,\n,\n,0\n0,\n0,\n", "a,b\n,\nid,id\nc,d\ne,f\ng,h\n"])
 def test_a_cell_that_says_id_makes_no_header(body):
     assert read("first,second\n" + body).names == ["first", "second"]
+
+
+def test_dashes_above_words_are_a_row():
+    assert rows(read("first,second\n-,-\n" + "a,b\n" * 9))[0] == ["-", "-"]
 
 
 def test_a_lone_decimal_comma_gives_numbers():

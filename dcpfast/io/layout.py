@@ -149,7 +149,8 @@ def _is_one_column(lines: list[str], sep: str, dialect: Dialect) -> bool:
     if not is_named or found[WORD] or has_usual_names(row) or (is_table and len(below) > 4):
         return False
     is_numeric = [header.common_shape(cells) == NUMBER for cells in columns_of(body, width)]
-    return len(below) < 3 or not (all if sep in (SPACES, " ") else any)(is_numeric)
+    is_short = sum(len(r.cells) == width for r in below) < 3
+    return is_short or not (all if sep in (SPACES, " ") else any)(is_numeric)
 
 
 def _from_first_full(rows: list[Row], width: int, sep: str) -> list[Row]:
@@ -188,9 +189,9 @@ def _find_header(
                 break
         elif row.cells != above.cells and not has_usual_names(above):
             found = votes(row, rows[at + 1 + (len(rows) > at + 4) :], 3)  # the next may hold units
-            n_names, n_rows = len({*row.cells} - {""}), sum(r.filled > 0 for r in rows[at + 1 :])
-            is_full = n_names >= above.filled and n_rows > 2
-            is_named = has_usual_names(row) and is_full and (width > 1 or at < 3)
+            is_title = above.filled < width or re.search(r"[\s\d:]", "".join(above.cells))
+            is_full = row.filled >= above.filled and any(r.filled for r in rows[at + 4 :])
+            is_named = has_usual_names(row) and is_title and is_full and (width > 1 or at < 3)
             outranks = is_apart or row.filled > above.filled or is_named
             is_heading = (found[WORD] and not found[LIKE]) or (is_apart and is_named)
             top = at if surely_ends(row.cells) or (is_heading and outranks) else top
@@ -214,7 +215,8 @@ def _without_units(rows: list[Row], n_numbers: int) -> list[Row]:
         words = [cell for cell in row.cells[: header.MOST_COLUMNS] if header.shape(cell)]
         is_unit = len(rows) > 3 and len(words) == 1 and not re.search(r"\b\d", words[0])
         least = 1 if is_unit else max(2, len(words) / 2)
-        is_dashed = {*row.cells} - {""} == {"-"} and row.filled > 1
+        is_dashed = {*row.cells} - {""} == {"-"} and row.filled > 1 and len(rows) > 5
+        is_dashed &= NUMBER in map(header.common_shape, columns_of(rows, len(row.cells)))
         if found[FIGURE] or found[LIKE] or (found[WORD] < least and not is_dashed):
             return rows[at:]
     return rows[2:]
