@@ -8,7 +8,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from itertools import compress
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,8 @@ class Delimited:
         self._start = sum(len(line.encode()) for line in self.head[: layout.start])
         self._sep = layout.sep
         self._lines: list[int] = []
-        marks = dialect.columns.values() or [layout.mark, dialect.usual and dialect.usual.decimal]
+        usual = dialect.usual and dialect.usual.decimal
+        marks = dialect.columns.values() or [decimal_mark({*chain(*layout.numeric_columns)}), usual]
         self.mark = next((m for m in (dialect.decimal, *marks) if isinstance(m, str)), None)
         self._check_thousands()
         self._skipped: dict[str, list[int]] = defaultdict(list)
@@ -84,9 +85,7 @@ class Delimited:
         is_moved = self._dialect.columns and len(seps) > 1
         if self._dialect.decimal or ";" not in seps or (self.mark and not is_moved):
             return
-        for cells in compress(
-            columns_of(self.layout.rows, self.layout.width), self.layout.is_numeric
-        ):
+        for cells in self.layout.numeric_columns:
             unclear = [cell for cell in ambiguous_numbers(cells) if (self.mark or ",") not in cell]
             if unclear and (self.mark or any(map(str.isdecimal, cells))):
                 raise ValueError(f"{unclear[0]!r} could have decimals or thousands. Pass --decimal")

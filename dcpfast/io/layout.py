@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from itertools import dropwhile, islice
+from itertools import compress, dropwhile, islice
 from typing import NamedTuple
 
 from dcpfast.columns.base import folded
 from dcpfast.columns.names import end_columns, surely_ends
-from dcpfast.columns.spelling import decimal_mark, is_code, is_number
+from dcpfast.columns.spelling import is_code, is_number
 from dcpfast.io import header
 from dcpfast.io.dialect import COMMENT, NO_SEPARATOR, SEPARATORS, SPACES, Dialect, Row, split
 from dcpfast.io.header import FIGURE, LIKE, NUMBER, UNLIKE, WORD, columns_of, has_usual_names, votes
@@ -27,10 +27,9 @@ class Layout(NamedTuple):
     is_numeric: list[bool]  # for the first columns
 
     @property
-    def mark(self) -> str | None:
-        """The decimal mark, if the first rows prove it."""
-        columns = zip(columns_of(self.rows, self.width), self.is_numeric, strict=True)
-        return decimal_mark({cell for cells, is_numeric in columns if is_numeric for cell in cells})
+    def numeric_columns(self) -> list[list[str]]:
+        """Their cells in the first rows, which may prove the decimal mark."""
+        return [*compress(columns_of(self.rows, self.width), self.is_numeric)]
 
 
 def find_layout(lines: list[str], dialect: Dialect, is_csv: bool) -> Layout:
@@ -54,8 +53,11 @@ def _layout(sep: str, names: Row | None, body: list[Row], lines: list[str]) -> L
     start = body[0].line - 1 if body else names.last_line if names else len(lines)
     rows = [row for row in body if len(row.cells) >= width and row.filled >= min(2, width)]
     rows = [row for row in rows if not (row.is_marked or (names and row.cells == names.cells))]
-    is_numeric = [header.common_shape(cells) == NUMBER for cells in columns_of(rows, width)]
-    return Layout(sep, names, width, start, rows, is_numeric)
+    return Layout(sep, names, width, start, rows, _are_numeric(rows, width))
+
+
+def _are_numeric(rows: list[Row], width: int) -> list[bool]:
+    return [header.common_shape(cells) == NUMBER for cells in columns_of(rows, width)]
 
 
 def _by_names(lines: list[str], dialect: Dialect) -> Layout | None:
@@ -148,9 +150,8 @@ def _is_one_column(lines: list[str], sep: str, dialect: Dialect) -> bool:
     is_table = is_even and (sep in ",\t" or (found[UNLIKE] and not found[LIKE]))
     if not is_named or found[WORD] or has_usual_names(row) or (is_table and len(below) > 4):
         return False
-    is_numeric = [header.common_shape(cells) == NUMBER for cells in columns_of(body, width)]
     is_short = sum(len(r.cells) == width for r in below) < 3
-    return is_short or not (all if sep in (SPACES, " ") else any)(is_numeric)
+    return is_short or not (all if sep in (SPACES, " ") else any)(_are_numeric(body, width))
 
 
 def _from_first_full(rows: list[Row], width: int, sep: str) -> list[Row]:
@@ -216,7 +217,7 @@ def _without_units(rows: list[Row], n_numbers: int) -> list[Row]:
         is_unit = len(rows) > 3 and len(words) == 1 and not re.search(r"\b\d", words[0])
         least = 1 if is_unit else max(2, len(words) / 2)
         is_dashed = {*row.cells} - {""} == {"-"} and row.filled > 1 and len(rows) > 5
-        is_dashed &= NUMBER in map(header.common_shape, columns_of(rows, len(row.cells)))
+        is_dashed = is_dashed and any(_are_numeric(rows, len(row.cells)))
         if found[FIGURE] or found[LIKE] or (found[WORD] < least and not is_dashed):
             return rows[at:]
     return rows[2:]
