@@ -15,11 +15,13 @@ from sklearn.metrics import roc_auc_score
 from sklearn.metrics.cluster import contingency_matrix
 
 from bench import classics
-from dcpfast import GraphClustering, datasets, preprocessing
-from dcpfast.catalog import METHODS
+from dcpfast import GraphClustering, datasets
+from dcpfast.auto import consensus, smoothing
+from dcpfast.core.metrics import UNLABELLED, best_matching, label_scores
+from dcpfast.estimators.catalog import METHODS
 from dcpfast.io.read import read_dataset
-from dcpfast.metrics import UNLABELLED, best_matching, label_scores
-from dcpfast.recipe import consensus, smoothing
+from dcpfast.preprocessing.attributes import as_attributes
+from dcpfast.preprocessing.links import undirected
 from tests.support import PUBLIC_FILES, block_model, rewired
 
 GRAPHS = [
@@ -35,8 +37,8 @@ def load(name):
     if name == "digits":
         return datasets.load(name)
     data = read_dataset(PUBLIC_FILES / "data" / f"{name}.npz")
-    links = preprocessing.undirected(data.links, None)
-    return preprocessing.attributes(data.attributes), links, data.labels
+    links = undirected(data.links, None)
+    return as_attributes(data.attributes), links, data.labels
 
 
 def n_classes(labels):

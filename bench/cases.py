@@ -13,7 +13,7 @@ import torch
 from bench import rivals
 from bench.measure import forward_and_backward
 from dcpfast import SparseMatrix, ops, reference
-from dcpfast.series import exact_degree
+from dcpfast.core.series import exact_degree
 from tests.support import distributions, links_of, randn, random_adj
 
 N_PAIRWISE = 9_280  # about the nodes of usps

@@ -10,8 +10,8 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 
 from dcpfast import SparseMatrix
-from dcpfast.neighbors import nearest_neighbors
-from dcpfast.recipe.reduction import is_sparse
+from dcpfast.auto.reduction import is_sparse
+from dcpfast.preprocessing.neighbors import nearest_neighbors
 
 
 def kmeans(rows, k, seed):

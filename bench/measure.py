@@ -10,7 +10,7 @@ from pathlib import Path
 
 import torch
 
-from dcpfast import _native
+from dcpfast.ops import _native
 from tests.peak_memory import megabytes
 from tests.support import randn
 

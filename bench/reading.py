@@ -12,7 +12,7 @@ import torch
 
 from bench.measure import hardware
 from dcpfast import GraphClustering
-from dcpfast.intake import prepared
+from dcpfast.cli.sharding import prepared
 from dcpfast.io.dataset import Request
 from dcpfast.io.read import read_dataset
 

@@ -21,9 +21,9 @@ from bench import cases
 from bench.measure import check_agreement, hardware
 from bench.scaling import CLUSTERS, planted
 from dcpfast import DCPDEC, GraphClustering
+from dcpfast.core.metrics import label_scores
 from dcpfast.estimators.resources import choose_device
 from dcpfast.io.read import read_dataset
-from dcpfast.metrics import label_scores
 from tests.support import PUBLIC_FILES, links_of
 
 

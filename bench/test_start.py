@@ -11,8 +11,8 @@ from sklearn.cluster import KMeans
 from sklearn.neighbors import NearestNeighbors
 
 from dcpfast.io.read import read_dataset
-from dcpfast.kmeans import kmeans
-from dcpfast.neighbors import EXACT_ROWS, nearest_neighbors
+from dcpfast.preprocessing.neighbors import EXACT_ROWS, nearest_neighbors
+from dcpfast.training.kmeans import kmeans
 from tests.support import public_file, randn
 
 KNN = 10

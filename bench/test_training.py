@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from bench.measure import Peak, has_bf16
-from dcpfast.capture import WARM_UP_CALLS
-from dcpfast.catalog import METHODS
-from dcpfast.descent import Descent
+from dcpfast.estimators.catalog import METHODS
 from dcpfast.io.read import read_dataset
+from dcpfast.training.capture import WARM_UP_CALLS
+from dcpfast.training.step import TrainStep
 from tests.support import links_of, public_file, randn
 
 pytestmark = pytest.mark.filterwarnings("ignore:Found .* clusters asked for")
@@ -39,7 +39,7 @@ def on_public_graph(row, device, case, contender):
 
 def time_epochs(timed, device, model, attributes, links):
     """Repeat the one step of a fit from inside it, so that every setting has its effect."""
-    step, peak = Descent.step, Peak(device)
+    step, peak = TrainStep.step, Peak(device)
 
     def repeated(descent):
         for _ in range(WARM_UP_CALLS + 1 if device.type == "cuda" else 1):
@@ -47,7 +47,7 @@ def time_epochs(timed, device, model, attributes, links):
         timed(partial(step, descent), peak)
         return losses
 
-    with patch.object(Descent, "step", autospec=True, side_effect=repeated) as steps:
+    with patch.object(TrainStep, "step", autospec=True, side_effect=repeated) as steps:
         model.set_params(pretrain_epochs=0, n_init=1, epochs=1).fit(attributes, adjacency=links)
     assert steps.call_count == 1
     steps.reset_mock()  # it holds the networks
@@ -67,7 +67,7 @@ def test_run(benchmark, row, device, case, contender):
     peak, benchmark.group = Peak(device), f"run: {case}"
     # These are the same work on both backends, and no part of the papers' methods.
     with (
-        patch("dcpfast.estimators.published.Pipeline"),
+        patch("dcpfast.estimators.deep.Pipeline"),
         patch("dcpfast.estimators.base.quality"),
     ):
         benchmark.pedantic(lambda: model.fit(attributes, adjacency=links), rounds=1)

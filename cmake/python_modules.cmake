@@ -16,7 +16,7 @@ endfunction()
 ask_python(pybind11_DIR "import pybind11; print(pybind11.get_cmake_dir())")
 find_package(pybind11 CONFIG REQUIRED)
 ask_python(source_hash "import pathlib, runpy
-print(runpy.run_path('dcpfast/_source_hash.py')['source_hash'](pathlib.Path('csrc')))")
+print(runpy.run_path('dcpfast/ops/_source_hash.py')['source_hash'](pathlib.Path('csrc')))")
 
 include_directories(${root}/csrc)
 file(GLOB cuda_sources ${root}/csrc/cuda/*.cu)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dcpfast import baselines, datasets, ops, reference
+    from dcpfast.core.sparse import SparseMatrix
     from dcpfast.estimators import DCPDEC, SCGC, GraphClustering, SCGCStar
-    from dcpfast.loading import load
-    from dcpfast.sparse import SparseMatrix
+    from dcpfast.estimators.loading import load
 
 __all__ = [
     "DCPDEC",
@@ -32,7 +32,7 @@ def __getattr__(name: str) -> Any:
     if name in ("baselines", "datasets", "ops", "reference"):
         return importlib.import_module(f"dcpfast.{name}")
     if name in __all__:
-        home = {"SparseMatrix": "sparse", "load": "loading"}.get(name, "estimators")
+        home = {"SparseMatrix": "core.sparse", "load": "estimators.loading"}.get(name, "estimators")
         return getattr(importlib.import_module(f"dcpfast.{home}"), name)
     raise AttributeError(f"module 'dcpfast' has no attribute {name!r}")
 

@@ -1,7 +1,7 @@
 """The `dcpfast` command."""
 
 from dcpfast.check import check
-from dcpfast.commands import command_line
+from dcpfast.cli.options import command_line
 from dcpfast.predict import predict
 from dcpfast.reproduce import reproduce
 from dcpfast.train import train

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from dcpfast.commands import command_line, plain_errors
+from dcpfast.cli.options import command_line, plain_errors
 
 __all__: list[str] = []
 
@@ -17,7 +17,7 @@ def check(
 ) -> None:
     """Say which kernels were built, and compare each with its reference on this machine."""
     with plain_errors():
-        from dcpfast.self_test import run  # only now, so that --help does not wait for torch
+        from dcpfast.cli.check import run  # only now, so that --help does not wait for torch
 
         agree = run(device and device.lower())
     raise typer.Exit(0 if agree else 1)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from dcpfast.commands import (
+from dcpfast.cli.options import (
     Bipartite,
     Decimal,
     Device,
@@ -56,7 +56,7 @@ def predict(
     """Assign new nodes to the clusters of a finished run."""
     with plain_errors():
         request = reading_request(context.params)
-        from dcpfast.assign import run  # only now, so that --help does not wait for torch
+        from dcpfast.cli.predict import run  # only now, so that --help does not wait for torch
 
         run(run_dir, data, request, device or "auto", out, overwrite, repeating(context))
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from dcpfast.commands import Assignments, Device, command_line, merged_settings, plain_errors
+from dcpfast.cli.options import Assignments, Device, command_line, merged_settings, plain_errors
 
 __all__: list[str] = []
 
@@ -55,7 +55,10 @@ def reproduce(
     with plain_errors():
         settings = merged_settings({"device": device and device.lower()}, assignments or [])
         chosen_seeds = _seeds(seeds or [])
-        from dcpfast.studies.campaign import Campaign, run  # so that --help does not wait for torch
+        from dcpfast.experiments.campaign import (
+            Campaign,  # so that --help does not wait for torch
+            run,
+        )
 
         run(
             Campaign(

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from dcpfast.commands import (
+from dcpfast.cli.options import (
     Assignments,
     Bipartite,
     Decimal,
@@ -131,7 +131,10 @@ def train(
     with plain_errors():
         settings = merged_settings(flags, assignments or [])
         request = reading_request(context.params)
-        from dcpfast.job import Job, run  # only now, so that --help does not wait for torch
+        from dcpfast.cli.train import (
+            Job,  # only now, so that --help does not wait for torch
+            run,
+        )
 
         run(
             Job(

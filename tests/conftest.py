@@ -7,9 +7,9 @@ import pytest
 import torch
 from hypothesis import settings
 
-from dcpfast import _native, reference
+from dcpfast import reference
 from dcpfast.estimators import resources
-from dcpfast.ops import _routes
+from dcpfast.ops import _native, _routes
 from tests.host_cuda import stand_in
 from tests.support import ROOT, OpsOn
 

@@ -15,11 +15,11 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from dcpfast import memory
-from dcpfast.catalog import METHODS
-from dcpfast.columns.base import Encoded
-from dcpfast.distributed import joined_team
+from dcpfast.core import memory
+from dcpfast.core.distributed import joined_ranks
+from dcpfast.estimators.catalog import METHODS
 from dcpfast.estimators.inputs import Prepared
+from dcpfast.preprocessing.columns.base import Encoded
 from tests.peak_memory import megabytes
 from tests.support import block_model
 
@@ -32,11 +32,11 @@ def documents(classes, n_columns, words):
     return sp.csr_array(parts, (len(classes), n_columns))
 
 
-def measure(team, method, n_nodes, n_columns, degree, settings):
+def measure(comm, method, n_nodes, n_columns, degree, settings):
     words = settings.pop("words", 0)
     x, links, classes = block_model(n_nodes, degree=degree, f=1 if words else n_columns, signal=1)
     x = documents(classes, n_columns, words) if words else x
-    own = slice(n_nodes * team.rank // team.size, n_nodes * (team.rank + 1) // team.size)
+    own = slice(n_nodes * comm.rank // comm.size, n_nodes * (comm.rank + 1) // comm.size)
     x, links = x[own].copy(), links[own]
     model = METHODS[method](4, epochs=2, n_init=1, random_state=0, device="cpu")
     model.set_params(**{"pretrain_epochs": 0} if hasattr(model, "pretrain_epochs") else {})
@@ -53,19 +53,19 @@ def measure(team, method, n_nodes, n_columns, degree, settings):
         memory.require_of = lambda _, n_bytes, *__: marks.append(n_bytes / 1e6)  # the GPU's is last
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
-        model.fit(Prepared(Encoded(None, x), links, team))
+        model.fit(Prepared(Encoded(None, x), links, comm))
         peak = torch.cuda.max_memory_allocated()
         return np.array([marks[-1], (peak - before) / 1e6, peak / 1e6])
     memory.require_of = mark
-    model.fit(Prepared(Encoded(None, x), links, team))
-    return team.max(np.array([marks[0], megabytes("VmHWM") - marks[1], megabytes("VmHWM")]))
+    model.fit(Prepared(Encoded(None, x), links, comm))
+    return comm.all_max(np.array([marks[0], megabytes("VmHWM") - marks[1], megabytes("VmHWM")]))
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     pairs = (argument.split("=") for argument in sys.argv[5:])
     settings = {name: int(value) if value.isdigit() else value for name, value in pairs}
-    with joined_team(torch.device("cpu")) as team:
-        figures = measure(team, sys.argv[1], *map(int, sys.argv[2:5]), settings)
-        if team.rank == 0:
+    with joined_ranks(torch.device("cpu")) as comm:
+        figures = measure(comm, sys.argv[1], *map(int, sys.argv[2:5]), settings)
+        if comm.rank == 0:
             print(*map(round, figures))

@@ -3,10 +3,12 @@
 import numpy as np
 import scipy.sparse as sp
 
-from dcpfast import GraphClustering, devices, neighbors
-from dcpfast.metrics import accuracy
-from dcpfast.neighbors import nearest_neighbors
-from dcpfast.preprocessing import undirected
+from dcpfast import GraphClustering
+from dcpfast.core import devices
+from dcpfast.core.metrics import accuracy
+from dcpfast.preprocessing import neighbors
+from dcpfast.preprocessing.links import undirected
+from dcpfast.preprocessing.neighbors import nearest_neighbors
 from tests.support import awkward_links, block_model
 
 X, LINKS, _ = block_model(200, signal=1)

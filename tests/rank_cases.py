@@ -9,14 +9,16 @@ import numpy as np
 import torch
 from sklearn.base import clone
 
-from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, mapped, powers, trainer
-from dcpfast.columns.base import Encoded
+from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar
+from dcpfast.auto.network import Auto
+from dcpfast.cli.resuming import checksum_of
+from dcpfast.core import mapped, powers
+from dcpfast.core.graph import Graph
 from dcpfast.estimators.inputs import Prepared
-from dcpfast.graph import Graph
-from dcpfast.methods.auto import Auto
 from dcpfast.ops import _influence, _routes
-from dcpfast.preprocessing import attributes
-from dcpfast.resuming import checksum_of
+from dcpfast.preprocessing.attributes import as_attributes
+from dcpfast.preprocessing.columns.base import Encoded
+from dcpfast.training import trainer
 from tests.peak_memory import megabytes
 from tests.support import awkward_links, block_model, planted, randn, rewired
 
@@ -30,8 +32,8 @@ PAPER = SMALL | {"embedding_dim": 4, "pretrain_epochs": 1, "pretrain_batch_size"
 DCP = PAPER | {"graph_hidden": 40}
 
 
-def own_rows(team, x, links):
-    own = slice(*CUTS[team.size][team.rank : team.rank + 2])
+def own_rows(comm, x, links):
+    own = slice(*CUTS[comm.size][comm.rank : comm.rank + 2])
     return [None if matrix is None else matrix[own] for matrix in (x, links)]
 
 
@@ -40,7 +42,7 @@ def auto_network(n_attributes, _, generator):
     return Auto(axes, [40], tau=0.25, epochs=2, backend="native", generator=generator)
 
 
-def one_step(team, build, x, changes=()):
+def one_step(comm, build, x, changes=()):
     """The losses and the gradients that Adam is given, at random weights and centers."""
     generator, found = torch.Generator().manual_seed(0), {}
     method = build(x.shape[1], 3, generator)
@@ -51,7 +53,7 @@ def one_step(team, build, x, changes=()):
         if getattr(method, "star", False) and "decoder" in name:
             parameter.requires_grad_(False)
     parameters = {name: p for name, p in parameters.items() if p.requires_grad}
-    graph = Graph(*own_rows(team, attributes(x), awkward_links(N)), team=team)
+    graph = Graph(*own_rows(comm, as_attributes(x), awkward_links(N)), comm=comm)
     schedule = trainer.Schedule(1, 1e-3, 1, "fp32", False, False)
     epoch, descent = trainer._steps(
         method, method.terms, [*parameters.values()], graph, schedule, 1e-3, None, None
@@ -67,10 +69,10 @@ def one_step(team, build, x, changes=()):
     return found | {f"loss {name}": loss for name, loss in zip(descent.names, losses, strict=True)}
 
 
-def whole_fit(team, model, x, links):
-    x, links = own_rows(team, np.zeros((N, 0)) if x is None else x, links)
-    model = clone(model).fit(Prepared(Encoded(None, x), links, team))
-    if team.rank:
+def whole_fit(comm, model, x, links):
+    x, links = own_rows(comm, np.zeros((N, 0)) if x is None else x, links)
+    model = clone(model).fit(Prepared(Encoded(None, x), links, comm))
+    if comm.rank:
         return {}
     given = {"adjacency": model.adjacency_} if x.shape[1] == 0 else {}
     new = model.predict_proba(None if given else np.ones((2, x.shape[1])), **given)
@@ -87,27 +89,27 @@ def whole_fit(team, model, x, links):
     }
 
 
-def checksums(team):
-    sums = [checksum_of(matrix, team) for matrix in own_rows(team, DENSE, awkward_links(N))]
+def checksums(comm):
+    sums = [checksum_of(matrix, comm) for matrix in own_rows(comm, DENSE, awkward_links(N))]
     return {"checksums": [*map(ord, "".join(sums))]}
 
 
-def gathers(team, device="cpu"):
+def gathers(comm, device="cpu"):
     """Of three ranks, one has no rows."""
     wanted = torch.arange(14.0, device=device).view(-1, 2)
-    own = wanted.tensor_split([2, 2])[team.rank]
-    assert torch.equal(team.gathered(own), wanted)
-    first = team.gathered(own[:, 1], everywhere=False)
-    assert torch.equal(first, (own if team.rank else wanted)[:, 1])
-    assert torch.equal(team.picked(own, np.array([0, 5])), wanted[[0, 5]])
+    own = wanted.tensor_split([2, 2])[comm.rank]
+    assert torch.equal(comm.all_gather(own), wanted)
+    first = comm.all_gather(own[:, 1], everywhere=False)
+    assert torch.equal(first, (own if comm.rank else wanted)[:, 1])
+    assert torch.equal(comm.gather_rows(own, np.array([0, 5])), wanted[[0, 5]])
 
 
-def growth_of_a_gather(team):
+def growth_of_a_gather(comm):
     """What it adds to the peak memory, over the size of its result."""
-    gathers(team)
-    own = torch.ones(2**22 + team.rank)
+    gathers(comm)
+    own = torch.ones(2**22 + comm.rank)
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
-    before, whole = megabytes("VmRSS"), team.gathered(own)
+    before, whole = megabytes("VmRSS"), comm.all_gather(own)
     return (megabytes("VmHWM") - before) * 1e6 / whole.nbytes
 
 
@@ -161,5 +163,5 @@ FITS = {
 }
 
 
-def figures(team, kind, name):
-    return {"step": STEPS, "fit": FITS}[kind][name](team)
+def figures(comm, kind, name):
+    return {"step": STEPS, "fit": FITS}[kind][name](comm)

@@ -12,11 +12,11 @@ from pathlib import Path
 import torch
 from typer.testing import CliRunner
 
-from dcpfast import trainer
 from dcpfast.__main__ import app
-from dcpfast.checkpoints import pace
-from dcpfast.distributed import joined_team
-from dcpfast.storage import npy
+from dcpfast.core.distributed import joined_ranks
+from dcpfast.core.storage import npy
+from dcpfast.training import trainer
+from dcpfast.training.checkpoints import interval
 
 
 def lose_second_rank(how):
@@ -27,7 +27,7 @@ def lose_second_rank(how):
             os.kill(os.getpid(), how)
         check(name, value, where)
 
-    trainer._check_loss, pace.Pace.is_due = check_or_leave, lambda *_: True
+    trainer._check_loss, interval.SaveInterval.is_due = check_or_leave, lambda *_: True
 
 
 def train(arguments, lost_by=None):
@@ -50,7 +50,7 @@ def finds_a_slow_rank_joined():
 
     if os.environ["RANK"] == "1":
         torch.distributed.init_process_group = join_slowly
-    with joined_team(torch.device("cpu")):
+    with joined_ranks(torch.device("cpu")):
         return Path("joined").exists()
 
 

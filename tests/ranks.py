@@ -6,11 +6,11 @@ import warnings
 
 import torch
 
-from dcpfast.distributed import joined_team
+from dcpfast.core.distributed import joined_ranks
 from tests.support import free_port
 
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["dcpfast.job", "tests.rank_cases", "tests.rank_commands"])
+CONTEXT.set_forkserver_preload(["dcpfast.cli.train", "tests.rank_cases", "tests.rank_commands"])
 PATIENCE = 200  # seconds
 
 
@@ -53,9 +53,9 @@ def _received(pipe):
 
 
 def in_team(function, *arguments):
-    with joined_team(torch.device("cpu")) as team, warnings.catch_warnings():
+    with joined_ranks(torch.device("cpu")) as comm, warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
-        assert team.size == int(os.environ["WORLD_SIZE"])
-        result = function(team, *arguments)
-        team.sum(0)
+        assert comm.size == int(os.environ["WORLD_SIZE"])
+        result = function(comm, *arguments)
+        comm.all_reduce(0)
     return result

@@ -1,7 +1,7 @@
 """Each baseline with narrow layers and few epochs."""
 
 from dcpfast import baselines
-from dcpfast.catalog import METHODS
+from dcpfast.estimators.catalog import METHODS
 
 NAMES = [name for name, kind in METHODS.items() if kind.__name__ in baselines.__all__]
 TRAINED = [name for name in NAMES if name != "kmeans"]

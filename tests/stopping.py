@@ -2,21 +2,21 @@
 
 import signal
 
-from dcpfast.descent import Descent
+from dcpfast.training.step import TrainStep
 
 
 class Steps:
     """Counts the steps of all stages of training."""
 
     def __init__(self, monkeypatch):
-        self.taken, self._actions, step = 0, {}, Descent.step
+        self.taken, self._actions, step = 0, {}, TrainStep.step
 
         def counted(descent, *inputs):
             self.taken += 1
             self._actions.pop(self.taken, lambda: None)()
             return step(descent, *inputs)
 
-        monkeypatch.setattr(Descent, "step", counted)
+        monkeypatch.setattr(TrainStep, "step", counted)
 
     def at(self, number, action):
         """Act as that step, counted from now, begins."""

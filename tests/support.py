@@ -12,7 +12,7 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from dcpfast import SparseMatrix, ops
-from dcpfast.preprocessing import undirected
+from dcpfast.preprocessing.links import undirected
 
 ROOT = Path(__file__).resolve().parent.parent
 PUBLIC_FILES = Path(os.environ.get("DCPFAST_PUBLIC_FILES", ROOT.parent / "shared"))

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 import setuptools
 
-from dcpfast import _native
+from dcpfast.ops import _native
 from tests.support import ROOT
 
 

@@ -1,6 +1,6 @@
 """Runs a function on several ranks in one process, and so on one GPU.
 
-The ranks are threads, and `Ranks` is real: only torch.distributed is replaced. One thread runs at a
+The ranks are threads, and only torch.distributed is replaced. One thread runs at a
 time, because the host run's fibers are global, and so that a GPU gets their work in order.
 """
 
@@ -14,7 +14,7 @@ from unittest.mock import patch
 import torch
 import torch.distributed as dist
 
-from dcpfast.distributed import ranks
+from dcpfast.core import distributed
 
 
 class _Threads:
@@ -29,7 +29,7 @@ class _Threads:
         # A GPU's backward passes would otherwise queue up on one thread, and wait for each other.
         with self._turn, torch.autograd.set_multithreading_enabled(False):
             try:
-                return function(ranks.Ranks())
+                return function(distributed.ProcessGroup())
             finally:
                 for other in range(self._size):
                     self._mail[rank, other].put(None)
@@ -89,7 +89,7 @@ def on_threads(size, function):
     """Return `function(team)` of each rank."""
     threads = _Threads(size)
     with (
-        patch.object(ranks, "dist", threads),
+        patch.object(distributed, "dist", threads),
         patch.object(cached_property, "__get__", _without_lock),
         ThreadPoolExecutor(size) as pool,
     ):

@@ -1,5 +1,5 @@
 // Makes a RowRange of the tuple (first, count, nodes, exchange), where the last is None or an
-// _Exchange of dcpfast/_native.py.
+// _Exchange of dcpfast/ops/_native.py.
 #pragma once
 
 #include <pybind11/pybind11.h>

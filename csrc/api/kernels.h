@@ -1,6 +1,6 @@
 // The kernels that a backend provides, for T = float and double. `Launch` says where they run.
 //
-// The table in dcpfast/_native.py lists the same arguments with their shapes, and checks every
+// The table in dcpfast/ops/_native.py lists the same arguments with shapes, and checks every
 // call against it. Kernels themselves check nothing.
 //
 // One that takes a RowRange gives a loss and a gradient whose means over the ranks, weighted by

@@ -10,7 +10,7 @@
 
 namespace dcpfast::math {
 
-constexpr int kMaxDegree = 32;  // dcpfast/series.py keeps to it
+constexpr int kMaxDegree = 32;  // dcpfast/core/series.py keeps to it
 
 // The number of ascending lists of `length` factors out of `choices`.
 DCPFAST_INLINE Index count_lists(Index choices, Index length) {

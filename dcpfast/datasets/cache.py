@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from dcpfast.core.storage.atomic import write_atomically
 from dcpfast.datasets.graph import LabeledGraph, graph_of
 from dcpfast.datasets.sources import SOURCES, Sizes
 from dcpfast.io.matrices import load_arrays
-from dcpfast.storage.atomic import write_atomically
 
 _HOST = "https://raw.githubusercontent.com"
 _PATIENCE = 30  # seconds without a byte

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 
+from dcpfast.core.metrics import UNLABELLED
 from dcpfast.datasets.pickles import unpickled, unpickled_member
 from dcpfast.io.bundle import Bundle
 from dcpfast.io.dataset import Dataset, Found, Request
@@ -13,7 +14,6 @@ from dcpfast.io.files import extra, parsing
 from dcpfast.io.locate import Files
 from dcpfast.io.matrices import PICKLED, load_arrays
 from dcpfast.io.read import completed, read_dataset
-from dcpfast.metrics import UNLABELLED
 
 
 def plain(main: Path, *beside: Path) -> Dataset:

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from dcpfast import preprocessing
+from dcpfast.core.metrics import UNLABELLED
 from dcpfast.io.dataset import Dataset
-from dcpfast.metrics import UNLABELLED
+from dcpfast.preprocessing.attributes import as_attributes
+from dcpfast.preprocessing.links import undirected
 
 
 class LabeledGraph(NamedTuple):
@@ -27,7 +28,7 @@ class LabeledGraph(NamedTuple):
 def graph_of(data: Dataset) -> LabeledGraph:
     n_nodes = data.attributes.shape[0]
     return LabeledGraph(
-        preprocessing.attributes(data.attributes),
+        as_attributes(data.attributes),
         None if data.links is None else simple_links(data.links, n_nodes),
         np.full(n_nodes, UNLABELLED) if data.labels is None else data.labels,
     )
@@ -35,4 +36,4 @@ def graph_of(data: Dataset) -> LabeledGraph:
 
 def simple_links(links: Any, n_nodes: int) -> sp.csr_array:
     """Drop direction, weights, repeats and self-loops."""
-    return (preprocessing.undirected(links, n_nodes) != 0).astype(np.float32)
+    return (undirected(links, n_nodes) != 0).astype(np.float32)

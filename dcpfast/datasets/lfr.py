@@ -15,7 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_random_state
 
-from dcpfast import memory
+from dcpfast.core import memory
 from dcpfast.datasets.graph import LabeledGraph, simple_links
 from dcpfast.io.files import extra
 

@@ -8,16 +8,16 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from dcpfast import preprocessing
-from dcpfast.devices import to_host
-from dcpfast.estimators.base import Estimator, Fitted
+from dcpfast.auto import predict
+from dcpfast.auto.embedding import EPOCHS, HIDDEN, LEARNING_RATE, TAU, Training
+from dcpfast.auto.pipeline import Pipeline
+from dcpfast.auto.state import recipe_from, state_of
+from dcpfast.core.devices import to_host
+from dcpfast.core.graph import Attributes
+from dcpfast.estimators.base import Estimator, FitResult
 from dcpfast.estimators.numbering import Assignment
 from dcpfast.estimators.settings import layer_widths
-from dcpfast.graph import Attributes
-from dcpfast.recipe import newcomers
-from dcpfast.recipe.embedding import EPOCHS, HIDDEN, LEARNING_RATE, TAU, Training
-from dcpfast.recipe.pipeline import Pipeline
-from dcpfast.recipe.state import recipe_from, state_of
+from dcpfast.preprocessing.links import new_links
 
 _LEFT_OUT = {
     "attributes": "The links agree with the attributes no more than chance would, so the clusters "
@@ -52,7 +52,7 @@ class GraphClustering(Estimator):
     learning_rate: float = LEARNING_RATE
     batch_size: int | None = None
 
-    _NAME, _SCALES = "auto", True
+    _NAME, _SUPPORTS_SHARDING = "auto", True
 
     def _fit(
         self,
@@ -60,14 +60,14 @@ class GraphClustering(Estimator):
         links: sp.csr_array | None,
         device: torch.device,
         rng: np.random.Generator,
-    ) -> Fitted:
+    ) -> FitResult:
         began, hidden = perf_counter(), tuple(layer_widths(self.hidden))
         is_idle = self._encoding is not None and self._encoding.is_idle
         devices = device, self._home(device)
         pipeline = Pipeline(
             x,
             links,
-            Training(self._schedule(), self.backend, *devices, hidden, self.tau, team=self._team),
+            Training(self._schedule(), self.backend, *devices, hidden, self.tau, comm=self._comm),
             rng,
             n_clusters=self._count,
             knn=self.knn,
@@ -88,14 +88,14 @@ class GraphClustering(Estimator):
         if self.use == "auto" and used in _LEFT_OUT and x is not None and links is not None:
             rival = used == "attributes" and pipeline.evidence.communities is not None
             doubts.insert(0, _LEFT_OUT[used] + " The links have communities of their own." * rival)
-        if used == "links" and (strays := self._team.sum(int((~z.any(dim=1)).sum()))):
+        if used == "links" and (strays := self._comm.all_reduce(int((~z.any(dim=1)).sum()))):
             doubts.append(
                 f"{strays:,} nodes have no links, or only within tiny components, so they go to "
                 "the largest cluster."
             )
         recluster = partial(pipeline.recluster, recipe=self._recipe, rng=rng)
         links = pipeline.graph.to_scipy() if links is None else links
-        return Fitted(self._assignment(z), links, record, candidates, recluster, doubts)
+        return FitResult(self._assignment(z), links, record, candidates, recluster, doubts)
 
     def _collect(self) -> None:
         names = "rows", "coordinates", "embedding"
@@ -107,16 +107,16 @@ class GraphClustering(Estimator):
         if x is None and recipe.sources.uses_attributes:
             raise ValueError("these clusters come from the attributes, so new nodes need them too")
         if adjacency is None or not recipe.sources.link_share:
-            return self._assignment(newcomers.by_attributes(recipe, x))
+            return self._assignment(predict.by_attributes(recipe, x))
         n_rows = None if x is None else x.shape[0]
-        links, joined = preprocessing.new_links(adjacency, n_rows, self.adjacency_)
+        links, joined = new_links(adjacency, n_rows, self.adjacency_)
         if not (joined or recipe.sources.uses_attributes or _extends(links, self.adjacency_)):
             raise ValueError(
                 "these clusters come from the links alone, so new nodes need links to the fitted "
                 f"ones: give adjacency a column for each of the {n_fitted} fitted nodes, and then "
                 "one for each new node"
             )
-        return self._assignment(newcomers.by_links(recipe, x, links, joined, self.adjacency_))
+        return self._assignment(predict.by_links(recipe, x, links, joined, self.adjacency_))
 
     def _state(self) -> dict[str, Any]:
         return state_of(self._recipe)

@@ -21,12 +21,16 @@ from sklearn.base import (
 )
 from sklearn.utils.validation import check_is_fitted
 
-from dcpfast import checkpoints
-from dcpfast.adjacency import Adjacency
-from dcpfast.containers import len_of, unpack
-from dcpfast.devices import HOST, host_by_default, matmul_precision
-from dcpfast.estimators.footprint import Load, Sizes
+from dcpfast.auto.count import Candidate
+from dcpfast.auto.pipeline import Pipeline
+from dcpfast.core.adjacency import Adjacency
+from dcpfast.core.communicator import SINGLE_PROCESS
+from dcpfast.core.devices import HOST, host_by_default, matmul_precision
+from dcpfast.core.graph import Attributes
+from dcpfast.core.quality import Recluster, quality, size_warnings
+from dcpfast.core.sparse import SparseMatrix
 from dcpfast.estimators.inputs import Inputs, Prepared, attributes_of, given_links
+from dcpfast.estimators.memory_estimate import Load, Sizes
 from dcpfast.estimators.numbering import Assignment, by_size, renumbered
 from dcpfast.estimators.resources import (
     check_precision,
@@ -38,19 +42,15 @@ from dcpfast.estimators.resources import (
 from dcpfast.estimators.settings import check_settings
 from dcpfast.estimators.stored import Stored
 from dcpfast.estimators.work import repays_a_gpu
-from dcpfast.graph import Attributes
-from dcpfast.preprocessing import undirected
-from dcpfast.quality import Recluster, quality, size_warnings
-from dcpfast.recipe.count import Candidate
-from dcpfast.recipe.pipeline import Pipeline
-from dcpfast.sparse import SparseMatrix
-from dcpfast.team import ALONE
-from dcpfast.trainer import Record, Schedule
+from dcpfast.preprocessing.containers import len_of, unpack
+from dcpfast.preprocessing.links import undirected
+from dcpfast.training import checkpoints
+from dcpfast.training.trainer import Record, Schedule
 
 _E = TypeVar("_E", bound="Estimator")
 
 
-class Fitted(NamedTuple):
+class FitResult(NamedTuple):
     assignment: Assignment
     links: sp.csr_array
     record: Record
@@ -90,9 +90,11 @@ class Estimator(
     _NAME: ClassVar[str]  # for --method, and in model files
     _LOAD: ClassVar[Load | None] = None  # a baseline's
     _STAR: ClassVar[bool] = False  # whether a decoder is dropped after pretraining
-    _SCALES: ClassVar[bool] = False  # whether it takes batches with links, and several ranks
+    _SUPPORTS_SHARDING: ClassVar[bool] = (
+        False  # whether it takes batches with links, and several ranks
+    )
     _BY_CLUSTER: ClassVar[tuple[str, ...]] = ()  # the results with a column for each cluster
-    _team = ALONE  # other than that only during a fit
+    _comm = SINGLE_PROCESS  # other than that only during a fit
     # Under scikit-learn's metadata routing, links that are passed are always wanted.
     __metadata_request__fit: ClassVar = {"adjacency": True}
     __metadata_request__predict: ClassVar = {"adjacency": True}
@@ -106,7 +108,7 @@ class Estimator(
         links: sp.csr_array | None,
         device: torch.device,
         rng: np.random.Generator,
-    ) -> Fitted: ...
+    ) -> FitResult: ...
 
     @abstractmethod
     def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
@@ -129,20 +131,20 @@ class Estimator(
             raise ValueError("y is ignored, but holds a matrix. Pass links as adjacency=...")
         check_settings(self.get_params().items())
         choose_device(self.device, self.backend, is_long=False)  # refuses a wrong one at once
-        team = self._team = X.team if isinstance(X, Prepared) else ALONE
+        comm = self._comm = X.comm if isinstance(X, Prepared) else SINGLE_PROCESS
         with host_by_default():
             x, links, device = self._accepted(X, adjacency)
 
-        rng = team.agreed(_generator(self.random_state))
+        rng = comm.broadcast(_generator(self.random_state))
         checkpoints.pin(rng)
         # Training needs gradients, whatever the caller's mode is.
         with torch.inference_mode(False), torch.enable_grad(), _computing_on(device):
             fitted = self._fit(x, links, device, rng)
             own, links, self._device = fitted.assignment, fitted.links, device
-            self._kept, clusters = by_size(own.q, team)
+            self._kept, clusters = by_size(own.q, comm)
             k = self._n_trained = len(own.centers)
             graph = Adjacency.of(links, self._home(device))
-            self.quality_ = quality(own.embedding, graph, clusters, k, fitted.recluster, rng, team)
+            self.quality_ = quality(own.embedding, graph, clusters, k, fitted.recluster, rng, comm)
 
         embedding, centers, q = renumbered(own, self._kept, self._BY_CLUSTER)
         self.history_, self.seconds_ = fitted.record
@@ -155,7 +157,7 @@ class Estimator(
         )
         self._collect()
         self.labels_ = clusters
-        del self._team
+        del self._comm
         # Nobody asked for a count that was found, so falling short of it warns only in a collapse.
         expected = k if self._count or len(centers) == 1 else len(centers)
         for message in [*doubts, *size_warnings(clusters, expected)]:
@@ -164,7 +166,7 @@ class Estimator(
 
     def _collected(self, rows: Any) -> Any:
         """The first rank ends a fit with the whole model. The others keep their rows."""
-        return None if rows is None else self._team.gathered(rows, everywhere=False)
+        return None if rows is None else self._comm.all_gather(rows, everywhere=False)
 
     def _collect(self) -> None:
         """Pass what else the model keeps for each node through `_collected`."""
@@ -198,10 +200,10 @@ class Estimator(
         self, X: Any, adjacency: Any
     ) -> tuple[Attributes | None, sp.csr_array | None, torch.device]:
         """Return the attributes, links and device of a fit that can go ahead. Size its batches."""
-        team, settings = self._team, self.get_params()
+        comm, settings = self._comm, self.get_params()
 
         def device_for(sizes: Sizes) -> torch.device:
-            is_long = team.size > 1 or repays_a_gpu(sizes, settings, self._LOAD)
+            is_long = comm.size > 1 or repays_a_gpu(sizes, settings, self._LOAD)
             return choose_device(self.device, self.backend, is_long)
 
         def step_nodes(sizes: Sizes, device: torch.device, resumed: int | None = None) -> int:
@@ -211,7 +213,7 @@ class Estimator(
                     f"n_clusters={self.n_clusters}, n_samples={sizes.nodes}"
                 )
             asked = settings | {"batch_size": resumed} if resumed else settings
-            size = choose_batch_size(sizes, asked, not self._STAR, device, self._LOAD, team)
+            size = choose_batch_size(sizes, asked, not self._STAR, device, self._LOAD, comm)
             return size or sizes.nodes
 
         if isinstance(X, Prepared):
@@ -227,8 +229,8 @@ class Estimator(
                 device = device_for_links(self.device, self.backend, adjacency)
                 adjacency = undirected(adjacency, None if X is None else len_of(X), device)
         X = self._fit_columns(X, self.scale, adjacency)
-        x, links = attributes_of(X, team), given_links(X, adjacency, self.columns_, team)
-        sizes = Sizes.of(x, links, team)
+        x, links = attributes_of(X, comm), given_links(X, adjacency, self.columns_, comm)
+        sizes = Sizes.of(x, links, comm)
         check_precision(self.precision, self.backend, device := device_for(sizes))
         nodes = checkpoints.pinned_step(partial(step_nodes, sizes, device))
         self.batch_size_ = nodes if nodes < sizes.nodes else None
@@ -262,7 +264,7 @@ class Estimator(
     def _schedule(self) -> Schedule:
         names = {field.name for field in fields(Schedule)}
         given = {name: getattr(self, name) for name in names if hasattr(self, name)}
-        if self._SCALES:
+        if self._SUPPORTS_SHARDING:
             given = {"sampling": "neighbors", **given, "batch_size": self.batch_size_}
         return Schedule(**given)
 

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import torch
 
-from dcpfast.estimators.published import Published
+from dcpfast.estimators.deep import DeepEstimator
 from dcpfast.methods.dcp_dec import DcpDec
 
 _COLUMNS = ("hidden", "graph_hidden", "epochs", "alpha", "beta", "gamma", "reconstruction_weight")
@@ -24,7 +24,7 @@ _OTHER = {"usps": {"knn": 5}, "hhar": {"knn": 6}, "reuters": {"knn": 10}}
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class DCPDEC(Published):
+class DCPDEC(DeepEstimator):
     """Deep embedded clustering with distribution consistency preservation.
 
     An autoencoder clusters the attributes, a graph encoder clusters attributes and links, and a
@@ -60,7 +60,7 @@ class DCPDEC(Published):
     pretrain_epochs: int = 50
     batch_size: int | None = None
 
-    _NAME, _SCALES = "dcp-dec", True
+    _NAME, _SUPPORTS_SHARDING = "dcp-dec", True
     _PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
         name: dict(zip(_COLUMNS, row, strict=True)) | _OTHER.get(name, {})
         for name, row in _PUBLISHED.items()

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from dcpfast.graph import Attributes
+from dcpfast.core.graph import Attributes
 
 _BLOCK = 2**20  # values at a time
 _ODD = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)  # SplitMix64's multipliers

@@ -7,10 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
-from dcpfast import columns, preprocessing
-from dcpfast.columns.base import Encoded, Encoding, Expression, listed
-from dcpfast.graph import Attributes
-from dcpfast.team import ALONE, Team
+from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
+from dcpfast.core.graph import Attributes
+from dcpfast.preprocessing import columns
+from dcpfast.preprocessing.attributes import as_attributes, checked_entries
+from dcpfast.preprocessing.columns.base import Encoded, Encoding, Expression, listed
 
 _DESCRIPTIONS = ("n_features_in_", "feature_names_in_")
 
@@ -20,7 +21,7 @@ class Prepared(NamedTuple):
 
     encoded: Encoded
     links: sp.csr_array | None
-    team: Team = ALONE
+    comm: Communicator = SINGLE_PROCESS
 
 
 class Inputs:
@@ -70,22 +71,24 @@ class Inputs:
 
 def _sound(X: Any) -> Any:
     """scipy trusts the indices of a sparse matrix, so they are checked before anything else."""
-    return preprocessing.entries(X, "X") if sp.issparse(X) else X
+    return checked_entries(X, "X") if sp.issparse(X) else X
 
 
 def has_no_columns(matrix: Any) -> bool:
     return getattr(matrix, "shape", ())[1:] == (0,)
 
 
-def attributes_of(matrix: Any, team: Team = ALONE) -> Attributes | None:
+def attributes_of(matrix: Any, comm: Communicator = SINGLE_PROCESS) -> Attributes | None:
     if matrix is None or has_no_columns(matrix):
         return None
-    return preprocessing.attributes(matrix, team)
+    return as_attributes(matrix, comm)
 
 
-def given_links(matrix: Any, links: sp.csr_array | None, notes: dict[str, str], team: Team) -> Any:
+def given_links(
+    matrix: Any, links: sp.csr_array | None, notes: dict[str, str], comm: Communicator
+) -> Any:
     """Return None if there are attributes and no links."""
-    if links is not None and team.sum(links.nnz):
+    if links is not None and comm.all_reduce(links.nnz):
         return links
     if matrix is None or has_no_columns(matrix):
         if notes:

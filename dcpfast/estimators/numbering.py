@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcpfast.team import Team
+from dcpfast.core.communicator import Communicator
 
 
 class Assignment(NamedTuple):
@@ -13,20 +13,20 @@ class Assignment(NamedTuple):
     q: np.ndarray
 
 
-def by_size(q: np.ndarray, team: Team) -> tuple[np.ndarray, np.ndarray]:
+def by_size(q: np.ndarray, comm: Communicator) -> tuple[np.ndarray, np.ndarray]:
     """Return the columns of q that hold a node, the fullest first, and all ranks' labels.
 
     Of two clusters of one size, the one with the earlier node comes first. A node that ties goes
     to the lower number, which can change the sizes, so they are counted until the order holds.
     """
-    kept, labels = np.arange(q.shape[1]), team.gathered(q.argmax(axis=1))
+    kept, labels = np.arange(q.shape[1]), comm.all_gather(q.argmax(axis=1))
     while True:
         found, firsts, sizes = np.unique(labels, return_index=True, return_counts=True)
         order = found[np.lexsort((firsts, -sizes))]
         if np.array_equal(order, np.arange(len(kept))):
             return kept, labels
         kept = kept[order]
-        labels = team.gathered(_shares(q, kept).argmax(axis=1))
+        labels = comm.all_gather(_shares(q, kept).argmax(axis=1))
 
 
 def renumbered(own: Assignment, kept: np.ndarray, by_cluster: tuple[str, ...]) -> Assignment:

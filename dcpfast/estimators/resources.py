@@ -7,12 +7,12 @@ from typing import Any
 
 import torch
 
-from dcpfast import memory
-from dcpfast._native import has_bf16, kernels_for
-from dcpfast.devices import HOST
-from dcpfast.estimators.footprint import Load, Sizes, estimate
+from dcpfast.core import memory
+from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
+from dcpfast.core.devices import HOST
+from dcpfast.estimators.memory_estimate import Load, Sizes, estimate
 from dcpfast.methods.base import BACKENDS
-from dcpfast.team import ALONE, Team
+from dcpfast.ops._native import has_bf16, kernels_for
 
 _MANY_LINKS = 2**21
 _BATCH_SIZES = [2**power for power in range(16, 7, -1)]  # larger ones are no faster
@@ -98,15 +98,15 @@ def choose_batch_size(
     keeps_decoder: bool,
     device: torch.device,
     load: Load | None = None,
-    team: Team = ALONE,
+    comm: Communicator = SINGLE_PROCESS,
 ) -> int | None:
     """Return None for the whole graph, or refuse a job that cannot fit.
 
     The arguments are those of `footprint.estimate`.
     """
     on_gpu, given = device.type == "cuda", settings.get("batch_size")
-    room = -team.max(-memory.available() // team.local_size)  # the least that any rank has
-    gpu_room = -team.max(-memory.free_on(device)) if on_gpu else 0
+    room = -comm.all_max(-memory.available() // comm.local_size)  # the least that any rank has
+    gpu_room = -comm.all_max(-memory.free_on(device)) if on_gpu else 0
     choices = [given if given and given < sizes.nodes else None]
     if not (given or load) and settings["backend"] == "native":
         choices += [size for size in _BATCH_SIZES if size < sizes.nodes]
@@ -117,7 +117,7 @@ def choose_batch_size(
     links = f" and {sizes.link_entries // 2:,} links" if sizes.link_entries else ""
     what = f"A fit on {sizes.nodes:,} nodes with {sizes.attributes:,} attributes{links}"
     what += f" in batches of {size:,}" if size and not load else ""
-    what += f", on each of {team.size} ranks," * (team.size > 1)
+    what += f", on each of {comm.size} ranks," * (comm.size > 1)
     smaller = " Or lower batch_size." * bool(given and not load)
     memory.require_of(room, host.n_bytes, what, host.remedy + smaller)
     remedy = f"{gpu.remedy}{smaller} Or use the device 'cpu'."

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import torch
 
-from dcpfast.estimators.published import Published
+from dcpfast.estimators.deep import DeepEstimator
 from dcpfast.methods.scgc import Scgc
 
 _SHARED: dict[str, dict[str, Any]] = {
@@ -23,7 +23,7 @@ def _presets(**published: tuple[float, int, float]) -> dict[str, dict[str, Any]]
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class _Contrastive(Published):
+class _Contrastive(DeepEstimator):
     hidden: int | Sequence[int] = (500, 500, 2000)
     alpha: float = 1.0
     beta: float = 0.1
@@ -32,7 +32,7 @@ class _Contrastive(Published):
     batch_size: int | None = None
     sampling: str = "neighbors"
 
-    _SCALES = True
+    _SUPPORTS_SHARDING = True
     _STAR: ClassVar[bool]
 
     def _build(self, n_attributes: int, n_clusters: int, generator: torch.Generator) -> Scgc:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dcpfast.arguments import MAX_TAU
-from dcpfast.batches import SAMPLINGS
+from dcpfast.auto.sources import USES
+from dcpfast.core.arguments import MAX_TAU
+from dcpfast.core.workspace import PRECISIONS
 from dcpfast.methods.base import BACKENDS
 from dcpfast.methods.dcp_dec import FORMS, READOUTS
-from dcpfast.recipe.sources import USES
-from dcpfast.workspace import PRECISIONS
+from dcpfast.training.batches import SAMPLINGS
 
 _MOST = 10**9  # so that the bytes in a layer can be counted in 64 bits
 

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from sklearn.utils.validation import check_is_fitted
 
-from dcpfast.columns import upgraded_encoding
+from dcpfast.core.storage import Format, Location
 from dcpfast.estimators.parameters import stored_parameters
-from dcpfast.storage import Format, Location
+from dcpfast.preprocessing.columns import upgraded_encoding
 
 
 def _to_version_2(contents: dict[str, Any]) -> None:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
-from dcpfast.estimators.footprint import Load, Sizes
+from dcpfast.auto.embedding import CODE_WIDTH
+from dcpfast.auto.reduction import WIDTH
+from dcpfast.estimators.memory_estimate import Load, Sizes
 from dcpfast.estimators.settings import layer_widths
-from dcpfast.recipe.embedding import CODE_WIDTH
-from dcpfast.recipe.reduction import WIDTH
 
 # In multiply-adds of a forward pass. `python -m bench.commands` times jobs on both sides of it.
 _ENOUGH = 5e10

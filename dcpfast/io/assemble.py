@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from dcpfast.columns.classes import Classes, classes_of, column_classes
-from dcpfast.columns.roles import CLASSES, IDS, bare, class_columns, title_column
 from dcpfast.io.dataset import Dataset, Found, Request
 from dcpfast.io.keys import checked, id_column
 from dcpfast.io.labels import LabelList
 from dcpfast.io.links import Links
 from dcpfast.io.nodes import Names, Nodes, row_numbers
 from dcpfast.io.tables import Table
+from dcpfast.preprocessing.columns.classes import Classes, classes_of, column_classes
+from dcpfast.preprocessing.columns.roles import CLASSES, IDS, bare, class_columns, title_column
 
 LabelFile = LabelList | Callable[[int], np.ndarray | None] | None  # the second: N -> an array
 

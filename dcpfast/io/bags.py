@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from dcpfast.arrays import MAX_SIDE
-from dcpfast.columns.ends import counts_rows
-from dcpfast.columns.roles import bare
-from dcpfast.columns.spelling import is_number
+from dcpfast.core.arrays import MAX_SIDE
 from dcpfast.io.dataset import Found
 from dcpfast.io.files import parsing, require_room, unpacked
 from dcpfast.io.tables import Table
+from dcpfast.preprocessing.columns.ends import counts_rows
+from dcpfast.preprocessing.columns.parsing import is_number
+from dcpfast.preprocessing.columns.roles import bare
 
 
 def is_array(table: Table) -> bool:

@@ -11,16 +11,16 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from dcpfast.columns.base import listed
-from dcpfast.columns.roles import bare
+from dcpfast.core.mapped import is_mapped, row_blocks
+from dcpfast.core.metrics import UNLABELLED
 from dcpfast.io.dataset import Found, Request
 from dcpfast.io.links import LinkList
 from dcpfast.io.matrices import PICKLED, load_arrays
 from dcpfast.io.nodes import row_numbers
 from dcpfast.io.tables import Table, as_text
-from dcpfast.mapped import is_mapped, row_blocks
-from dcpfast.metrics import UNLABELLED
-from dcpfast.neighbors.distances import could_link
+from dcpfast.preprocessing.columns.base import listed
+from dcpfast.preprocessing.columns.roles import bare
+from dcpfast.preprocessing.neighbors.distances import could_link
 
 _USUAL = {
     "attributes": "attrmatrix attr attributes nodefeatures nodefeat features feature feat fea x",

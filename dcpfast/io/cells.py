@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from dcpfast.arrays import check_finite, checked_coo
-from dcpfast.columns.base import Expression, listed
-from dcpfast.containers import cell_links, expression
+from dcpfast.core.arrays import check_finite, checked_coo
 from dcpfast.io.dataset import Found, Request
 from dcpfast.io.dialect import Dialect
 from dcpfast.io.files import extra, parsing, plain_name, require_room, unpacked
 from dcpfast.io.matrices import hdf5_bytes, load_arrays
 from dcpfast.io.tables import Table, as_text, read_table
-from dcpfast.neighbors import nearest_neighbors
+from dcpfast.preprocessing.columns.base import Expression, listed
+from dcpfast.preprocessing.containers import cell_links, expression
+from dcpfast.preprocessing.neighbors import nearest_neighbors
 
 _GENES = "Gene Expression"  # among antibodies, peaks and guides
 

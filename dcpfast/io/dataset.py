@@ -19,7 +19,7 @@ class Request:
     id: str | None = None
     ignore: tuple[str, ...] = ()
     spatial: int | None = None  # link each cell to this many nearest in space
-    fitted: Fitted | None = None
+    fitted: FittedInputs | None = None
     mapped: bool = False  # leave the arrays of NumPy's files on disk, even where they would fit
     holds: str | None = None  # "nodes", "links" or "distances"
     expects_links: bool = False  # by the file's name
@@ -57,7 +57,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedInputs:
     """What a saved model knows, when new nodes are read for it."""
 
     id_column: str | None

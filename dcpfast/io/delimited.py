@@ -14,11 +14,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcpfast.columns.base import folded, listed
-from dcpfast.columns.spelling import NO_VALUE, ambiguous_numbers, decimal_mark, is_number, numbers
 from dcpfast.io.dialect import COLONS, NO_SEPARATOR, SEPARATORS, Dialect, Row, split
 from dcpfast.io.header import LIKE, MOST_COLUMNS, columns_of, votes
 from dcpfast.io.layout import find_layout
+from dcpfast.preprocessing.columns.base import folded, listed
+from dcpfast.preprocessing.columns.parsing import (
+    NO_VALUE,
+    ambiguous_numbers,
+    decimal_mark,
+    is_number,
+    numbers,
+)
 
 _GAPS = ["NaN", "NaT", *(form(w) for w in NO_VALUE for form in (str, str.upper, str.title))]
 _PLAIN = r"(?!0\d+$)[+-]?(\d*[{}]?\d*(e[+-]?\d+)?|inf)"  # a leading zero marks a code

@@ -33,7 +33,7 @@ class Dialect:
     encoding: str | None = None
     header: bool | None = None
     usual: Dialect | None = None  # that of a related file, which holds where this one is unclear
-    columns: Mapping[str, str | None] = field(default_factory=dict)  # as in `Fitted`
+    columns: Mapping[str, str | None] = field(default_factory=dict)  # as in `FittedInputs`
 
 
 class Row(NamedTuple):

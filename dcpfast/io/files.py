@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory, gettempdir
 from types import ModuleType
 from typing import Any
 
-from dcpfast import memory
+from dcpfast.core import memory
 
 PARQUET = (".parquet", ".pq")
 _PART = re.compile(r"(part|data|chunk|train)[-_.]?\d.*|[-_\da-f]+|.*=.*")

@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
-from dcpfast.columns.roles import CLASSES
 from dcpfast.io.dataset import Found
 from dcpfast.io.dialect import NO_SEPARATOR, Dialect
 from dcpfast.io.files import PARQUET, parsing, require_room, suffix_of, unpacked
 from dcpfast.io.tables import Table, as_text, read_table
+from dcpfast.preprocessing.columns.roles import CLASSES
 
 SUFFIXES = (".graphml", ".gml")
 _GROWTH = 20  # networkx's dicts, over the size of the file

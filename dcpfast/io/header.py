@@ -7,11 +7,11 @@ from itertools import combinations, islice, zip_longest
 
 import numpy as np
 
-from dcpfast.columns.base import folded
-from dcpfast.columns.names import end_columns
-from dcpfast.columns.roles import CLASSES, bare
-from dcpfast.columns.spelling import NO_VALUE, is_number
 from dcpfast.io.dialect import Row
+from dcpfast.preprocessing.columns.base import folded
+from dcpfast.preprocessing.columns.names import end_columns
+from dcpfast.preprocessing.columns.parsing import NO_VALUE, is_number
+from dcpfast.preprocessing.columns.roles import CLASSES, bare
 
 GAP, NUMBER = "", "0"
 # A cell is a word above numbers, a number above numbers, or else like or unlike those below it.

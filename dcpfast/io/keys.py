@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from dcpfast.columns import roles
-from dcpfast.columns.base import is_id_name
-from dcpfast.columns.roles import FIRST, ID, NAME, id_rank
 from dcpfast.io.header import MOST_COLUMNS
 from dcpfast.io.nodes import Names, Nodes, row_numbers
 from dcpfast.io.tables import Table
+from dcpfast.preprocessing.columns import roles
+from dcpfast.preprocessing.columns.base import is_id_name
+from dcpfast.preprocessing.columns.roles import FIRST, ID, NAME, id_rank
 
 
 def _ranks(table: Table) -> dict[str, int]:

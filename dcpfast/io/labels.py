@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dcpfast.columns.base import folded, is_id_name, listed
-from dcpfast.columns.classes import Classes, column_classes
-from dcpfast.columns.roles import CLASSES, bare
-from dcpfast.columns.spelling import holds
+from dcpfast.core.metrics import UNLABELLED
 from dcpfast.io.dialect import NO_SEPARATOR, Dialect
 from dcpfast.io.files import suffix_of
 from dcpfast.io.keys import best_key
 from dcpfast.io.nodes import UNKNOWN, Names, Nodes
 from dcpfast.io.tables import SPREADSHEETS, Table, read_table
-from dcpfast.metrics import UNLABELLED
+from dcpfast.preprocessing.columns.base import folded, is_id_name, listed
+from dcpfast.preprocessing.columns.classes import Classes, column_classes
+from dcpfast.preprocessing.columns.parsing import holds
+from dcpfast.preprocessing.columns.roles import CLASSES, bare
 
 
 class LabelList(NamedTuple):

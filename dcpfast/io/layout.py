@@ -5,12 +5,12 @@ from collections import Counter
 from itertools import compress, dropwhile, islice
 from typing import NamedTuple
 
-from dcpfast.columns.base import folded
-from dcpfast.columns.names import end_columns, surely_ends
-from dcpfast.columns.spelling import is_code, is_number
 from dcpfast.io import header
 from dcpfast.io.dialect import COMMENT, NO_SEPARATOR, SEPARATORS, SPACES, Dialect, Row, split
 from dcpfast.io.header import FIGURE, LIKE, NUMBER, UNLIKE, WORD, columns_of, has_usual_names, votes
+from dcpfast.preprocessing.columns.base import folded
+from dcpfast.preprocessing.columns.names import end_columns, surely_ends
+from dcpfast.preprocessing.columns.parsing import is_code, is_number
 
 _MOST_HEADINGS, _MOST_TITLES = 8, 50
 _SURVEY = re.compile('"ImportId"|Open-Ended Response')  # in the last of its rows of headings

@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from dcpfast.columns.ends import find_ends, find_weight, link_weights
-from dcpfast.columns.link_lists import are_two_kinds
-from dcpfast.columns.names import WEIGHT, end_columns, is_named, names_strength
-from dcpfast.columns.roles import bare
-from dcpfast.columns.spelling import holds
 from dcpfast.io.dataset import Request
 from dcpfast.io.nodes import UNKNOWN, Names, Nodes, listed_nodes
 from dcpfast.io.tables import Table, blaming
-from dcpfast.neighbors.distances import holds_distances, nearest_links
-from dcpfast.preprocessing import drop_unknown, repeats_added
+from dcpfast.preprocessing.columns.ends import find_ends, find_weight, link_weights
+from dcpfast.preprocessing.columns.link_lists import are_two_kinds
+from dcpfast.preprocessing.columns.names import WEIGHT, end_columns, is_named, names_strength
+from dcpfast.preprocessing.columns.parsing import holds
+from dcpfast.preprocessing.columns.roles import bare
+from dcpfast.preprocessing.links import drop_unknown, repeats_added
+from dcpfast.preprocessing.neighbors.distances import holds_distances, nearest_links
 
 
 class Links:

@@ -6,11 +6,11 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from dcpfast.columns.base import listed
 from dcpfast.io import graphs, matrices
 from dcpfast.io.bundle import is_complete
 from dcpfast.io.files import PARQUET, plain_name, suffix_of
 from dcpfast.io.tables import SPREADSHEETS
+from dcpfast.preprocessing.columns.base import listed
 
 LINK_LISTS = (".cites", ".edges", ".edgelist", ".el", ".links", ".ncol", ".sif")
 PLAIN_TEXT = (".txt", ".dat", ".data")

@@ -13,10 +13,10 @@ import numpy as np
 import scipy.io
 import scipy.sparse as sp
 
-from dcpfast.arrays import check_sides, checked_sparse
-from dcpfast.columns.base import listed
+from dcpfast.core.arrays import check_sides, checked_sparse
+from dcpfast.core.storage.npy import is_worth_mapping, mapped_array, mapped_member
 from dcpfast.io.files import extra, parsing, require_room, suffix_of, unpacked
-from dcpfast.storage.npy import is_worth_mapping, mapped_array, mapped_member
+from dcpfast.preprocessing.columns.base import listed
 
 SUFFIXES = (".npz", ".npy", ".mat", ".mtx")
 PICKLED = object()  # stands for an array that cannot be read without running code

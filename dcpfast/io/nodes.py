@@ -10,10 +10,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from dcpfast.columns.base import folded
-from dcpfast.columns.roles import EXACT, whole_numbers
-from dcpfast.columns.spelling import NO_VALUE
 from dcpfast.io.tables import Table
+from dcpfast.preprocessing.columns.base import folded
+from dcpfast.preprocessing.columns.parsing import NO_VALUE
+from dcpfast.preprocessing.columns.roles import EXACT, whole_numbers
 
 UNKNOWN = -1
 _SAMPLE = 100_000

@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dcpfast.columns.link_lists import lists_links
-from dcpfast.columns.roles import bare, class_columns
 from dcpfast.io import bags, cells, graphs, matrices
 from dcpfast.io.assemble import LabelFile, assemble
 from dcpfast.io.bundle import Bundle
@@ -18,7 +16,9 @@ from dcpfast.io.labels import LabelList
 from dcpfast.io.links import Links, square_matrix
 from dcpfast.io.locate import PLAIN_TEXT, Files, locate
 from dcpfast.io.tables import SPREADSHEETS, WORKBOOKS, Table, read_sheets, read_table
-from dcpfast.neighbors.distances import could_link
+from dcpfast.preprocessing.columns.link_lists import lists_links
+from dcpfast.preprocessing.columns.roles import bare, class_columns
+from dcpfast.preprocessing.neighbors.distances import could_link
 
 _LINK_SHEETS = ("edges", "links", "relationships", "edgelist", "connections")
 

@@ -12,14 +12,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dcpfast.columns import spelling
-from dcpfast.columns.base import folded, is_id_name, listed
-from dcpfast.columns.names import end_columns, surely_ends
-from dcpfast.columns.roles import CLASSES, bare
 from dcpfast.io.delimited import Delimited
 from dcpfast.io.dialect import Dialect
 from dcpfast.io.files import PARQUET, extra, parsing, require_room, suffix_of, unpacked
 from dcpfast.io.header import MOST_COLUMNS
+from dcpfast.preprocessing.columns.base import folded, is_id_name, listed
+from dcpfast.preprocessing.columns.names import end_columns, surely_ends
+from dcpfast.preprocessing.columns.parsing import numbers
+from dcpfast.preprocessing.columns.roles import CLASSES, bare
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SPREADSHEETS = (".csv", ".tsv", ".tab", *WORKBOOKS, *PARQUET)
@@ -61,7 +61,7 @@ class Table:
 
     def numbers(self, name: str) -> np.ndarray:
         with blaming(self.source):
-            return spelling.numbers(self.frame[name], self.dialect.decimal)
+            return numbers(self.frame[name], self.dialect.decimal)
 
     def text(self, name: str) -> np.ndarray:
         """A column's cells as they are written, so that 007 stays 007. An empty one is ""."""

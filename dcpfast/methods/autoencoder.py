@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Generator, Tensor, nn
 
-from dcpfast.graph import Graph
+from dcpfast.core.graph import Graph
 from dcpfast.methods.base import CenterMethod, KMeans, Part, empty_centers
 from dcpfast.nn import Decoder, Encoder
 

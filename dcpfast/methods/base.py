@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from dcpfast import ops, reference
-from dcpfast.graph import Graph
+from dcpfast.core.graph import Graph
 from dcpfast.nn import Decoder, Encoder
 
 BACKENDS = {"native": ops, "reference": reference}
@@ -39,7 +39,7 @@ class Part(NamedTuple):
     length: float = 1  # its epochs for each of the schedule's `pretrain_epochs`
 
 
-class Guide(NamedTuple):
+class WarmStart(NamedTuple):
     """A warm start: clusters that pretraining draws the codes towards."""
 
     targets: Tensor  # (N, K), with rows that sum to 1
@@ -130,7 +130,7 @@ class CenterMethod(Method):
     """One that learns its clusters' centers."""
 
     reads_links = False  # whether `read_out` does
-    guide: Guide | None = None  # for a warm start
+    guide: WarmStart | None = None  # for a warm start
 
     @abstractmethod
     def read_out(self, graph: Graph) -> tuple[Tensor, Tensor]:

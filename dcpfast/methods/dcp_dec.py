@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from scipy.optimize import linear_sum_assignment
 from torch import Generator, Tensor, nn
 
-from dcpfast.graph import Graph
+from dcpfast.core.graph import Graph
 from dcpfast.methods.base import CenterMethod, KMeans, Part, Term, Terms, empty_centers
 from dcpfast.nn import Decoder, Encoder, GraphEncoder
 

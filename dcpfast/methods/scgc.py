@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from torch import Generator
 
-from dcpfast.graph import Graph
+from dcpfast.core.graph import Graph
 from dcpfast.methods.autoencoder import AutoencoderMethod
 from dcpfast.methods.base import KMeans, Term, Terms
 

@@ -9,11 +9,18 @@ from torch.autograd.function import once_differentiable
 from torch.nn.functional import leaky_relu, pad, scaled_dot_product_attention
 
 from dcpfast import ops
-from dcpfast.graph import Graph
+from dcpfast.core.graph import Graph
+from dcpfast.core.powers import proximity
+from dcpfast.core.sparse import (
+    SparseMatrix,
+    entries,
+    from_checked,
+    to_dense,
+    transposed,
+    with_values,
+)
 from dcpfast.nn.layers import glorot
 from dcpfast.nn.stack import Layer, run_stack
-from dcpfast.powers import proximity
-from dcpfast.sparse import SparseMatrix, entries, from_checked, to_dense, transposed, with_values
 
 _SLOPE, _GAIN = 0.2, math.sqrt(2)
 

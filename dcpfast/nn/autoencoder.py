@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from torch import Generator, Tensor, nn
 
-from dcpfast.graph import Graph
+from dcpfast.core.graph import Graph
 from dcpfast.nn.inputs import first_input
 from dcpfast.nn.layers import InputLinear, Linear, layers_of
 from dcpfast.nn.reconstruction import reconstruction_error
@@ -21,7 +21,7 @@ class Encoder(nn.ModuleList):
 
     def forward(self, graph: Graph) -> Tensor:
         if graph.is_streaming and not graph.is_one_block(self.width):
-            return graph.team.gathered(graph.by_blocks(self, self.width))
+            return graph.comm.all_gather(graph.by_blocks(self, self.width))
         return run_stack(first_input(graph)[0], layers_of(self))
 
     @property

@@ -7,7 +7,7 @@ from sklearn.decomposition import PCA
 from torch import Tensor, nn
 
 from dcpfast import ops
-from dcpfast.graph import Graph
+from dcpfast.core.graph import Graph
 
 
 class Components(nn.Module):

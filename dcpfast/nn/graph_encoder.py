@@ -5,12 +5,12 @@ from itertools import pairwise
 
 from torch import Generator, Tensor, nn
 
-from dcpfast.graph import Graph
-from dcpfast.mapped import BAND, slices
+from dcpfast.core.graph import Graph
+from dcpfast.core.mapped import BAND, slices
+from dcpfast.core.sparse import SparseMatrix
 from dcpfast.nn.inputs import first_input
 from dcpfast.nn.layers import uniform
 from dcpfast.nn.stack import Layer, Spmm, run_stack
-from dcpfast.sparse import SparseMatrix
 
 
 def _by_fan_out(sides: tuple[int, int], generator: Generator) -> nn.Parameter:
@@ -30,7 +30,7 @@ class GraphEncoder(nn.ParameterList):
 
     def encode(self, graph: Graph, adj: SparseMatrix, spmm: Spmm) -> Tensor:
         if graph.is_streaming and not graph.is_one_block(max(w.shape[1] for w in self)):
-            return graph.team.gathered(self._in_bands(graph, adj, spmm))
+            return graph.comm.all_gather(self._in_bands(graph, adj, spmm))
         (x, first_adj), (first, *rest) = first_input(graph, adj, spmm), self
         layers = [Layer(first, adj=first_adj), *(Layer(weight, adj=adj) for weight in rest)]
         return run_stack(x, layers, spmm=spmm)

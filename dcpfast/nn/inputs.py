@@ -3,10 +3,11 @@
 import torch
 from torch import Tensor
 
-from dcpfast import ops, workspace
-from dcpfast.graph import Graph
+from dcpfast import ops
+from dcpfast.core import workspace
+from dcpfast.core.graph import Graph
+from dcpfast.core.sparse import SparseMatrix
 from dcpfast.nn.stack import Spmm
-from dcpfast.sparse import SparseMatrix
 
 
 def first_input(

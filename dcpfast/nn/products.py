@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from dcpfast import _native
-from dcpfast.workspace import empty
+from dcpfast.core.workspace import empty
+from dcpfast.ops import _native
 
 # The values of a gradient that pass back through a ReLU at a time: on the CPU, few enough to stay
 # in the cache. On a GPU, enough to fill it.

@@ -8,11 +8,12 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import mse_loss
 
-from dcpfast import ops, workspace
-from dcpfast.graph import Graph
+from dcpfast import ops
+from dcpfast.core import workspace
+from dcpfast.core.graph import Graph
+from dcpfast.core.sparse import SparseMatrix, transposed
+from dcpfast.core.workspace import empty_like
 from dcpfast.nn.stack import Layer, run_stack
-from dcpfast.sparse import SparseMatrix, transposed
-from dcpfast.workspace import empty_like
 
 _SPARSE_COST = 5  # the time of a multiply-add in spmm, over that of one in a dense product
 

@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from dcpfast import ops, workspace
-from dcpfast.devices import matmul_precision
-from dcpfast.nn.live import live_units, narrow_, picked, spread
+from dcpfast import ops
+from dcpfast.core import workspace
+from dcpfast.core.devices import matmul_precision
+from dcpfast.core.sparse import SparseMatrix, transposed
+from dcpfast.core.workspace import Workspace, converted, empty, empty_like
+from dcpfast.nn.dead_units import live_units, narrow_, picked, spread
 from dcpfast.nn.products import pass_back_into, product, where_positive
-from dcpfast.sparse import SparseMatrix, transposed
-from dcpfast.workspace import Workspace, converted, empty, empty_like
 
 Spmm = Callable[[SparseMatrix, Tensor], Tensor]
 

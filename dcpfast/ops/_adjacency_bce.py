@@ -1,8 +1,8 @@
 from torch import Tensor
 
-from dcpfast import arguments
+from dcpfast.core import arguments
+from dcpfast.core.sparse import SparseMatrix
 from dcpfast.ops._pairwise import register_loss
-from dcpfast.sparse import SparseMatrix
 
 _loss = register_loss("adjacency_bce", "float pos_weight")
 

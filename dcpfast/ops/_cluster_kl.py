@@ -2,10 +2,10 @@ from typing import Any
 
 from torch import Tensor
 
-from dcpfast import arguments
-from dcpfast._native import launch
+from dcpfast.core import arguments
+from dcpfast.core.workspace import empty
+from dcpfast.ops._native import launch
 from dcpfast.ops._registry import refuse_tangents, register, register_backward
-from dcpfast.workspace import empty
 
 
 def cluster_kl(

@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 from torch import Tensor
 
-from dcpfast import powers
-from dcpfast.devices import to_device, to_host
-from dcpfast.sparse import Csr
-from dcpfast.team import Team
+from dcpfast.core import powers
+from dcpfast.core.communicator import Communicator
+from dcpfast.core.devices import to_device, to_host
+from dcpfast.core.sparse import Csr
 
 # A stored G may have this many entries for each of a rank's nodes, and in all. With its transpose,
 # an entry takes 16 bytes in float32.
@@ -19,23 +19,27 @@ _ENTRIES_PER_NODE, _ENTRIES = 512, 2**27
 class Influence:
     """From a rank's rows of A and of its transpose. Each form is built on the host on first use."""
 
-    def __init__(self, a: Csr, a_t: Csr, hops: int, cumulative: bool, team: Team) -> None:
+    def __init__(self, a: Csr, a_t: Csr, hops: int, cumulative: bool, comm: Communicator) -> None:
         count = len(a.offsets) - 1
-        self._hops, self._cumulative, self._team = hops, cumulative, team
-        self._own, self._nodes, self._device = team.span(count), team.total(count), a.values.device
+        self._hops, self._cumulative, self._comm = hops, cumulative, comm
+        self._own, self._nodes, self._device = (
+            comm.local_slice(count),
+            comm.total_rows(count),
+            a.values.device,
+        )
         self._a = self._on_host(a)
-        self._a_t = self._on_host(a_t) if team.size > 1 else None
+        self._a_t = self._on_host(a_t) if comm.size > 1 else None
         self._budget = min(_ENTRIES_PER_NODE * count, _ENTRIES)
-        self.links: float = team.sum(self._a.nnz) / self._nodes  # of a node
-        self.reaches = powers.reaches(self._a, hops, team)
+        self.links: float = comm.all_reduce(self._a.nnz) / self._nodes  # of a node
+        self.reaches = powers.reaches(self._a, hops, comm)
         self.reach: float = self.reaches.max() if cumulative else self.reaches[-1]
 
     @cached_property
     def stored(self) -> tuple[Csr, Csr] | None:
         """This rank's rows of G and of its transpose, unless they are too large on any rank."""
-        if self.reach * self._nodes > self._team.sum(self._budget):
+        if self.reach * self._nodes > self._comm.all_reduce(self._budget):
             return None
-        settings = self._hops, self._cumulative, self._budget, self._team
+        settings = self._hops, self._cumulative, self._budget, self._comm
         if (g := powers.influence(self._a, *settings)) is None:
             return None
         if self._a_t is None:
@@ -56,7 +60,7 @@ class Influence:
 
     @cached_property
     def _whole(self) -> sp.csr_array:
-        return self._team.gathered(self._a)
+        return self._comm.all_gather(self._a)
 
     def _on_host(self, rows: Csr) -> sp.csr_array:
         offsets, columns, values = (to_host(part.detach()) for part in rows)

@@ -1,9 +1,9 @@
 from torch import Tensor
 
-from dcpfast import arguments
+from dcpfast.core import arguments
+from dcpfast.core.sparse import SparseMatrix
 from dcpfast.ops._pairwise import register_loss
 from dcpfast.ops._routes import choose
-from dcpfast.sparse import SparseMatrix
 
 _loss = register_loss(
     "neighbor_contrast", "float tau, int hops, bool cumulative, str algorithm, int? degree", choose

@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dcpfast._native import launch
+from dcpfast.core.sparse import Csr, csr
+from dcpfast.core.workspace import empty
+from dcpfast.ops._native import launch
 from dcpfast.ops._registry import MATRIX, refuse_tangents, register, register_backward
-from dcpfast.sparse import Csr, csr
-from dcpfast.workspace import empty
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:

@@ -13,10 +13,10 @@ import numpy as np
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
-from dcpfast import _native, series
+from dcpfast.core import devices, series
+from dcpfast.core.communicator import active_comm
+from dcpfast.core.sparse import Csr
 from dcpfast.ops._influence import Influence
-from dcpfast.sparse import Csr
-from dcpfast.team import active_team
 
 MAX_MONOMIALS = 2**20
 
@@ -67,9 +67,9 @@ def choose(
     algorithm: str,
     degree: int | None,
 ) -> Route:
-    team, kept = active_team(), _kept.setdefault(a.offsets, {})
-    n, d = team.total(len(z)), z.shape[1]
-    costs = _GPU if _native.is_gpu(z.device) else _CPU
+    comm, kept = active_comm(), _kept.setdefault(a.offsets, {})
+    n, d = comm.total_rows(len(z)), z.shape[1]
+    costs = _GPU if devices.is_gpu(z.device) else _CPU
 
     def keep(build: Any, *key: Any) -> Any:
         if (key := (z.dtype, *key)) not in kept:
@@ -97,7 +97,7 @@ def choose(
     if hops == 1:
         return route
 
-    g: Influence = keep(lambda: Influence(a, a_t, hops, cumulative, team), "G", hops, cumulative)
+    g: Influence = keep(lambda: Influence(a, a_t, hops, cumulative, comm), "G", hops, cumulative)
     by_moments = monomials * (hops * g.links * costs.hop + costs.band)
     # A GPU's batch of walks sweeps all nodes, reached or not.
     visited = np.minimum(n, (n if costs is _GPU else costs.batch) * g.reaches)
@@ -107,9 +107,9 @@ def choose(
         by_moments = 0
     is_cheapest = g.reach * (d + 16) * costs.entry < min(by_moments, by_walks)
     # The other routes need all links on every rank, so ranks store G wherever it fits.
-    if (is_cheapest or team.size > 1) and g.stored:
+    if (is_cheapest or comm.size > 1) and g.stored:
         return route._replace(a=g.stored[0], a_t=g.stored[1], hops=1)
-    if team.size > 1:
+    if comm.size > 1:
         route = route._replace(a=g.all_links[0], a_t=g.all_links[1])
     if exact and by_moments < by_walks:
         return route._replace(link_series=polynomial(exact), g_diagonal=g.diagonal)

@@ -2,11 +2,11 @@ from typing import Any
 
 from torch import Tensor
 
-from dcpfast import arguments
-from dcpfast._native import launch
+from dcpfast.core import arguments
+from dcpfast.core.sparse import Csr, SparseMatrix, csr
+from dcpfast.core.workspace import empty
+from dcpfast.ops._native import launch
 from dcpfast.ops._registry import MATRIX, refuse_tangents, register
-from dcpfast.sparse import Csr, SparseMatrix, csr
-from dcpfast.workspace import empty
 
 
 def spmm(adj: SparseMatrix, x: Tensor) -> Tensor:

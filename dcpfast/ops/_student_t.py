@@ -2,9 +2,9 @@ from typing import Any
 
 from torch import Tensor
 
-from dcpfast import arguments
-from dcpfast._native import launch
+from dcpfast.core import arguments
 from dcpfast.ops._cluster_kl import assignment_backward
+from dcpfast.ops._native import launch
 from dcpfast.ops._registry import refuse_tangents, register, register_backward
 
 

@@ -1,7 +1,7 @@
 from torch import Tensor
 
-from dcpfast import arguments
-from dcpfast._native import launch
+from dcpfast.core import arguments
+from dcpfast.ops._native import launch
 from dcpfast.ops._registry import register
 
 

@@ -2,9 +2,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from dcpfast import arguments
+from dcpfast.core import arguments
+from dcpfast.core.sparse import SparseMatrix
 from dcpfast.reference._forms import dense
-from dcpfast.sparse import SparseMatrix
 
 
 def adjacency_bce(z: Tensor, adj: SparseMatrix, pos_weight: float = 1.0) -> Tensor:

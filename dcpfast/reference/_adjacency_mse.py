@@ -2,9 +2,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from dcpfast import arguments
+from dcpfast.core import arguments
+from dcpfast.core.sparse import SparseMatrix
 from dcpfast.reference._forms import dense
-from dcpfast.sparse import SparseMatrix
 
 
 def adjacency_mse(z: Tensor, adj: SparseMatrix, link: str = "identity") -> Tensor:

@@ -1,6 +1,6 @@
 from torch import Tensor
 
-from dcpfast import arguments
+from dcpfast.core import arguments
 from dcpfast.reference._kl_divergence import kl_divergence
 from dcpfast.reference._student_t import student_t
 from dcpfast.reference._target_distribution import target_distribution

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from dcpfast.sparse import SparseMatrix, entries, to_dense
+from dcpfast.core.sparse import SparseMatrix, entries, to_dense
 
 
 def coo(adj: SparseMatrix, dtype: torch.dtype) -> Tensor:

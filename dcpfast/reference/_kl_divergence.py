@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor
 
-from dcpfast import arguments
+from dcpfast.core import arguments
 
 
 def kl_divergence(p: Tensor, q: Tensor) -> Tensor:

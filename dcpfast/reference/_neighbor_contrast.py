@@ -3,9 +3,9 @@ import math
 import torch
 from torch import Tensor
 
-from dcpfast import arguments, series
+from dcpfast.core import arguments, series
+from dcpfast.core.sparse import SparseMatrix
 from dcpfast.reference._forms import dense
-from dcpfast.sparse import SparseMatrix
 
 
 def neighbor_contrast(

@@ -1,9 +1,9 @@
 import torch
 from torch import Tensor
 
-from dcpfast import arguments
+from dcpfast.core import arguments
+from dcpfast.core.sparse import SparseMatrix
 from dcpfast.reference._forms import coo
-from dcpfast.sparse import SparseMatrix
 
 
 def spmm(adj: SparseMatrix, x: Tensor) -> Tensor:

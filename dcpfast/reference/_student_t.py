@@ -1,6 +1,6 @@
 from torch import Tensor
 
-from dcpfast import arguments
+from dcpfast.core import arguments
 
 
 def student_t(z: Tensor, centers: Tensor, dof: float = 1.0) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from dcpfast.columns.base import Readable
+from dcpfast.preprocessing.columns.base import Readable
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.metrics.cluster import contingency_matrix
 
-from dcpfast.metrics import UNLABELLED, best_matching
+from dcpfast.core.metrics import UNLABELLED, best_matching
 from dcpfast.report.findings import Findings, largest
 
 SIDE = 20

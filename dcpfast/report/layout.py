@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from dcpfast.neighbors import nearest_neighbors
+from dcpfast.preprocessing.neighbors import nearest_neighbors
 
 _NEIGHBORS, _STRANGERS, _STEPS = 10, 8, 250
 _START_WIDTH, _START_RATE, _EARLY = 3.0, 1.5, 0.3

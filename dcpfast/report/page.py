@@ -6,8 +6,8 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 
 from dcpfast.report import drawing, formats, grids
+from dcpfast.report.cluster_cards import portraits
 from dcpfast.report.findings import Findings
-from dcpfast.report.portraits import portraits
 from dcpfast.report.projection import project
 
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from dcpfast.columns.base import Readable
-from dcpfast.mapped import release, row_blocks
+from dcpfast.core.mapped import release, row_blocks
+from dcpfast.preprocessing.columns.base import Readable
 from dcpfast.report.findings import Findings, largest
 
 _TRAITS = 6

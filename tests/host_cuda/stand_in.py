@@ -9,7 +9,7 @@ from functools import cache
 
 import torch
 
-from dcpfast import _native
+from dcpfast.core import devices
 from tests.host_cuda.graph import Graph
 
 
@@ -48,7 +48,7 @@ def capture(graph, pool=None, stream=None, capture_error_mode="global"):
 
 def install(monkeypatch, folder):
     monkeypatch.setitem(sys.modules, "dcpfast._cuda", load_module(folder))
-    monkeypatch.setattr(_native, "is_gpu", lambda device: device.type == "cpu")
+    monkeypatch.setattr(devices, "is_gpu", lambda device: device.type == "cpu")
     monkeypatch.setattr(Stream, "current", Stream())
     stand_ins = {
         "CUDAGraph": Graph,

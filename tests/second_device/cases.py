@@ -8,12 +8,12 @@ import pytest
 import torch
 
 import dcpfast
-from dcpfast import devices, graph
-from dcpfast.catalog import METHODS
-from dcpfast.checkpoints import checkpointing
-from dcpfast.estimators import published
-from dcpfast.metrics import accuracy
-from dcpfast.recipe import embedding
+from dcpfast.auto import embedding
+from dcpfast.core import devices, graph
+from dcpfast.core.metrics import accuracy
+from dcpfast.estimators import deep
+from dcpfast.estimators.catalog import METHODS
+from dcpfast.training.checkpoints import checkpointing
 from tests import like_the_host
 from tests.second_device.device import SECOND, Remote, as_the_gpu
 from tests.small_baselines import small
@@ -29,7 +29,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 @pytest.fixture(autouse=True)
 def _second_device(monkeypatch):
-    monkeypatch.setattr(published, "EPOCHS", 2)
+    monkeypatch.setattr(deep, "EPOCHS", 2)
     with as_the_gpu():
         yield
 

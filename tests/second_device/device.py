@@ -12,9 +12,9 @@ from torch.utils import backend_registration
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from dcpfast import _native, loading, memory
-from dcpfast.baselines import _noisy
-from dcpfast.estimators import base, resources
+from dcpfast.core import devices, memory
+from dcpfast.estimators import base, loading, resources
+from dcpfast.estimators.baselines import noisy
 
 
 class _Backend(backend_registration._DummyBackendModule):
@@ -141,8 +141,8 @@ def as_the_gpu():
         patch.object(resources, "choose_device", choose_device),
         patch.object(loading, "choose_device", choose_device),
         patch.object(memory, "free_on", lambda _: 10**11),
-        patch.object(_native, "is_gpu", lambda device: device.type == SECOND.type),
-        patch.object(_noisy, "Generator", _generator),
+        patch.object(devices, "is_gpu", lambda device: device.type == SECOND.type),
+        patch.object(noisy, "Generator", _generator),
         patch.object(torch, "tensor", _tensor),
         torch.autograd.set_multithreading_enabled(False),
         _Dispatcher(),

@@ -9,11 +9,11 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
-from dcpfast.checkpoints import checkpointing
-from dcpfast.checkpoints.file import CHECKPOINT
 from dcpfast.estimators.stored import MODEL, save_model
-from dcpfast.studies.runs import RESULT, Lfr, Run, perform
-from dcpfast.studies.tables import TABLES, Row, markdown
+from dcpfast.experiments.runs import RESULT, Lfr, Run, perform
+from dcpfast.experiments.tables import TABLES, Row, markdown
+from dcpfast.training.checkpoints import checkpointing
+from dcpfast.training.checkpoints.file import CHECKPOINT
 from tests.stopping import Steps
 from tests.stored.cases import CASES, FOLDER, IDENTITY, STOPPED_STEP, A, X, resumable
 

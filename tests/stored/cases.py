@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar
-from dcpfast.columns.base import Expression
+from dcpfast.preprocessing.columns.base import Expression
 from tests.small_baselines import NAMES, small
 
 FOLDER = Path(__file__).parent

@@ -1,0 +1,81 @@
+"""Gaussian mixtures whose clusters share one covariance. Unlike k-means, they allow for unequal
+sizes, and discount the directions along which all clusters spread."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
+from dcpfast.core.devices import blocks
+
+_RIDGE = 0.6  # added to the covariance, as a share of its mean variance
+_FLOOR = 1e-5  # and this share of the total variance, to stay above float32's rounding
+_TINY = 1e-12
+
+
+class Mixture(NamedTuple):
+    """Any leading dimensions count separate mixtures."""
+
+    means: Tensor  # (..., K, d)
+    weights: Tensor  # (..., K, d): the precision times each mean
+    priors: Tensor  # (..., K)
+    offsets: Tensor  # (..., K)
+    shared: Tensor  # (...): the mean over the fitted points of what `logits` leaves out
+
+    def to(self, device: torch.device) -> "Mixture":
+        return Mixture(*(part.to(device) for part in self))
+
+    def logits(self, z: Tensor) -> Tensor:
+        """Return (..., K, N) log joint densities, less a term that all clusters share."""
+        return _logits(self.weights, self.offsets, z)
+
+    def soft_assignments(self, z: Tensor) -> Tensor:
+        """Return (N, K) shares that fall with the square of the log odds against a cluster.
+
+        Smoothing makes the posterior itself so sure that most nodes would tie at 1.
+        """
+        q = z.new_empty(len(z), len(self.means))
+        for rows in blocks(q):
+            logits = self.logits(z[rows])
+            odds = (1 + (logits.amax(dim=0) - logits) / 2) ** -2
+            q[rows] = (odds / odds.sum(dim=0)).T
+        return q
+
+    def merit(self, z: Tensor) -> Tensor:
+        """The log likelihood per fitted point, less the entropy of its assignment (the ICL)."""
+        logits = self.logits(z)
+        return (logits.softmax(dim=-2) * logits).sum(dim=-2).mean(dim=-1) + self.shared
+
+
+def fit_mixture(
+    z: Tensor, shares: Tensor, steps: int, comm: Communicator = SINGLE_PROCESS
+) -> Mixture:
+    """Run EM on the (N, d) points, from the (..., K, N) shares of each cluster in them."""
+    n = comm.all_reduce(len(z))
+    moments = comm.all_reduce((z.T @ z).double()) / n
+    floor = _FLOOR * moments.trace() + _TINY
+    for step in range(steps + 1):
+        sizes = comm.all_reduce(shares.sum(dim=-1).double()) + _TINY
+        means, priors = comm.all_reduce((shares @ z).double()) / sizes[..., None], sizes / n
+        covariance = moments - means.mT @ (priors[..., None] * means)
+        variances = covariance.diagonal(dim1=-2, dim2=-1)
+        variances += _RIDGE * variances.mean(dim=-1, keepdim=True) + floor
+        precision = torch.linalg.inv_ex(covariance).inverse  # `inv` would wait for a GPU
+        weights = means @ precision
+        offsets = priors.log() - (weights * means).sum(dim=-1) / 2
+        if step < steps:
+            del shares  # to make room for the next
+            shares = _shares(_logits(weights.to(z.dtype), offsets.to(z.dtype), z))
+    shared = (precision.logdet() - (precision * moments).sum(dim=(-2, -1))) / 2
+    return Mixture(*(part.to(z.dtype) for part in (means, weights, priors, offsets, shared)))
+
+
+def _logits(weights: Tensor, offsets: Tensor, z: Tensor) -> Tensor:
+    return (weights @ z.T).add_(offsets[..., None])
+
+
+def _shares(logits: Tensor) -> Tensor:
+    """A softmax that stops short of denormal numbers, which are slow to multiply."""
+    odds = logits.sub_(logits.amax(dim=-2, keepdim=True)).clamp_(min=-50).exp_()
+    return odds.div_(odds.sum(dim=-2, keepdim=True))

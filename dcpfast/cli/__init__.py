@@ -1,0 +1,1 @@
+"""What the commands do, print and write. Importing this package does not import torch."""

@@ -1,0 +1,215 @@
+"""What the commands share. Nothing here imports torch, so `--help` does not wait for it."""
+
+import ast
+import codecs
+import shlex
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Context, Option
+from typer.core import TyperCommand
+
+from dcpfast.cli.terminal import escaped, say
+
+if TYPE_CHECKING:
+    from dcpfast.io.dataset import Request
+
+# What bad input, bad settings, a full disk or a stale build raise.
+_EXPECTED = (ValueError, OSError, MemoryError, FloatingPointError, ImportError)
+_HOLDS = ("nodes", "links", "distances")
+# No text has the unit separator, so it splits none.
+_SEPARATORS = {
+    "\\t": "\t",
+    "tab": "\t",
+    "space": r"\s+",
+    " ": r"\s+",
+    r"\s+": r"\s+",
+    "comma": ",",
+    "semicolon": ";",
+    "none": "\x1f",
+}
+
+Id = Annotated[
+    str | None,
+    Option(
+        "--id", metavar="COLUMN", help="The nodes' ids. Default: found by name or by the links."
+    ),
+]
+Device = Annotated[
+    str | None, Option(help="cpu, cuda or cuda:N. Default: the GPU, if the job is large enough.")
+]
+Out = Annotated[
+    Path | None, Option(metavar="DIR", help="For the results. Default: a new folder in runs/.")
+]
+Assignments = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="Any estimator parameter. May be repeated."),
+]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace the files that an earlier run wrote in --out.")
+]
+
+# These overrule what the readers would guess.
+Holds = Annotated[str | None, Option("--as", metavar="|".join(_HOLDS), help="What DATA holds.")]
+Sep = Annotated[
+    str | None,
+    Option(
+        "--sep",
+        metavar="CHARACTER",
+        help="What separates the columns of a text file. Or tab, space, comma, semicolon or none.",
+    ),
+]
+Decimal = Annotated[str | None, Option("--decimal", metavar=".|,", help="Its decimal mark.")]
+Encoding = Annotated[
+    str | None, Option("--encoding", metavar="NAME", help="Its encoding, such as cp1252.")
+]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether a table names its columns.")
+]
+Ends = Annotated[
+    tuple[str, str] | None,
+    Option("--ends", metavar="A B", help="The columns with the two ends of each link."),
+]
+Weight = Annotated[
+    str | None, Option("--weight", metavar="COLUMN|none", help="That with their weights.")
+]
+Bipartite = Annotated[
+    bool | None,
+    Option("--bipartite/--no-bipartite", help="Whether the two ends are different kinds of node."),
+]
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """An option shown as NAME... takes words up to the next option, or the data's path."""
+        takes_several = [p.opts[0] for p in self.params if (p.metavar or "").endswith("...")]
+        spread: list[str] = []
+        for word in args:
+            is_path = any(mark in word for mark in "./") and Path(word).exists()
+            option = spread[-2] if len(spread) > 1 else None
+            if option in takes_several and not word.startswith("-") and not is_path:
+                spread.append(spread[-2])
+            spread.append(word)
+        try:
+            return super().parse_args(ctx, spread)
+        except Exception as error:
+            if hasattr(error, "message"):  # typer's own, which may quote a file's name
+                error.message = escaped(error.message)
+            raise
+
+
+def command_line(*commands: Callable[..., None]) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for command in commands:
+        app.command(cls=_Command)(command)
+    return app
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """End with status 2 and the message alone, if the fault is not the program's."""
+    try:
+        yield
+    except _EXPECTED as error:
+        message = str(error).strip() or type(error).__name__
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}"
+        say(f"Error: {message}", *getattr(error, "__notes__", ()), err=True)
+        raise typer.Exit(2) from None
+    except KeyboardInterrupt as interrupt:
+        say(f"Stopped. {interrupt}".strip(), *getattr(interrupt, "__notes__", ()), err=True)
+        raise typer.Exit(130) from None
+
+
+def reading_request(options: dict[str, Any]) -> "Request":
+    """Turn the options of `train` or `predict`, by their parameters' names, into a request."""
+    holds, decimal, weight = (options[name] for name in ("holds", "decimal", "weight"))
+    if holds is not None and (holds := holds.lower()) not in _HOLDS:
+        raise ValueError(f"--as takes one of {', '.join(_HOLDS)}, got {options['holds']!r}")
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"--decimal takes '.' or ',', got {decimal!r}")
+    if (ends := options["ends"] or None) and ends[0] == ends[1]:
+        raise ValueError(f"--ends takes two different columns, got {ends[0]!r} twice")
+    sep, encoding = _separator(options["sep"]), _encoding(options["encoding"])
+    from dcpfast.io.dataset import Request  # only now, so that --help does not wait for pandas
+    from dcpfast.io.dialect import Dialect
+
+    return Request(
+        edges=options["edges"],
+        labels=options.get("labels"),
+        id=options["id_column"],
+        ignore=tuple(options.get("ignore") or ()),
+        holds=holds,
+        dialect=Dialect(sep=sep, decimal=decimal, encoding=encoding, header=options["header"]),
+        ends=ends,
+        weight="none" if weight and weight.lower() == "none" else weight,
+        bipartite=options["bipartite"],
+    )
+
+
+def _separator(word: str | None) -> str | None:
+    if word is None or (len(word) == 1 and word not in '"\r\n '):
+        return word
+    if word.lower() not in _SEPARATORS:
+        raise ValueError(
+            "--sep takes one character other than a quote or a line end, or one of "
+            f"{', '.join(filter(str.isalpha, _SEPARATORS))}; got {word!r}"
+        )
+    return _SEPARATORS[word.lower()]
+
+
+def _encoding(name: str | None) -> str | None:
+    if name is None:
+        return None
+    try:
+        "".encode(name)  # the look-up alone also finds what is not for text, such as hex
+        return codecs.lookup(name).name
+    except (LookupError, ValueError):
+        raise ValueError(
+            f"--encoding takes a name such as utf-8, utf-16, cp1252 or shift-jis, got {name!r}"
+        ) from None
+
+
+def repeating(context: Context) -> str:
+    """The command line, less the options that only say where the results go."""
+    words = ["python", "-m", f"dcpfast.{context.command.name}"]
+    for option in context.command.params:
+        value: Any = context.params.get(option.name or "")
+        if option.param_type_name == "argument":
+            words.append(f"./{value}" if str(value).startswith("-") else str(value))
+        elif option.name in ("out", "resume", "overwrite") or value in (option.default, ()):
+            continue
+        elif isinstance(value, bool):
+            words.append((option.opts if value else option.secondary_opts)[0])
+        else:
+            for one in value if option.multiple else [value]:
+                words += [option.opts[0], *map(str, one if option.nargs > 1 else [one])]
+    return shlex.join(words)
+
+
+def merged_settings(flags: dict[str, Any], assignments: list[str]) -> dict[str, Any]:
+    settings = {name: value for name, value in flags.items() if value is not None}
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not (name and equals):
+            raise ValueError(f"--set takes NAME=VALUE, got {assignment!r}")
+        name, value = name.lower().replace("-", "_"), setting_value(text)
+        if settings.setdefault(name, value) != value:
+            raise ValueError(f"{name} is set twice, to {settings[name]!r} and to {value!r}")
+    return settings
+
+
+def setting_value(text: str) -> Any:
+    try:
+        value = ast.literal_eval(text.capitalize())  # so that "true" is True
+    except (ValueError, SyntaxError, TypeError):
+        value = text
+    return value.lower() if isinstance(value, str) else value

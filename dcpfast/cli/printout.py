@@ -1,0 +1,87 @@
+"""The lines that a run prints."""
+
+import textwrap
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from dcpfast.cli.terminal import escaped, say
+from dcpfast.core.metrics import UNLABELLED
+from dcpfast.io.dataset import Dataset
+from dcpfast.preprocessing.columns.base import listed
+
+_SOURCES = {"given": "as asked", "labels": "the number of label classes", "auto": "by -k auto"}
+_LABEL_SCORES = ("acc", "nmi", "ari", "f1")
+_LINKS = {"given": "", "neighbors": " to nearest neighbors", "spatial": " to the nearest in space"}
+_RUNNERS_UP, _MOST_COLUMNS = 4, 60
+
+
+@contextmanager
+def logged_warnings() -> Iterator[list[str]]:
+    """Print each warning on one line as it comes, and keep it."""
+    messages: list[str] = []
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in messages:
+            messages.append(str(message))
+            say(f"Warning: {str(message).strip()}", err=True)
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = show
+        yield messages
+
+
+def describe_files(readings: dict[str, str]) -> list[str]:
+    return _block("Files", [f"{name}: {reading}" for name, reading in readings.items()])
+
+
+def describe_columns(notes: dict[str, str]) -> list[str]:
+    """Columns that are treated alike share a line."""
+    alike = defaultdict(list)
+    for name, note in notes.items():
+        alike[note].append(name)
+    return _block("Columns", [f"{listed(v, _MOST_COLUMNS)}: {note}" for note, v in alike.items()])
+
+
+def _block(heading: str, entries: list[str]) -> list[str]:
+    wrap = textwrap.TextWrapper(100, "  ", "    ", break_long_words=False, break_on_hyphens=False)
+    lines = [line for entry in entries for line in wrap.wrap(escaped(entry))]
+    return [heading, *lines] if lines else []
+
+
+def describe(data: Dataset, summary: dict[str, Any], folder: Path) -> list[str]:
+    links = _LINKS[summary["links_from"]]
+    ways = f" in batches of {summary['batch_size']:,}" if summary["batch_size"] else ""
+    ways += f", with {summary['ranks']} ranks" * (summary["ranks"] > 1)
+    return [
+        f"{data.name}: {summary['n_nodes']:,} nodes, {summary['n_attributes']:,} attributes, "
+        f"{summary['n_edges']:,} links{links}",
+        f"{summary['method']}: {summary['n_clusters']} clusters "
+        f"({_SOURCES[summary['n_clusters_from']]}) in {summary['seconds']['total']:.1f} s on "
+        f"{summary['device']} ({summary['kernels']}){ways}",
+        *_candidates(summary["candidates"]),
+        *_scores(data, summary["metrics"]),
+        f"Results are in {folder}",
+    ]
+
+
+def _candidates(candidates: list[dict[str, Any]]) -> Iterator[str]:
+    if candidates:
+        yield "  clusters   score  silhouette  modularity"
+    for place, row in enumerate(candidates[: 1 + _RUNNERS_UP]):
+        yield (
+            f"{row['n_clusters']:>10}{row['score']:>8.3f}{row['silhouette']:>12.3f}"
+            f"{row['modularity']:>12.3f}  {'runner-up' if place else 'chosen'}"
+        )
+
+
+def _scores(data: Dataset, metrics: dict[str, float]) -> Iterator[str]:
+    yield "  ".join(f"{name} {v:.4f}" for name, v in metrics.items() if name not in _LABEL_SCORES)
+    if data.labels is not None and "acc" in metrics:
+        unscored = (data.labels == UNLABELLED).sum()
+        left_out = f"  (leaving out {unscored:,} nodes without a label)" if unscored else ""
+        yield "  ".join(f"{name.upper()} {metrics[name]:.4f}" for name in _LABEL_SCORES) + left_out

@@ -1,0 +1,110 @@
+"""Whose a checkpoint or a finished run is, and what to tell a user who stops a run."""
+
+import json
+import shlex
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from dcpfast.cli.run_folder.files import CHECKPOINT
+from dcpfast.cli.run_folder.results import Results
+from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
+from dcpfast.core.mapped import row_blocks
+from dcpfast.estimators.base import Estimator
+from dcpfast.estimators.inputs import Prepared
+from dcpfast.io.dataset import Dataset
+from dcpfast.preprocessing.columns.base import Expression
+from dcpfast.training.checkpoints import checkpointing
+
+_FREE = ("verbose", "device")  # settings that a resumed run may change
+
+
+def identity_of(method: str, model: Estimator, part: Prepared) -> dict[str, Any]:
+    """All that a checkpoint's run must share with this one. The number of ranks is not in it."""
+    settings = {k: v for k, v in model.get_params().items() if k not in _FREE}
+    x, links = (checksum_of(matrix, part.comm) for matrix in (part.encoded.matrix, part.links))
+    return {"method": method, "attributes": x, "links": links, **settings}
+
+
+def data_checksums(data: Dataset, identity: dict[str, Any]) -> dict[str, str]:
+    """All of the data that a finished run's results depend on."""
+    ids = (
+        None
+        if data.ids is None
+        else zlib.crc32(json.dumps([*map(str, data.ids.tolist())]).encode())
+    )
+    return {
+        "attributes": identity["attributes"],
+        "links": identity["links"],
+        "ids": "none" if ids is None else f"{len(data.nodes)} with the checksum {ids:08x}",
+        "labels": checksum_of(None if data.labels is None else data.labels[:, None]),
+    }
+
+
+def differences(finished: dict[str, Any], asked: dict[str, Any]) -> list[str]:
+    """Compare two runs by those keys of run.json that `asked` has, as far as both have them."""
+    found = []
+    for key, now in json.loads(json.dumps(asked)).items():  # tuples become lists
+        if key in _FREE or (was := finished.get(key, now)) == now:
+            continue
+        if isinstance(was, dict) and isinstance(now, dict):
+            found += differences(was, now)
+        else:
+            found.append(f"{key} was {was!r} and is now {now!r}")
+    return found
+
+
+def checksum_of(matrix: Any, comm: Communicator = SINGLE_PROCESS) -> str:
+    if matrix is None:
+        return "none"
+    matrix = matrix.matrix if isinstance(matrix, Expression) else matrix
+    parts = [(matrix, matrix.dtype)] if not sp.issparse(matrix) else _sparse_parts(matrix)
+    checksums = [0] * len(parts)
+    for rank in range(comm.size):  # each goes on where the one before has stopped
+        for at, (part, dtype) in enumerate(parts if rank == comm.rank else ()):
+            for rows in row_blocks(part):
+                block = np.ascontiguousarray(part[rows], dtype).reshape(-1)
+                checksums[at] = zlib.crc32(block.view(np.uint8).data, checksums[at])
+        checksums = comm.broadcast(checksums, rank)
+    checksum = zlib.crc32(np.array(checksums, "<u4").data)
+    return (
+        f"{comm.all_reduce(matrix.shape[0])} x {matrix.shape[1]} with the checksum {checksum:08x}"
+    )
+
+
+def _sparse_parts(matrix: Any) -> list[tuple[np.ndarray, Any]]:
+    if not (matrix.format == "csr" and matrix.has_canonical_format):
+        matrix = matrix.tocoo().tocsr()
+    return [(np.diff(matrix.indptr), "<i8"), (matrix.indices, "<i4"), (matrix.data, "<f8")]
+
+
+@contextmanager
+def resumable(
+    results: Results,
+    identity: dict[str, Any],
+    resume: bool,
+    command: str,
+    quiet: bool,
+    comm: Communicator,
+) -> Iterator[None]:
+    """For the first rank, which has the folder."""
+    path = results.folder / CHECKPOINT
+    if not resume:
+        results.drop_checkpoint()
+    try:
+        with checkpointing(path, identity, resume, verbose=not quiet, comm=comm):
+            yield
+    except FloatingPointError:
+        results.drop_checkpoint()  # it would only lead to the same end
+        raise
+    except (KeyboardInterrupt, ConnectionError) as error:
+        if not path.exists():
+            raise
+        way = ", alone or under torchrun" * (comm.size > 1)
+        stop: Any = type(error)(f"{error} To go on from the checkpoint{way}:".lstrip())
+        stop.__notes__ = [f"  {command} --out {shlex.quote(str(results.folder))} --resume"]
+        raise stop from None

@@ -1,0 +1,54 @@
+"""Tells which files are a run's, where its run.json has format version 1, which lists none."""
+
+import io
+import mmap
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dcpfast.cli.run_folder import files
+from dcpfast.cli.run_folder.record import is_plain_file, parsed
+from dcpfast.estimators.stored import MODEL, MODEL_FILE
+
+_MARKS = {files.REPORT: rb"(?s): dcpfast report</title>.*</html>\s*\Z", files.CELLS: rb"X_dcpfast"}
+_COPYING = 0.1  # seconds by which the files of a copied folder may be out of order
+
+
+def written(folder: Path) -> list[str]:
+    """The model tells what two of the files held. The others must date from among those."""
+    summary = parsed(folder / files.SUMMARY)
+    if summary.get("format_version") != 1 or not files.is_of_training(summary):
+        return []
+    names = [files.SUMMARY]
+    with suppress(OSError, ValueError, LookupError, TypeError):  # the model is gone, or is none
+        names += _told_by_model(folder, summary)
+    times = [(folder / name).stat().st_mtime for name in names]
+    for name, mark in _MARKS.items():
+        path = folder / name
+        if is_plain_file(path) and _holds(path, mark):
+            names += [name] * (min(times) - _COPYING < path.stat().st_mtime < max(times) + _COPYING)
+    return names
+
+
+def _told_by_model(folder: Path, summary: dict[str, Any]) -> list[str]:
+    model = MODEL.read(folder / MODEL_FILE)
+    fitted, extra = model["fitted"], model["extra"]
+    if "ids" not in extra or fitted["seconds"]["train"] != summary["seconds"]["train"]:
+        return []
+    table, array = io.StringIO(newline=""), io.BytesIO()
+    nodes = np.arange(len(fitted["labels"])) if extra["ids"] is None else extra["ids"]
+    files.write_assignments(table, nodes, fitted["labels"], fitted["confidence"])
+    np.save(array, fitted["embedding"])
+    held = {files.ASSIGNMENTS: table.getvalue().encode(), files.EMBEDDING: array.getvalue()}
+    present = (name for name in held if is_plain_file(folder / name))
+    return [MODEL_FILE, *(name for name in present if (folder / name).read_bytes() == held[name])]
+
+
+def _holds(path: Path, mark: bytes) -> bool:
+    if not path.stat().st_size:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as contents:
+        return bool(re.search(mark, contents))

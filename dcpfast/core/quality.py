@@ -1,0 +1,93 @@
+"""How far a clustering can be trusted, as judged without labels."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+from sklearn.metrics import adjusted_rand_score
+from torch import Tensor
+
+from dcpfast.core.adjacency import Adjacency
+from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
+from dcpfast.core.devices import blocks, to_device
+
+_ROWS, _REPEATS = 5000, 3
+_COLLAPSED = 0.1  # the other clusters hold less than this share of what equal sizes would give them
+_NEARLY_EMPTY = 0.01  # of the mean size
+
+Recluster = Callable[[np.ndarray], np.ndarray]  # some nodes -> their clusters, found afresh
+
+
+def quality(
+    embedding: np.ndarray,
+    links: Adjacency,
+    clusters: np.ndarray,
+    n_clusters: int,
+    recluster: Recluster,
+    rng: np.random.Generator,
+    comm: Communicator = SINGLE_PROCESS,
+) -> dict[str, float]:
+    """docs/methods.md defines these scores. `clusters` are those of all ranks' nodes."""
+    n = len(clusters)
+    half = max(n_clusters, min(n // 2, _ROWS))
+    halves = (np.sort(rng.choice(n, half, replace=False)) for _ in range(_REPEATS))
+    matches = [adjusted_rand_score(clusters[nodes], recluster(nodes)) for nodes in halves]
+    some = np.sort(rng.choice(n, min(n, _ROWS), replace=False))
+    points = to_device(comm.gather_rows(embedding, some), links.device)
+    volumes, inside = links.cluster_weights(clusters, comm)
+    return {
+        "modularity": float(inside.sum() - np.square(volumes).sum()),
+        "conductance": _conductance(volumes, inside),
+        "silhouette": _silhouette(points, clusters[some]),
+        "stability": float(np.mean(matches)),
+    }
+
+
+def _conductance(volumes: np.ndarray, inside: np.ndarray) -> float:
+    """The mean over clusters of the weight that leaves one, over the lighter side's whole weight.
+
+    Clusters that have all of the weight, or none, are left out. Without others, it is 0.
+    """
+    cuts, lighter = volumes - inside, np.minimum(volumes, volumes.sum() - volumes)
+    return float((cuts[lighter > 0] / lighter[lighter > 0]).mean()) if lighter.any() else 0.0
+
+
+def _silhouette(points: Tensor, clusters: np.ndarray) -> float:
+    def distance_sums(members: Tensor) -> Tensor:
+        x = points.double() - points.mean(dim=0)
+        return torch.cat([torch.cdist(x[run], x) @ members for run in blocks(x, len(x))])
+
+    return silhouette(distance_sums, clusters, points.device)
+
+
+def silhouette(
+    distance_sums: Callable[[Tensor], Tensor], clusters: np.ndarray, device: torch.device
+) -> float:
+    """The mean silhouette, or 0 where there is none.
+
+    `distance_sums(members)` multiplies the matrix of distances by (N, K) float64 indicators.
+    """
+    _, clusters, counts = np.unique(clusters, return_inverse=True, return_counts=True)
+    if not 1 < len(counts) < len(clusters):
+        return 0.0
+    own, sizes = to_device(clusters[:, None], device), to_device(counts, device)
+    sums = distance_sums((own == torch.arange(len(counts), device=device)).double())
+    peers = sizes[own] - 1
+    inside = sums.gather(1, own) / peers.clamp(min=1)
+    outside = (sums / sizes).scatter_(1, own, torch.inf).amin(dim=1, keepdim=True)
+    widths = (outside - inside) / torch.maximum(inside, outside).clamp(min=1e-300)
+    return float((widths * (peers > 0)).mean())
+
+
+def size_warnings(clusters: np.ndarray, n_clusters: int) -> Iterator[str]:
+    n, sizes = len(clusters), np.bincount(clusters)
+    sizes = sizes[sizes > 0]
+    if len(sizes) < n_clusters:
+        yield f"Found {len(sizes)} of the {n_clusters} clusters asked for; the rest are empty."
+    if n - sizes.max() < _COLLAPSED * (n - n / n_clusters):
+        yield f"The clusters have collapsed: one holds {sizes.max():,} of the {n:,} nodes."
+    elif tiny := sizes[sizes < _NEARLY_EMPTY * n / n_clusters].tolist():
+        yield (
+            f"Nearly empty clusters: {len(tiny)} of the {n_clusters}, with {sum(tiny):,} of the "
+            f"{n:,} nodes in all."
+        )

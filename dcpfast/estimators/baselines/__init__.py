@@ -1,0 +1,1 @@
+"""A file per baseline, with its network and its estimator. `dcpfast.baselines` exports them."""

@@ -1,0 +1,83 @@
+"""scikit-learn's k-means on the attributes."""
+
+import warnings
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from sklearn import cluster
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import euclidean_distances
+
+from dcpfast.auto.rows import seed
+from dcpfast.core.graph import Attributes
+from dcpfast.estimators.base import FitResult
+from dcpfast.estimators.baselines.presets import NEIGHBORS
+from dcpfast.estimators.deep import AttributeEstimator
+from dcpfast.estimators.memory_estimate import Load
+from dcpfast.estimators.numbering import Assignment
+from dcpfast.preprocessing.neighbors import nearest_neighbors
+from dcpfast.training.trainer import Record, check_embedding
+
+
+@dataclass(repr=False, eq=False, kw_only=True)
+class KMeans(AttributeEstimator):
+    """The best of `n_init` runs of k-means, with at most `epochs` steps each, on the CPU.
+
+    Links only score the result. The embedding holds each node's distances to the K centers.
+    """
+
+    epochs: int = 300
+    learning_rate: ClassVar[float] = 0  # type: ignore[misc]  # so it is no parameter
+
+    _NAME, _PRESETS, _LOAD = "kmeans", NEIGHBORS, Load(stacks=0, layers=0, attributes=2, pairs=0)
+    _BY_CLUSTER = ("embedding",)
+
+    def _fit(
+        self,
+        x: Attributes | None,
+        links: sp.csr_array | None,
+        device: torch.device,
+        rng: np.random.Generator,
+    ) -> FitResult:
+        x, began = self._required(x), perf_counter()
+        count, candidates, doubts = self._counted(self._pipeline(x, links, device, rng))
+        if links is None:
+            links = nearest_neighbors(x, self.knn, self.knn_metric, device=device)
+        counted = perf_counter()
+
+        def fitted(rows: Attributes, n_init: int) -> cluster.KMeans:
+            if not isinstance(rows, np.ndarray):  # scikit-learn takes 32-bit indices only
+                rows = sp.csr_matrix((rows.data, rows.indices, rows.indptr), rows.shape)
+            steps = max(1, self.epochs)
+            model = cluster.KMeans(count, n_init=n_init, max_iter=steps, random_state=seed(rng))
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", ConvergenceWarning)  # `fit` reports empty clusters
+                return model.fit(rows)
+
+        largest = float(max(x.max(), -x.min()))
+        check_embedding(torch.full((1, x.shape[1]), largest, dtype=torch.float32), "before k-means")
+        self._centers = fitted(x, self.n_init).cluster_centers_
+        seconds = {"pretrain": counted - began, "train": perf_counter() - counted}
+        return FitResult(
+            self._assign(x, None),
+            links,
+            Record({"total": []}, seconds),
+            candidates,
+            lambda nodes: fitted(x[nodes], 1).labels_,
+            doubts,
+        )
+
+    def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
+        distances = euclidean_distances(self._required(x), self._centers)
+        weights = 1 / (1 + np.square(distances, dtype=np.float64))  # Student's t, as elsewhere
+        return Assignment(distances, self._centers, weights / weights.sum(axis=1, keepdims=True))
+
+    def _state(self) -> dict[str, Any]:
+        return {"backend": self.backend, "centers": self._centers}
+
+    def _restore(self, state: dict[str, Any], device: torch.device) -> None:
+        self._centers = state["centers"]

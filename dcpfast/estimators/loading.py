@@ -1,0 +1,82 @@
+"""Makes a fitted estimator of any method from its model file."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import scipy.sparse as sp
+import torch
+
+from dcpfast.core.devices import host_by_default
+from dcpfast.core.storage import Location
+from dcpfast.estimators.base import Estimator
+from dcpfast.estimators.catalog import METHODS
+from dcpfast.estimators.parameters import restored_parameters
+from dcpfast.estimators.resources import choose_device
+from dcpfast.estimators.stored import FITTED, MODEL, MODEL_FILE
+from dcpfast.preprocessing.columns import restore_encoding
+
+
+def load(path: Location, *, device: str | torch.device = "auto") -> Estimator:
+    """Read a fitted estimator. No code in the file runs, and nothing is unpickled.
+
+    Args:
+        path: A file that `save` wrote, or the folder of a run.
+        device: Where it assigns new nodes. "auto" is the device that it was fitted on, if this
+            machine has that.
+
+    Raises:
+        ValueError: The file is damaged, is no model, or needs a newer release.
+    """
+    return load_model(path, device)[0]
+
+
+def load_model(
+    path: Location, device: str | torch.device = "auto"
+) -> tuple[Estimator, dict[str, Any]]:
+    """Return what `load` does, and the `extra` of `save_model`."""
+    if Path(path).is_dir():
+        folder, path = path, Path(path) / MODEL_FILE
+        if not path.exists():
+            raise FileNotFoundError(f"{folder} holds no {MODEL_FILE}, so it is no finished run")
+    contents = MODEL.read(path)
+    try:
+        model = _unfitted(contents, path)
+        _place(model, contents, device)
+        with host_by_default():
+            _fill(model, contents)
+        return model, contents["extra"]
+    except (LookupError, TypeError) as error:
+        raise ValueError(f"{path} is not a complete {MODEL.kind} ({error!r})") from error
+
+
+def _unfitted(contents: dict[str, Any], path: Location) -> Estimator:
+    method, parameters = contents["method"], contents["parameters"]
+    if method not in METHODS:
+        lacking = f"method {method!r}"
+    elif unknown := sorted(parameters.keys() - METHODS[method]().get_params().keys()):
+        lacking = f"parameter {unknown[0]!r}"
+    else:
+        return METHODS[method](**restored_parameters(parameters))
+    raise ValueError(f"{path} needs a newer dcpfast: this release has no {lacking}")
+
+
+def _place(model: Estimator, contents: dict[str, Any], device: str | torch.device) -> None:
+    backend = contents["state"]["backend"]
+    if device == "auto":
+        with suppress(ImportError, ValueError):  # this machine lacks it, or cannot use it
+            model._device = choose_device(contents["device"], backend)
+            return
+    model._device, model.device = choose_device(device, backend), device
+
+
+def _fill(model: Any, contents: dict[str, Any]) -> None:
+    for key in contents["fitted"].keys() & FITTED:
+        setattr(model, f"{key}_", contents["fitted"][key])
+    n, model._n_features_out = contents["fitted"]["embedding"].shape
+    numbering, links = contents["numbering"], contents["adjacency"]
+    model._kept, model._n_trained = numbering["kept"], numbering["n_trained"]
+    model.adjacency_ = sp.csr_array((links["data"], links["indices"], links["indptr"]), (n, n))
+    model.adjacency_.check_format()  # compiled code follows these indices unchecked
+    model._encoding = contents["encoding"] and restore_encoding(contents["encoding"])
+    model._restore(contents["state"], model._device)

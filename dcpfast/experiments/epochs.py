@@ -1,0 +1,57 @@
+"""What each read-out would have given at each epoch. The labels see it only after the fit."""
+
+import math
+from collections import defaultdict
+from contextlib import AbstractContextManager
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dcpfast.core.context import set_to
+from dcpfast.core.metrics import accuracy, label_scores
+from dcpfast.estimators.base import Estimator
+from dcpfast.methods.base import Views
+from dcpfast.training import trainer
+from dcpfast.training.kmeans import kmeans
+
+KMEANS_EPOCHS = 20  # read-outs by k-means cost more than epochs do, so they are tried this often
+
+_ByName = dict[str, dict[str, float]]
+
+
+class Epochs:
+    def __init__(self, count: int) -> None:
+        self._count, self._stride = count, max(1, math.ceil(count / KMEANS_EPOCHS))
+        self._kept: defaultdict[str, dict[int, Tensor]] = defaultdict(dict)
+
+    def watching(self) -> AbstractContextManager[None]:
+        return set_to(trainer.watcher, self._keep)
+
+    def _keep(self, epoch: int, views: Views) -> None:
+        for name, view in views.items():
+            if not name.startswith("kmeans"):
+                self._kept[name][epoch] = view.argmax(dim=1).int()
+            elif epoch % self._stride == 0 or epoch == self._count:
+                self._kept[name][epoch] = view.clone()
+
+    def scores(self, labels: np.ndarray, model: Estimator, seed: int) -> tuple[_ByName, _ByName]:
+        """Return the other read-outs' scores at the last epoch, and all of theirs at their best."""
+
+        def read(kept: Tensor) -> np.ndarray:
+            if kept.ndim == 2:
+                centers = kmeans(kept, int(model.n_clusters), model.n_init, seed)
+                kept = torch.cdist(kept.double(), centers.double()).argmin(dim=1)
+            return kept.numpy(force=True)
+
+        last: _ByName = {}
+        best: _ByName = {}
+        for name, kept in self._kept.items():
+            clusters = {epoch: read(tensor) for epoch, tensor in kept.items()}
+            if best:
+                last[name] = label_scores(labels, clusters[max(clusters)])
+            else:
+                clusters[max(clusters)] = model.labels_
+            _, epoch = max((accuracy(labels, found), at) for at, found in clusters.items())
+            best[name] = label_scores(labels, clusters[epoch]) | {"epoch": epoch}
+        return last, best

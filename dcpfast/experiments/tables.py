@@ -1,0 +1,147 @@
+"""The results as tables: long ones with all digits for CSV, and wide ones for Markdown."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dcpfast.experiments import published
+from dcpfast.experiments.runs import Result
+
+METRICS = ("acc", "nmi", "ari", "f1")
+LAST, BEST = "last_epoch", "best_epoch_by_labels"
+_SCORES = ["metric", "seeds", LAST, f"{LAST}_sd", BEST, "published"]
+
+
+class Row(NamedTuple):
+    keys: dict[str, Any]
+    results: list[Result]  # one for each seed
+
+
+def scores(
+    rows: Sequence[Row], paper: pd.DataFrame | None = None, read_outs: Sequence[str] = ()
+) -> pd.DataFrame:
+    """The methods in `read_outs` get a row for each of their other ones too, as METHOD:NAME."""
+
+    def records(keys: dict[str, Any], results: list[Result], name: str | None) -> Iterator[Any]:
+        last = [result["read_outs"][name] if name else result["last"] for result in results]
+        best = [r["best"][name] if name else next(iter(r["best"].values()), {}) for r in results]
+        for metric in METRICS:
+            values = pd.Series([found[metric] for found in last])
+            yield keys | {
+                "method": keys["method"] + (f":{name}" if name else ""),
+                "metric": metric,
+                "seeds": len(values),
+                LAST: values.mean(),
+                f"{LAST}_sd": values.std(),
+                BEST: np.mean([found.get(metric, np.nan) for found in best]),
+            }
+
+    table = pd.DataFrame(
+        record
+        for keys, results in rows
+        for name in [None, *(results[0]["read_outs"] if keys["method"] in read_outs else ())]
+        for record in records(keys, results, name)
+    )
+    return table.assign(published=np.nan) if paper is None else table.merge(paper, how="left")
+
+
+def ablation(rows: Sequence[Row]) -> pd.DataFrame:
+    """The published figures are those with the consistency term."""
+    table = scores(rows, published.real())
+    return table.assign(published=table["published"].where(table["gamma"] > 0))
+
+
+def _seconds(rows: Sequence[Row], *stages: str) -> pd.DataFrame:
+    return pd.DataFrame(
+        keys
+        | {
+            "device": results[0]["settings"]["device"],
+            "threads": "/".join(sorted({str(result["threads"]) for result in results})),
+            "seeds": len(results),
+        }
+        | {f"{s}_seconds": np.median([result["seconds"][s] for result in results]) for s in stages}
+        for keys, results in rows
+    )
+
+
+def times(rows: Sequence[Row]) -> pd.DataFrame:
+    return _seconds(rows, "pretrain", "train").merge(published.seconds(), how="left")
+
+
+def costs(rows: Sequence[Row]) -> pd.DataFrame:
+    table = _seconds(rows, "train", "inference")
+    table["parameters"] = [results[0]["n_parameters"] for _, results in rows]
+    for stage in ("train", "inference"):
+        seconds = table[f"{stage}_seconds"]
+        for rival in ("sdcn", "agcn"):
+            theirs = seconds.where(table["method"] == rival).groupby(table["dataset"])
+            table[f"{stage}_saved_on_{rival}"] = 1 - seconds / theirs.transform("max")
+        table[f"published_{stage}_saved_on_agcn"] = [
+            published.SAVED.get(method, {}).get(stage, np.nan) for method in table["method"]
+        ]
+    return table
+
+
+def curves(rows: Sequence[Row]) -> pd.DataFrame:
+    records = (
+        (keys["dataset"], keys["method"], term, epoch, value)
+        for keys, results in rows
+        for term, values in results[0]["history"].items()
+        for epoch, value in enumerate(values, start=1)
+    )
+    return pd.DataFrame(records, columns=["dataset", "method", "term", "epoch", "value"])
+
+
+def markdown(table: pd.DataFrame) -> str:
+    wide = _wide_scores(table) if "metric" in table else _wide_figures(table)
+    sides = [
+        "---" if name in ("Dataset", "Method", "Layers", "Setting") else "--:" for name in wide
+    ]
+    lines = [wide.columns, sides, *wide.itertuples(index=False)]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def _text(values: pd.Series, pattern: str) -> pd.Series:
+    return values.map(lambda value: "" if pd.isna(value) else pattern.format(value))
+
+
+def _wide_scores(table: pd.DataFrame) -> pd.DataFrame:
+    of = {m: table[table["metric"] == m].reset_index(drop=True) for m in METRICS}
+    keys = [*table.columns.difference(_SCORES, sort=False), "seeds"]
+    columns = [_text(of["acc"][key], _pattern(table[key])).rename(key.capitalize()) for key in keys]
+    for metric, part in of.items():
+        ours = _text(part[LAST], "{:.3f}") + _text(part[f"{LAST}_sd"], " ± {:.3f}")
+        columns += [ours.rename(metric.upper()), _text(part["published"], "{:.3f}")]
+    columns.append(_text(of["acc"][BEST], "{:.3f}").rename("ACC, best epoch by labels"))
+    wide = pd.concat(columns, axis=1).rename(columns={"published": "Published"})
+    return wide.loc[:, (wide != "").any().to_numpy()]
+
+
+def _wide_figures(table: pd.DataFrame) -> pd.DataFrame:
+    texts = {name: _text(table[name], _pattern(table[name])) for name in table}
+    return pd.DataFrame(texts).rename(
+        columns=lambda name: " ".join(
+            word.upper() if word in ("sdcn", "agcn") else word
+            for word in name.capitalize().split("_")
+        )
+    )
+
+
+def _pattern(column: pd.Series) -> str:
+    if "saved" in column.name:
+        return "{:.0%}"
+    return {"f": "{:.4g}", "i": "{:,}"}.get(column.dtype.kind, "{}")
+
+
+TABLES: dict[str, Callable[[Sequence[Row]], pd.DataFrame]] = {
+    "real": lambda rows: scores(rows, published.real(), ["dcp-dec"]),
+    "times": times,
+    "costs": costs,
+    "curves": curves,
+    "ablation": ablation,
+    "lfr": lambda rows: scores(rows, published.lfr(), ["dfcn", "dcp-dec"]),
+    "layers": lambda rows: scores(rows, published.layers()),
+    "sweeps": scores,
+}

@@ -1,0 +1,84 @@
+"""The ops of the four methods, on one rank's rows of the nodes and of the links.
+
+The mean of the ranks' losses, weighted by their numbers of rows, is the loss over all nodes.
+The losses run the kernels of one process, which call the active team for what they exchange.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from dcpfast import ops
+from dcpfast.core.communicator import Communicator
+from dcpfast.core.mapped import BAND, slices
+from dcpfast.core.sparse import SparseMatrix, transposed
+from dcpfast.core.workspace import empty
+from dcpfast.ops._adjacency_mse import mse_of_rows
+from dcpfast.ops._neighbor_contrast import contrast_of_rows
+
+
+def ops_for(comm: Communicator, alone: Any = ops) -> Any:
+    """`alone` is the backend of a single process."""
+    return alone if comm.size == 1 else _SharedOps(comm)
+
+
+class _SharedOps:
+    student_t = staticmethod(ops.student_t)
+    kl_divergence = staticmethod(ops.kl_divergence)
+
+    def __init__(self, comm: Communicator) -> None:
+        self._comm = comm
+
+    def cluster_kl(
+        self, z: Tensor, centers: Tensor, target: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        with self._comm.activated():
+            return ops.cluster_kl(z, centers, target)
+
+    def spmm(self, adj: SparseMatrix, x: Tensor) -> Tensor:
+        return _Product.apply(x, adj, self._comm)
+
+    def adjacency_mse(self, z: Tensor, adj: SparseMatrix, link: str = "identity") -> Tensor:
+        self._check(z, adj)
+        with self._comm.activated():
+            return mse_of_rows(z, adj, link)
+
+    def neighbor_contrast(
+        self,
+        z: Tensor,
+        adj: SparseMatrix,
+        tau: float,
+        hops: int = 1,
+        cumulative: bool = False,
+        degree: int | None = None,
+    ) -> Tensor:
+        self._check(z, adj)
+        with self._comm.activated():
+            return contrast_of_rows(z, adj, tau, hops, cumulative, "auto", degree)
+
+    def _check(self, z: Tensor, adj: SparseMatrix) -> None:
+        if adj.shape != (shape := (len(z), self._comm.total_rows(len(z)))):
+            raise ValueError(f"need this rank's rows of adj, of shape {shape}, got {adj.shape}")
+
+
+def _product(adj: SparseMatrix, x: Tensor, comm: Communicator) -> Tensor:
+    out = empty(x, *x.shape)
+    for band in slices(x.shape[1], BAND):
+        out[:, band] = ops.spmm(adj, comm.all_gather(x[:, band]))
+    return out
+
+
+class _Product(torch.autograd.Function):
+    """A rank also has its rows of the transpose, so the backward pass is a gather too."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, adj: SparseMatrix, comm: Communicator) -> Tensor:
+        ctx.adj, ctx.comm = adj, comm
+        return _product(adj, x, comm)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        return _product(transposed(ctx.adj), grad, ctx.comm), None, None

@@ -1,0 +1,1 @@
+"""From objects and tables to the attributes and links that training takes."""

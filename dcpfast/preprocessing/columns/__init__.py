@@ -1,0 +1,44 @@
+"""Turns a user's own columns into attributes, in a way that a model keeps for new rows."""
+
+from typing import Any
+
+from dcpfast.preprocessing.columns.base import Encoded, Encoding, Expression, is_frame
+from dcpfast.preprocessing.columns.expression import Genes
+
+_ADDED_FIELDS: dict[str, dict[str, Any]] = {
+    "measures": {"as_printed": False},
+    "genes": {"is_sparse": False},
+    "words": {"tokenizer": "spaces"},
+}
+
+
+def encode(x: Any, scale: str | bool, links: Any = None, find_roles: bool = False) -> Encoded:
+    """Fit the encoding that x needs. With scale="auto", a matrix is used as it is.
+
+    `links` are undirected, as CSR. With `find_roles`, a frame's ids, classes and titles are set
+    aside, as the reader does for a file's.
+    """
+    if isinstance(x, Expression):
+        return Genes.fit(x, bool(scale))
+    if x is None or not (is_frame(x) or (scale and scale != "auto")):
+        return Encoded(None, x)
+    from dcpfast.preprocessing.columns.table import (
+        TableEncoding,  # only now, so that arrays do not wait for pandas
+    )
+
+    return TableEncoding.fit(x, bool(scale), links, find_roles and is_frame(x))
+
+
+def restore_encoding(state: dict[str, Any]) -> Encoding:
+    if state["kind"] == "genes":
+        return Genes.restore(state)
+    from dcpfast.preprocessing.columns.table import TableEncoding
+
+    return TableEncoding.restore(state)
+
+
+def upgraded_encoding(state: dict[str, Any]) -> dict[str, Any]:
+    """The state of an encoding in a model file of version 1, as it is stored today."""
+    if state["kind"] == "table":
+        return state | {"blocks": [*map(upgraded_encoding, state["blocks"])]}
+    return state | {"fields": _ADDED_FIELDS.get(state["kind"], {}) | state["fields"]}

@@ -1,0 +1,407 @@
+import dataclasses
+import random
+import re
+import sys
+import tracemalloc
+import warnings
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+from sklearn.metrics import silhouette_score
+
+from dcpfast.core.metrics import label_scores
+from dcpfast.preprocessing.columns.base import Readable
+from dcpfast.report import Findings, drawing, formats, grids, traits, write_report
+from dcpfast.report.cluster_cards import CARDS, portraits
+from dcpfast.report.layout import neighbor_layout, principal_plane
+from dcpfast.report.projection import MAP_NODES, project
+from tests.browser import chromium
+from tests.support import links_of
+
+MARKUP = [
+    "<script>console.log(1)</script>",
+    "</script></title></svg></style><h6>",
+    '"><img src=x onerror=console.log(1)>',
+    "' onload='x &amp; <!--",
+    "{{7*7}} {% raw %}",
+    "=1+1",
+]
+
+
+def findings_of(clusters, summary=(), **fields):
+    """A run whose clusters lie far apart, with a ring of links."""
+    clusters = np.asarray(clusters)
+    n, k, rng = len(clusters), int(clusters.max()) + 1, np.random.default_rng(0)
+    embedding = (4 * rng.normal(size=(k, 6))[clusters] + rng.normal(size=(n, 6))).astype("f4")
+    run = {
+        "method": "auto",
+        "settings": {"epochs": 3},
+        "n_nodes": n,
+        "n_edges": n,
+        "n_attributes": 6,
+        "n_clusters": k,
+        "n_clusters_from": "given",
+        "candidates": [],
+        "device": "cpu",
+        "kernels": "base",
+        "seconds": {"total": 1.0},
+        "metrics": {"modularity": 0.5, "conductance": 0.25, "silhouette": -0.125, "stability": 1},
+        "warnings": [],
+        "history": {"total": [3.0, 2.0, 1.5], "contrast": [1.0, 1.0, 1.0]},
+        "command": "dcpfast train nodes.csv",
+        "columns": {"age": "scaled"},
+        "links_from": "given",
+    }
+    usual = Findings(
+        name="nodes",
+        summary=run | dict(summary),
+        ids=np.arange(n),
+        titles=None,
+        clusters=clusters,
+        confidence=np.full(n, 0.75, np.float32),
+        embedding=embedding,
+        links=links_of(np.column_stack([np.arange(n), np.roll(np.arange(n), 1)]), n),
+        attributes=Readable(embedding, list("abcdef")),
+        labels=clusters,
+        class_names=None,
+    )
+    return dataclasses.replace(usual, **fields)
+
+
+def with_text(texts):
+    """The texts in every place that a user fills."""
+    k = len(texts)
+    clusters = np.repeat(np.arange(k), 20)
+    return findings_of(
+        clusters,
+        {
+            "warnings": texts,
+            "command": " ".join(texts),
+            "columns": {text: text for text in texts},
+            "settings": {"knn_metric": texts[2]},
+        },
+        name=texts[1],
+        ids=np.array(texts, dtype=object)[clusters],
+        titles=np.array(texts, dtype=object)[clusters - 1],
+        attributes=Readable(np.eye(k)[clusters], texts),
+        class_names=texts,
+    )
+
+
+def traits_of(clusters, columns, form=np.asarray):
+    attributes = Readable(form(np.column_stack(list(columns.values()))), list(columns))
+    return traits.telling_traits(findings_of(clusters, attributes=attributes), np.unique(clusters))
+
+
+@pytest.fixture(autouse=True)
+def _without_umap(monkeypatch):
+    monkeypatch.setitem(sys.modules, "umap", None)
+    monkeypatch.delenv("DCPFAST_UMAP", raising=False)
+
+
+@pytest.fixture
+def umap(monkeypatch):
+    """`umap(f)` installs a stand-in that calls f, and returns the settings it will be given."""
+
+    def install(fit_transform):
+        given = {}
+
+        def model(**settings):
+            given.update(settings)
+            return SimpleNamespace(fit_transform=fit_transform)
+
+        monkeypatch.setitem(sys.modules, "umap", SimpleNamespace(UMAP=model))
+        return given
+
+    return install
+
+
+@pytest.fixture
+def page(tmp_path):
+    def write(findings):
+        write_report(tmp_path / "report.html", findings)
+        return tmp_path / "report.html"
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def tab(tmp_path_factory):
+    with chromium(tmp_path_factory.mktemp("profile")) as tab:
+        yield tab
+
+
+def test_the_browser_notices_requests_and_errors(tab, tmp_path):
+    (path := tmp_path / "faulty.html").write_text('<img src="missing.png">')
+    tab.open(path)
+    assert tab.requests == [path.as_uri(), (tmp_path / "missing.png").as_uri()]
+    assert tab.complaints
+
+
+def test_the_page_shows_the_run_offline(tab, page):
+    clusters = np.repeat([0, 1, 2], [20, 50, 30])
+    tried = [{"n_clusters": 3, "score": 0.5, "silhouette": 0.25, "modularity": 0.75}]
+    values = np.column_stack([clusters == 1, np.where(clusters == 1, 3500, 4750)])
+    findings = findings_of(
+        clusters,
+        {"warnings": ["Mind the gap."], "candidates": tried},
+        attributes=Readable(values, ["island = Dream", "mass"]),
+        labels=(clusters + 1) % 3,
+        class_names=["x", "y", "z"],
+    )
+    tab.open(path := page(findings))
+
+    assert tab.each("h1") == ["3 clusters in nodes"]
+    assert tab.each("#warnings li") == ["Mind the gap."]
+    assert tab.each(".cloud", "e.children.length") == [50, 30, 20]
+    assert len(set(tab.each(".cloud", "getComputedStyle(e).fill"))) == 3
+    assert min(tab.each("circle, .bar i, .curves path", "e.getBoundingClientRect().width")) > 3
+    assert "built-in neighbor layout" in tab.each("#overview figcaption")[0]
+    assert tab.each(".size") == ["50", "30", "20"]
+    rows = tab.each("#cluster-1 tr:has(td)", "e.innerText.trim().split('\\t')")
+    assert sorted(rows) == [["island = Dream", "100%", "0%"], ["mass", "3,500", "4,750"]]
+    assert tab.each(".score") == ["0.500", "0.250", "-0.125", "1.000"]
+    assert tab.each("#candidates td") == ["3", "0.500", "0.250", "0.750"]
+    assert tab.each("#links tr:nth-child(3) td") == ["1", "98", "1"]
+    assert tab.each("#classes tr:has(td)", "e.innerText.match(/\\S+/g)") == [
+        ["x", "30"],
+        ["y", "20"],
+        ["z", "50"],
+    ]
+    assert tab.each("#classes [scope=col]") == ["2", "0", "1"]
+    assert tab.each(".curves h3") == ["total", "contrast"]
+    assert tab.each("#columns td") == ["age", "scaled"]
+    assert tab.each("pre") == ["dcpfast train nodes.csv"]
+    assert all(tab.each("a", "!!document.querySelector(e.getAttribute('href'))"))
+    assert (tab.requests, tab.complaints) == ([path.as_uri()], [])
+
+
+def test_users_text_stays_text(tab, page):
+    tab.open(page(with_text([f"text {i}" for i in range(len(MARKUP))])))
+    shape = "e.tagName + ' ' + e.getAttributeNames()"
+    harmless = tab.each("*", shape)
+    tab.open(path := page(with_text(MARKUP)))
+
+    assert tab.each("*", shape) == harmless
+    places = "#warnings li, circle title, .gist bdi, .traits td:first-child, .members bdi.muted"
+    places += ", .members bdi:first-child, #classes bdi, #columns bdi, #columns td.muted"
+    for place in places.split(", "):
+        assert set(tab.each(place)) == set(MARKUP), place
+    assert tab.each("pre") == [" ".join(MARKUP)]
+    assert tab.each("h1 bdi") == [MARKUP[1]]
+    assert tab.value("document.title") == f"{MARKUP[1]}: dcpfast report"
+    assert (tab.requests, tab.complaints) == ([path.as_uri()], [])
+
+
+def test_long_names_and_many_clusters_fit_a_phone_and_paper(tab, page):
+    path = page(with_text([f"{'W' * 500}{i}" for i in range(grids.SIDE + 3)]))
+    for width, media in [(360, "screen"), (720, "print")]:
+        tab.open(path, width, media)
+        assert tab.each("html", "e.scrollWidth - e.clientWidth") == [0], media
+        assert set(tab.each(".panel", "e.scrollWidth - e.clientWidth")) == {0}, media
+    assert len(set(tab.each("#classes bdi"))) == grids.SIDE
+
+
+@pytest.mark.parametrize(
+    ("clusters", "summary", "fields", "said"),
+    [
+        ([0], {}, {}, "1 cluster in"),
+        ([0, 1], {}, {}, "2 clusters in"),
+        ([0, 0, 1], {}, {"embedding": np.array([[0.0], [1], [3e38]], "f4")}, "too few"),
+        ([0] * 30, {}, {}, "100% inside"),
+        ([0, 1] * 15, {"history": {"total": []}}, {}, "No epochs"),
+        ([0, 1] * 15, {"history": {"total": [0.0]}}, {}, "M0 50H100"),
+        ([0, 1] * 15, {}, {"links": sp.csr_array((30, 30))}, "no links"),
+        ([0, 1] * 15, {}, {"embedding": np.full((30, 4), 0.1, "f4")}, "too alike"),
+        ([0, 1] * 15, {}, {"embedding": np.eye(2, dtype="f4")[[0, 1] * 15]}, "neighbor layout"),
+        ([0, 1] * 15, {"columns": {}}, {"attributes": None, "labels": None}, "Typical members"),
+        ([0, 1] * 15, {}, {"attributes": Readable(sp.csr_array((30, 1)), ["a"])}, "No attribute"),
+        ([0, 1] * 15, {}, {"labels": np.full(30, -1)}, "Links between"),
+        ([0, 1] * 15, {"links_from": "neighbors"}, {}, "no independent check"),
+        ([0, 1], {}, {"titles": np.array([np.nan, "Ada"], object)}, "<title>0</title>"),
+        ([0, 1], {}, {"name": "caf\udce9 北京"}, "caf? 北京"),
+    ],
+)
+def test_degenerate_runs_get_a_page(page, clusters, summary, fields, said):
+    text = page(findings_of(clusters, summary, **fields)).read_text(encoding="utf-8")
+    assert said in text
+    assert not re.search(r'\b(nan|inf|None)\b|c[xy]="-', text)
+
+
+def test_a_large_run_gives_a_small_page_and_stays_sparse(page):
+    n, width, rng = 30_000, 20_000, np.random.default_rng(0)
+    clusters = np.arange(n) % 300
+    words = sp.csr_array((np.ones(n), clusters, np.arange(n + 1)), shape=(n, width))
+    names = [f"word {j}" for j in range(width)]
+    summary = {"columns": {name: f"like {name}" for name in names}}
+    findings = findings_of(
+        clusters, summary, attributes=Readable(words, names), labels=rng.integers(400, size=n)
+    )
+    text = page(findings).read_text(encoding="utf-8")
+    assert len(text) < 1e6
+    assert (text.count("<circle"), text.count("<article")) == (MAP_NODES, CARDS)
+    assert set(re.findall('href="#(cluster-.*?)"', text)) <= set(re.findall('id="(.*?)"', text))
+    for said in ["5,000 of the 30,000", "100 smaller clusters", "19,900 more columns"]:
+        assert said in text
+
+    tracemalloc.start()
+    traits.telling_traits(findings, np.arange(2))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 100 * width * 8  # one dense cluster
+
+
+def test_a_page_repeats_and_leaves_the_global_state_alone(umap, page):
+    def draw_and_fail(points):
+        random.random(), np.random.random()  # noqa: NPY002
+        torch.set_num_threads(torch.get_num_threads() + 1)
+        raise RuntimeError
+
+    def states():
+        return random.getstate(), repr(np.random.get_state()), torch.get_num_threads()  # noqa: NPY002
+
+    umap(draw_and_fail)
+    findings, before = findings_of([0, 1, 2] * 20), states()
+    assert page(findings).read_bytes() == page(findings).read_bytes()
+    assert states() == before
+
+
+def test_the_layout_parts_clusters_that_principal_components_mix():
+    clusters = np.arange(600) % 20
+    points = 8 * np.eye(20)[clusters] + np.random.default_rng(0).normal(size=(600, 20))
+    assert silhouette_score(principal_plane(points), clusters) < 0.1
+    assert silhouette_score(neighbor_layout(points), clusters) > 0.7
+
+
+def test_equal_points_share_a_place():
+    points = np.random.default_rng(0).normal(size=(30, 4))
+    places = neighbor_layout(np.tile(points, (15, 1)))
+    assert np.array_equal(places, np.tile(places[:30], (15, 1)))
+    assert len(np.unique(places, axis=0)) == 30
+
+
+def test_umap_is_seeded_named_quiet_and_optional(umap, page, monkeypatch):
+    def fit_transform(points):
+        warnings.warn("n_jobs value 1 overridden", stacklevel=1)
+        return points[:, :2]
+
+    settings, findings = umap(fit_transform), findings_of([0, 1] * 15)
+    with warnings.catch_warnings(record=True) as warned:
+        warnings.simplefilter("always")
+        assert np.array_equal(project(findings).places, findings.embedding[:, :2])
+    assert not warned
+    assert settings["random_state"] == 0
+    assert "placed by UMAP" in page(findings).read_text(encoding="utf-8")
+    monkeypatch.setenv("DCPFAST_UMAP", "0")
+    assert not project(findings).by_umap
+
+
+@pytest.mark.parametrize(
+    ("fit_transform", "reason"),
+    [
+        (lambda points: __import__("dcpfast_lacks_this"), "ModuleNotFoundError"),
+        (lambda points: np.full((len(points), 2), np.nan), "without a place"),
+    ],
+)
+def test_a_failure_of_umap_falls_back_with_a_note(umap, page, fit_transform, reason):
+    umap(fit_transform)
+    text = page(findings_of([0, 1] * 15)).read_text(encoding="utf-8")
+    assert "placed by the built-in" in text
+    assert re.search(f"UMAP failed .*{reason}", text)
+
+
+def test_the_sample_keeps_small_clusters_and_the_proportions(umap):
+    umap(lambda points: points[:, :2])
+    findings = findings_of(np.repeat([0, 1, 3], [30_000, 10_000, 7]))
+    nodes = project(findings).nodes
+    assert len(set(nodes)) == MAP_NODES
+    assert np.bincount(findings.clusters[nodes]) == pytest.approx([3745, 1248, 0, 7], rel=0.01)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array, sp.csc_matrix])
+def test_traits_rank_by_effect_in_the_attributes_own_units(form, monkeypatch):
+    monkeypatch.setattr(traits, "_BLOCK", 100)
+    rng, clusters = np.random.default_rng(0), np.arange(300) % 3
+    inside = clusters == 0
+    columns = {
+        "noise": 1e6 * rng.normal(size=300),
+        "constant": np.full(300, 0.1),
+        "huge": 1e300 * (rng.normal(size=300) + inside),
+        "flag": inside & (rng.random(300) < 0.6),
+        "low": 1e-3 * (rng.normal(size=300) - 9 * inside),
+    }
+    found = traits_of(clusters, columns, form)[0]
+
+    assert [trait.name for trait in found] == ["low", "flag", "huge"]
+    assert [trait.is_share for trait in found] == [False, True, False]
+    for trait in found:
+        x = columns[trait.name]
+        assert (trait.inside, trait.outside) == pytest.approx((x[inside].mean(), x[~inside].mean()))
+    low = found[0]
+    assert low.effect == pytest.approx((low.inside - low.outside) / columns["low"].std())
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_a_word_of_two_members_is_no_trait(form):
+    nodes = np.arange(1000)
+    found = traits_of((nodes < 10).astype(int), {"two": nodes < 2, "three": nodes < 3}, form)
+    assert [trait.name for trait in found[1]] == ["three"]
+
+
+def test_a_portrait_has_the_central_members_and_the_weighted_ties():
+    findings = findings_of(
+        [1, 0, 0, 0, 0, 2],
+        embedding=np.array([[4], [0], [10], [3], [6.0], [5]]),
+        links=links_of(np.array([[1, 2], [3, 0], [4, 5]]), 6, np.array([3.0, 1, 3])),
+    )
+    links = findings.links.copy()
+    first = portraits(findings, grids.cluster_flows(findings))[0]
+    assert first.typical == [4, 3, 1, 2]
+    assert first.inside == pytest.approx(0.6)
+    assert first.ties == [(2, pytest.approx(0.3)), (1, pytest.approx(0.1))]
+    assert np.array_equal(links.indices, findings.links.indices)
+
+
+@pytest.mark.parametrize(("n_classes", "k"), [(3, 7), (7, 3), (5, 60), (300, 4)])
+def test_the_confusion_matrix_loses_no_node_and_frames_what_acc_counts(n_classes, k):
+    rng = np.random.default_rng(0)
+    labels, clusters = rng.integers(-1, n_classes, 2000), 2 * rng.integers(k, size=2000)
+    grid = grids.confusion_grid(findings_of(clusters, labels=labels))
+
+    assert grid.amounts.shape == (min(n_classes, grids.SIDE + 1), min(k, grids.SIDE + 1))
+    assert grid.amounts.sum() == (labels >= 0).sum()
+    assert grid.amounts[1, 2] == ((labels == grid.rows[1]) & (clusters == grid.columns[2])).sum()
+    if n_classes <= grids.SIDE:
+        right = sum(grid.amounts[cell] for cell in grid.marked)
+        assert right / grid.amounts.sum() == pytest.approx(label_scores(labels, clusters)["acc"])
+
+
+def test_a_long_curve_is_thinned_but_keeps_its_spike():
+    values = [1.0] * 10_000
+    values[5003] = 9.0
+    path = drawing.curves({"total": values})[0].path
+    assert " 50.0,0.0 " in path
+    assert path.endswith("100.0,100.0")
+    assert len(path) < 4000
+
+
+@pytest.mark.parametrize(
+    ("value", "beside", "printed"),
+    [
+        (5076.02, 3710.7, "5,076"),
+        (2008.14, 2007.91, "2,008.1"),
+        (0.012345, 0, "0.0123"),
+        (-1.5e308, 1.5e308, "-1.50e+308"),
+        (2e-9, 2e-9, "2.00e-09"),
+    ],
+)
+def test_a_mean_has_the_digits_that_tell_it_from_the_other(value, beside, printed):
+    assert formats.number(value, beside) == printed
+
+
+def test_only_none_and_all_print_as_0_and_100_percent():
+    shares = [0, 1e-6, 0.004, 0.5, 0.996, 1 - 1e-6, 1]
+    assert " ".join(map(formats.percent, shares)) == "0% <0.1% 0.4% 50% 99.6% >99.9% 100%"
