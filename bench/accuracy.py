@@ -1,4 +1,4 @@
-"""`python -m bench.accuracy TABLE` prints the figures in docs/accuracy.md.
+"""`python -m bench.accuracy TABLE` prints the figures in docs/results/accuracy.md.
 
 Every run is scored at its last epoch. The labels give it the number of clusters, and nothing else.
 """

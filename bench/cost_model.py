@@ -1,4 +1,4 @@
-"""The formulas of docs/scaling.md, in bytes, for dense attributes and the default layers."""
+"""The formulas of docs/results/scaling.md, in bytes, for dense attributes and default layers."""
 
 from itertools import pairwise
 

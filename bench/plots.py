@@ -1,4 +1,4 @@
-"""The plots of docs/performance.md."""
+"""The plots in docs/results/."""
 
 import matplotlib
 from matplotlib.figure import Figure

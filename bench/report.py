@@ -1,4 +1,4 @@
-"""`python -m bench.report` writes the results of `make bench` into docs/performance.md."""
+"""`python -m bench.report` writes the results of `make bench` into the pages of docs/results/."""
 
 import argparse
 import json
@@ -10,7 +10,7 @@ from pathlib import Path
 from bench.limits import operations_and_bytes
 
 ROOT = Path(__file__).resolve().parent.parent
-RESULTS, PAGE = ROOT / "runs" / "bench.json", ROOT / "docs" / "performance.md"
+RESULTS, FOLDER = ROOT / "runs" / "bench.json", ROOT / "docs" / "results"
 
 CONTENDERS = {
     "dcpfast": "dcpfast",
@@ -21,24 +21,6 @@ CONTENDERS = {
     "keops": "KeOps",
 }
 DENSE, ALGEBRA = ("eager", "compiled"), ("algebra", "compiled-algebra")
-
-# The CPU's targets. The kind, the case, our contender, the rivals, their name, the least speed-up:
-SPEED_UPS = [
-    ("op", "contrast", "dcpfast", ["compiled"], "the compiled reference", 100),
-    ("op", "contrast_tiled", "dcpfast", ["compiled"], "the compiled reference", 12),
-    ("op", "contrast_tiled", "dcpfast", ["keops"], "KeOps", 1),
-    ("op", "identity", "dcpfast", ["compiled"], "the compiled reference", 100),
-    ("op", "sigmoid", "dcpfast", ["compiled"], "the compiled reference", 2.3),
-    ("op", "cluster_kl", "dcpfast", DENSE + ALGEBRA, "the best form in torch", 4),
-    ("op", "spmm", "dcpfast", ["algebra"], "torch's CSR product", 2.5),
-    ("epoch", "dcp-dec_cora", "dcpfast", ["reference"], "the reference", 4),
-    ("epoch", "dcp-dec_citeseer", "dcpfast", ["reference"], "the reference", 7),
-    ("epoch", "scgc-star_usps", "dcpfast", ["reference"], "the reference", 4.5),
-    ("epoch", "scgc-star_usps", "bf16", ["reference"], "the reference", 11),
-]
-SMALL, LARGE, MOST_GROWTH = 20_000, 200_000, 13
-MOST_MEGABYTES = 4_000
-VERDICTS = {True: "yes", False: "**no**"}
 
 
 class Entries(dict):
@@ -87,49 +69,17 @@ def machine(results):
     return f"Measured on {results['hardware']}, with {versions}."
 
 
-def _speed_targets(results):
-    for kind, case, ours, rivals, name, least in SPEED_UPS:
-        if entries := cases(results, kind).get(case):
-            title = entries.title + ", epoch" * (kind == "epoch") + " in bf16" * (ours == "bf16")
-            gain = ratio(entries.best(rivals), entries.figure(ours))
-            target = f"{least} times as fast as {name}" if least > 1 else f"Faster than {name}"
-            yield title, target, gain, gain and gain >= least
-
-
-def _size_targets(results):
-    for entries in cases(results, "epoch_growth").values():
-        title = f"{entries.title}, {SMALL:,} to {LARGE:,} nodes"
-        for name, what in [("seconds", "time"), ("megabytes", "memory")]:
-            growth = ratio(entries.figure(LARGE, name), entries.figure(SMALL, name))
-            target = f"At most {MOST_GROWTH} times the {what}"
-            yield title, target, growth, growth and growth <= MOST_GROWTH
-    for entries in cases(results, "process").values():
-        peak, target = entries.figure(max(entries), "megabytes"), f"Under {MOST_MEGABYTES:,} MB"
-        yield entries.title, f"{target} for the whole process", peak, peak < MOST_MEGABYTES
-
-
-def targets(results):
-    if results["device"] != "cpu":
-        return ""
-    rows = [
-        (title, target, number(value), "not measured" if value is None else VERDICTS[is_met])
-        for title, target, value, is_met in (*_speed_targets(results), *_size_targets(results))
-    ]
-    return table(["Case", "Target", "Measured", "Met"], rows, words=2)
-
-
 def skipped(results):
     reasons = {row["skipped"]: None for row in results["rows"] if "skipped" in row}
     return f"Some cases are not measured: {'; '.join(reasons)}." if reasons else ""
 
 
 def ops(results):
-    rows = []
-    for entries in cases(results, "op").values():
-        lead = ratio(entries.best(CONTENDERS.keys() - {"dcpfast"}), entries.figure("dcpfast"))
-        times = (number(entries.figure(contender), 1000) for contender in CONTENDERS)
-        rows.append((entries.title, *times, number(lead)))
-    return table(["Op, ms", *CONTENDERS.values(), "Best rival / dcpfast"], rows)
+    rows = [
+        (entries.title, *(number(entries.figure(contender), 1000) for contender in CONTENDERS))
+        for entries in cases(results, "op").values()
+    ]
+    return table(["Op, ms", *CONTENDERS.values()], rows)
 
 
 def gains(results):
@@ -159,9 +109,9 @@ def limits(results):
                 (operations / rates["operations"], "arithmetic"),
                 (traffic / rates["bytes"], "memory"),
             )
-            times = number(floor_seconds, 1000), number(seconds, 1000)
-            rows.append((entries.title, bound, *times, f"{floor_seconds / seconds:.0%}"))
-    header = ["Op", "Bound by", "Floor, ms", "dcpfast, ms", "Share of the limit"]
+            share = f"{floor_seconds / seconds:.0%}"
+            rows.append((entries.title, bound, number(floor_seconds, 1000), share))
+    header = ["Op", "Bound by", "Floor, ms", "Share of the limit"]
     return (
         f"The machine reaches {number(rates['operations'], 1e-9)} GFLOP/s in float32, and "
         f"{number(rates['bytes'], 1e-9)} GB/s.\n\n{table(header, rows, words=2)}"
@@ -228,22 +178,38 @@ def epoch_memory(results):
     return _megabytes(results, "epoch", "Training, MB", contenders)
 
 
+def process_memory(results):
+    rows = [
+        (entries.title, number(entries.figure(max(entries), "megabytes")))
+        for entries in cases(results, "process").values()
+    ]
+    return table(["Op", "Peak of the whole process, MB"], rows)
+
+
+# Each page has a pair of markers for each of its blocks, named after the function.
+PAGES = {
+    "speed.md": (machine, skipped, runs, epochs, ops, gains, limits, start),
+    "scaling.md": (machine, growth, op_memory, epoch_memory, process_memory),
+}
+
+
 def blocks(results):
     """Return the text for each pair of markers. It is empty where nothing was measured."""
-    speed = machine, targets, skipped, ops, gains, limits, epochs, runs, start, growth
-    return {block.__name__: block(results) for block in (*speed, op_memory, epoch_memory)}
+    return {block.__name__: block(results) for page in PAGES.values() for block in page}
 
 
-def filled(page, results):
+def filled(path, results):
     """Return the page with new text between each `<!-- name -->` and `<!-- /name -->`."""
     if not results["complete"]:
         raise ValueError(
             "these results are partial: run `make bench` on all cases, without failure"
         )
-    for name, text in blocks(results).items():
+    page = path.read_text(encoding="utf-8")
+    for block in PAGES[path.name]:
+        name, text = block.__name__, block(results)
         found = re.search(rf"(?<=<!-- {name} -->).*(?=<!-- /{name} -->)", page, re.DOTALL)
         if not found:
-            raise ValueError(f"the page lacks the markers <!-- {name} --> and <!-- /{name} -->")
+            raise ValueError(f"{path} lacks the markers <!-- {name} --> and <!-- /{name} -->")
         between = f"\n\n{text}\n\n" if text else "\n"
         page = page[: found.start()] + between + page[found.end() :]
     return page
@@ -252,18 +218,19 @@ def filled(page, results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", nargs="?", type=Path, default=RESULTS)
-    parser.add_argument("--page", type=Path, default=PAGE, help="the plots go beside it")
+    parser.add_argument("--folder", type=Path, default=FOLDER, help="of the pages and the plots")
     asked = parser.parse_args()
     try:
         results = json.loads(asked.results.read_text())
-        page = filled(asked.page.read_text(encoding="utf-8"), results)
+        pages = {name: filled(asked.folder / name, results) for name in PAGES}
     except (OSError, ValueError) as error:
         sys.exit(f"error: {error}")
-    from bench import plots  # matplotlib is in the bench extra, which the tables do not need
+    from bench import plots  # only the plots need matplotlib
 
-    plots.rivals(cases(results, "op"), CONTENDERS, asked.page.with_name("rivals.svg"))
-    plots.growth(cases(results, "op_growth", "epoch_growth"), asked.page.with_name("growth.svg"))
-    asked.page.write_text(page, encoding="utf-8")
+    plots.rivals(cases(results, "op"), CONTENDERS, asked.folder / "rivals.svg")
+    plots.growth(cases(results, "op_growth", "epoch_growth"), asked.folder / "growth.svg")
+    for name, page in pages.items():
+        (asked.folder / name).write_text(page, encoding="utf-8")
 
 
 if __name__ == "__main__":

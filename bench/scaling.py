@@ -1,4 +1,4 @@
-"""`python -m bench.scaling TABLE` prints a table of docs/scaling.md.
+"""`python -m bench.scaling TABLE` prints a table of docs/results/scaling.md.
 
 Each row runs the command on a planted graph, from its file to `assignments.csv`.
 """

@@ -1,4 +1,4 @@
 """The default method's steps around its training, none of which sees a label.
 
-`pipeline` runs them in order. docs/accuracy.md measures what each is worth.
+`pipeline` runs them in order. docs/results/accuracy.md measures what each is worth.
 """

@@ -1,5 +1,7 @@
 """What `python -m bench.report` makes of a results file."""
 
+import re
+
 import pytest
 
 from bench import report
@@ -11,28 +13,28 @@ def results(complete=True, **seconds):
     return {"complete": complete, "device": "cpu", "hardware": "X", "versions": {}, "rows": rows}
 
 
-@pytest.mark.parametrize(
-    ("seconds", "end"),
-    [
-        ({"compiled": 2.4}, "| 2.40 | yes |"),
-        ({"compiled": 2.2}, "| 2.20 | **no** |"),
-        ({"eager": 9}, "| - | not measured |"),
-    ],
-)
-def test_a_target_is_met_missed_or_not_measured(seconds, end):
-    assert report.targets(results(dcpfast=1, **seconds)).endswith(end)
-
-
 def test_the_gain_splits_at_the_best_forms_in_torch():
     table = report.gains(results(dcpfast=1, eager=30, compiled=12, algebra=4, keops=2))
     assert table.endswith("| Sigmoid | 3.00 | 4.00 | 12.0 |")
 
 
-def test_only_a_whole_run_fills_the_page_and_the_prose_stays():
-    page = report.PAGE.read_text(encoding="utf-8")
-    filled = report.filled(page, results(dcpfast=0.25))
-    assert "| Sigmoid | 250 |" in filled
-    assert filled.partition("<!--")[0] == page.partition("<!--")[0]
-    assert filled.rpartition("-->")[2] == page.rpartition("-->")[2]
+def test_the_peak_of_a_process_is_that_of_its_largest_size():
+    case = {"kind": "process", "case": "identity", "title": "Identity"}
+    rows = [case | {"n": n, "megabytes": peak} for n, peak in [(10**6, 1598), (10**3, 500)]]
+    assert report.process_memory({"rows": rows}).endswith("| Identity | 1,598 |")
+
+
+@pytest.mark.parametrize(
+    ("name", "row"), [("speed.md", "| Sigmoid | 250 |"), ("scaling.md", "| Sigmoid | - |")]
+)
+def test_only_a_whole_run_fills_a_page_and_the_prose_stays(name, row):
+    def prose(page):
+        return re.sub(r"<!-- (\w+) -->.*<!-- /\1 -->", "", page, flags=re.DOTALL)
+
+    path = report.FOLDER / name
+    filled = report.filled(path, results(dcpfast=0.25))
+    assert row in filled
+    assert "EPYC (avx512" not in filled
+    assert prose(filled) == prose(path.read_text(encoding="utf-8"))
     with pytest.raises(ValueError, match="partial"):
-        report.filled(page, results(complete=False, dcpfast=0.25))
+        report.filled(path, results(complete=False, dcpfast=0.25))
