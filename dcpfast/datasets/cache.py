@@ -3,7 +3,6 @@
 The source's own files go to a temporary folder, so the cache only ever sees a finished archive.
 """
 
-import io
 import os
 import sys
 from contextlib import suppress
@@ -20,10 +19,11 @@ from dcpfast.datasets.sources import SOURCES, Sizes
 from dcpfast.io.matrices import load_arrays
 
 _HOST = "https://raw.githubusercontent.com"
-_PATIENCE = 30  # seconds without a byte
+_TIMEOUT = 30  # seconds without a byte
 
 
 def cached(name: str) -> Path:
+    """Return the path of the data set's archive, and download it first if it is missing."""
     import pooch
 
     folder = Path(os.environ.get("DCPFAST_CACHE") or pooch.os_cache("dcpfast")).expanduser()
@@ -31,24 +31,24 @@ def cached(name: str) -> Path:
     with suppress(OSError, ValueError):  # a damaged copy is replaced
         load_arrays(path)
         return path
-    way_out = f"To do without the download, set DCPFAST_DATA to a folder that holds {name}.npz."
+    remedy = f"To do without the download, set DCPFAST_DATA to a folder that holds {name}.npz."
     print(f"Downloading {name} into {folder}", file=sys.stderr)
     try:
-        contents = _archive(_downloaded(name))
+        graph = _download(name)
     except (OSError, ValueError) as error:
-        raise OSError(f"cannot get {name}: {error}. {way_out}") from error
+        raise OSError(f"cannot get {name}: {error}. {remedy}") from error
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, lambda partial: partial.write_bytes(contents))
+        write_atomically(path, lambda partial: _save(partial, graph))
     except OSError as error:
         raise OSError(
             f"cannot write to the cache, {folder}: {error.strerror}. DCPFAST_CACHE names another "
-            f"folder. {way_out}"
+            f"folder. {remedy}"
         ) from error
     return path
 
 
-def _downloaded(name: str) -> LabeledGraph:
+def _download(name: str) -> LabeledGraph:
     source, host = SOURCES[name], os.environ.get("DCPFAST_MIRROR") or _HOST
     with TemporaryDirectory() as folder:
         files = [
@@ -64,14 +64,13 @@ def _downloaded(name: str) -> LabeledGraph:
 
 
 def _fetch(url: str, checksum: str, folder: Path) -> Path:
+    """Download a file into a temporary folder, which the caller deletes."""
     import pooch
     import requests
 
-    path, log = folder / url.rpartition("/")[2], pooch.get_logger()
-    was_silent, log.disabled = log.disabled, True  # it would name the temporary folder
+    path = folder / url.rpartition("/")[2]
     try:
-        downloader = pooch.HTTPDownloader(timeout=_PATIENCE, chunk_size=2**16)
-        pooch.retrieve(url, f"sha256:{checksum}", path.name, folder, downloader=downloader)
+        pooch.HTTPDownloader(timeout=_TIMEOUT, chunk_size=2**16)(url, path, None)
     except requests.HTTPError as error:
         status = getattr(error.response, "status_code", "unknown")
         raise OSError(f"{url} answered with status {status}") from error
@@ -79,15 +78,13 @@ def _fetch(url: str, checksum: str, folder: Path) -> Path:
         raise OSError(f"the transfer of {url} was cut short; try again") from error
     except requests.RequestException as error:
         raise OSError(f"no connection to {url} ({_first_cause(error)})") from error
-    except ValueError as error:
-        raise OSError(f"{url} sent a file with the wrong checksum, which was deleted") from error
-    finally:
-        log.disabled = was_silent
+    if pooch.file_hash(path, "sha256") != checksum:
+        raise OSError(f"{url} sent a file with the wrong checksum, which was deleted")
     return path
 
 
 def _first_cause(error: BaseException) -> str:
-    """requests wraps the system's few words in several layers of its own."""
+    """The system's own message, such as "Connection refused", without requests' wrappers."""
     while inner := error.__cause__ or (None if error.__suppress_context__ else error.__context__):
         error = inner
         if isinstance(error, OSError):
@@ -95,7 +92,7 @@ def _first_cause(error: BaseException) -> str:
     return getattr(error, "strerror", None) or str(error)
 
 
-def _archive(graph: LabeledGraph) -> bytes:
+def _save(path: Path, graph: LabeledGraph) -> None:
     arrays: dict[str, Any] = {"labels": graph.labels}
     for name, matrix in (("attr", graph.attributes), ("adj", graph.adjacency)):
         if sp.issparse(matrix):
@@ -103,6 +100,5 @@ def _archive(graph: LabeledGraph) -> bytes:
             arrays |= {f"{name}_{part}": getattr(matrix, part) for part in parts}
         else:
             arrays[f"{name}_matrix"] = matrix
-    contents = io.BytesIO()
-    np.savez_compressed(contents, **arrays)
-    return contents.getvalue()
+    with path.open("wb") as file:  # given a name, NumPy would add ".npz" to it
+        np.savez_compressed(file, **arrays)

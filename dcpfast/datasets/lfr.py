@@ -1,15 +1,13 @@
 """Attributed graphs with planted clusters, after Lancichinetti, Fortunato and Radicchi (2008).
 
-NetworKit places the nodes and wires the links. What it is asked to wire is drawn here: given one
-mixing value it rounds the nodes' inner degrees down too often, which adds 0.01 to 0.03 to the
-mixing, and its last cluster may leave the range of sizes.
+NetworKit assigns the nodes to clusters and generates the links. The degrees and cluster sizes are
+drawn here, for two reasons. Given one mixing value, NetworKit rounds the nodes' internal degrees
+down too often, which adds 0.01 to 0.03 to the mixing. And its last cluster may have a size outside
+the range.
 """
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from numbers import Integral, Real
-from types import ModuleType
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,12 +17,12 @@ from dcpfast.core import memory
 from dcpfast.datasets.graph import LabeledGraph, simple_links
 from dcpfast.io.files import extra
 
-_DEGREES = np.arange(10, 51)  # no other least degree brings the mean as near to 20
-_N_ATTRIBUTES, _N_SWITCHED_ON = 100, 10
-_FEWEST_NODES = 100
+_DEGREES = np.arange(10, 51)  # a minimum of 10 brings the mean nearest to 20
+_N_ATTRIBUTES, _N_ONES = 100, 10
+_MIN_NODES = 100
 _NODE_BYTES = 3000  # at the peak
-_DRAWS = 200
-_IN_USE = threading.Lock()  # NetworKit has one seed for the process
+_MAX_DRAWS = 200
+_LOCK = threading.Lock()  # NetworKit has one seed for the process
 
 
 def make_lfr(
@@ -45,19 +43,29 @@ def make_lfr(
         mu: The share of each node's links that leave its cluster, from 0 to 1.
         noise: The chance that an attribute is replaced by a coin toss, from 0 to 1. Half of those
             differ from the cluster's pattern.
-        n_nodes: 100 or more.
+        n_nodes: The number of nodes N, 100 or more.
         random_state: One seed gives one graph, on any number of threads. With another `noise`,
             the links and the labels stay the same.
 
     Returns:
         `(attributes, adjacency, labels)`: an (N, 100) float32 array, a symmetric CSR array of
         zeros and ones, and the clusters from 0.
+
+    Raises:
+        ValueError: An argument is out of range, or mu is too low for clusters of so few nodes.
+        ImportError: NetworKit is not installed.
+
+    Example:
+        >>> from dcpfast.datasets import make_lfr
+        >>> attributes, adjacency, labels = make_lfr(mu=0.4, n_nodes=200, random_state=0)
+        >>> attributes.shape, adjacency.shape, labels.shape
+        ((200, 100), (200, 200), (200,))
     """
     for name, share in (("mu", mu), ("noise", noise)):
         if isinstance(share, bool) or not isinstance(share, Real) or not 0 <= float(share) <= 1:
             raise ValueError(f"{name} must be a number from 0 to 1, got {share!r}")
-    if not isinstance(n_nodes, Integral) or n_nodes < _FEWEST_NODES:
-        raise ValueError(f"n_nodes must be an integer of {_FEWEST_NODES} or more, got {n_nodes!r}")
+    if not isinstance(n_nodes, Integral) or n_nodes < _MIN_NODES:
+        raise ValueError(f"n_nodes must be an integer of {_MIN_NODES} or more, got {n_nodes!r}")
     n_nodes = int(n_nodes)
     memory.require(_NODE_BYTES * n_nodes, f"A graph of {n_nodes:,} nodes", "Lower n_nodes.")
     try:
@@ -67,7 +75,8 @@ def make_lfr(
             "random_state must be None, a RandomState or an integer from 0 to 2**32 - 1, got "
             f"{random_state!r}"
         ) from None
-    adjacency, labels = _wired(*_plan(float(mu), n_nodes, rng), rng.randint(2**31 - 1))
+    degrees, internal, sizes = _degrees_and_sizes(float(mu), n_nodes, rng)
+    adjacency, labels = _generate(degrees, internal, sizes, seed=rng.randint(2**31 - 1))
     return LabeledGraph(_attributes(labels, float(noise), rng), adjacency, labels)
 
 
@@ -78,56 +87,50 @@ def _power_law(
     return rng.choice(values, count, p=weights / weights.sum())
 
 
-def _plan(
+def _degrees_and_sizes(
     mu: float, n_nodes: int, rng: np.random.RandomState
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Draw each node's degree and the part of it inside its cluster, and clusters that fit them."""
     least, most = (10, 50) if mu > 0.75 else (20, 100)
     allowed = np.arange(least, min(most, n_nodes // 3) + 1)
     degrees = _power_law(_DEGREES, 2, n_nodes, rng)
-    inner = ((1 - mu) * degrees + rng.random_sample(n_nodes)).astype(np.int64)  # right on average
-    for _ in range(_DRAWS):
+    # Rounded up or down at random, so that the mixing is mu on average.
+    internal = ((1 - mu) * degrees + rng.random_sample(n_nodes)).astype(np.int64)
+    for _ in range(_MAX_DRAWS):
         ends = _power_law(allowed, 1, n_nodes // least, rng).cumsum()
         sizes = np.diff(ends[ends < n_nodes], prepend=0, append=n_nodes)
-        places = np.sort(np.repeat(sizes, sizes))
-        if sizes[-1] in allowed and (np.sort(inner) < places).all():
-            return degrees, inner, sizes
+        cluster_sizes = np.sort(np.repeat(sizes, sizes))
+        if sizes[-1] in allowed and (np.sort(internal) < cluster_sizes).all():
+            return degrees, internal, sizes
     raise ValueError(
-        f"with mu={mu}, a node has up to {inner.max()} links inside its cluster, and the clusters "
-        f"of {n_nodes} nodes are too small for that: raise mu or n_nodes"
+        f"with mu={mu}, a node has up to {internal.max()} links inside its cluster, and the "
+        f"clusters of {n_nodes} nodes are too small for that: raise mu or n_nodes"
     )
 
 
-def _wired(
-    degrees: np.ndarray, inner: np.ndarray, sizes: np.ndarray, seed: int
+def _generate(
+    degrees: np.ndarray, internal: np.ndarray, sizes: np.ndarray, seed: int
 ) -> tuple[sp.csr_array, np.ndarray]:
     networkit, n_nodes = extra("networkit", "lfr", "make_lfr"), len(degrees)
-    with _repeatable(networkit, seed):
-        generator = networkit.generators.LFRGenerator(n_nodes)
-        generator.setDegreeSequence(degrees.tolist())
-        generator.setCommunitySizeSequence(sizes.tolist())
-        generator.setMu((1 - inner / degrees).tolist())
-        generator.run()
+    generator = networkit.generators.LFRGenerator(n_nodes)
+    generator.setDegreeSequence(degrees.tolist())
+    generator.setCommunitySizeSequence(sizes.tolist())
+    generator.setMu((1 - internal / degrees).tolist())
+    with _LOCK:
+        threads = networkit.getMaxNumberOfThreads()
+        networkit.setNumberOfThreads(1)  # each thread would have a random stream of its own
+        try:
+            networkit.setSeed(seed, False)
+            generator.run()
+        finally:
+            networkit.setNumberOfThreads(threads)
     ends = np.fromiter(generator.getGraph().iterEdges(), np.dtype((np.int64, 2)))
     links = sp.coo_array((np.ones(len(ends)), tuple(ends.T)), shape=(n_nodes, n_nodes))
     _, labels = np.unique(generator.getPartition().getVector(), return_inverse=True)
     return simple_links(links, n_nodes), labels
 
 
-@contextmanager
-def _repeatable(networkit: ModuleType, seed: int) -> Iterator[None]:
-    """Each of NetworKit's threads has its own random stream, so only one may run."""
-    with _IN_USE:
-        threads = networkit.getMaxNumberOfThreads()
-        networkit.setNumberOfThreads(1)
-        try:
-            networkit.setSeed(seed, False)
-            yield
-        finally:
-            networkit.setNumberOfThreads(threads)
-
-
 def _attributes(labels: np.ndarray, noise: float, rng: np.random.RandomState) -> np.ndarray:
     ranks = rng.random_sample((labels.max() + 1, _N_ATTRIBUTES)).argsort(axis=1)
     is_flipped = rng.random_sample((len(labels), _N_ATTRIBUTES)) < noise / 2
-    return ((ranks < _N_SWITCHED_ON)[labels] ^ is_flipped).astype(np.float32)
+    return ((ranks < _N_ONES)[labels] ^ is_flipped).astype(np.float32)

@@ -15,7 +15,7 @@ from dcpfast.io.locate import Files, holds_data
 from dcpfast.io.read import completed, read_dataset
 from dcpfast.io.tables import read_table
 
-_TEXT_STEMS = {"hhar": "hhar", "reuters": "reut"}  # these have no address that can be pinned
+_TEXT_STEMS = {"hhar": "hhar", "reuters": "reut"}  # file names of the sets with no download
 NAMES = ("digits", *SOURCES, *_TEXT_STEMS)
 
 
@@ -32,7 +32,16 @@ def load(name: str) -> LabeledGraph:
         from 0, with -1 for a node that has none.
 
     Raises:
+        ValueError: No data set has this name.
         OSError: The download failed, or the files of hhar or reuters are missing.
+
+    Example:
+        >>> from dcpfast.datasets import load
+        >>> attributes, adjacency, labels = load("digits")
+        >>> attributes.shape, labels[:5].tolist()
+        ((1797, 64), [0, 1, 2, 3, 4])
+        >>> adjacency is None  # the digits have no links
+        True
     """
     if not isinstance(name, str) or name.lower() not in NAMES:
         raise ValueError(f"no data set is named {name!r}. {_hint(str(name))}")
@@ -40,7 +49,7 @@ def load(name: str) -> LabeledGraph:
 
 
 def read_named(data: str, request: Request) -> Dataset:
-    """The user's own files come before any name but digits."""
+    """Read a path or a benchmark. If `data` is both, the path wins, except for "digits"."""
     name, path = data.lower(), Path(data)
     if name == "digits" or (name in NAMES and not holds_data(path)):
         return _read(name, request)
