@@ -1,4 +1,4 @@
-"""Coordinates and colors for the page's SVG."""
+"""Coordinates and colors for the page's SVG: the map of the embedding, and the loss curves."""
 
 from colorsys import hls_to_rgb
 from math import dist
@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dcpfast.report.findings import Findings, largest
-from dcpfast.report.layout import principal_plane
-from dcpfast.report.projection import Projection
+from dcpfast.report.layout import neighbor_layout, principal_plane
 
+MAP_NODES = 5000
+_MIN_PER_CLUSTER = 20  # so that a small cluster does not vanish from the sample
 MAP_WIDTH, MAP_HEIGHT, _MARGIN = 1000, 700, 45
-_TAGS, _TAG_SIZE, _TAG_CANDIDATES = 40, 28, 300
+_TAGS, _TAG_SIZE, _TAG_CANDIDATES = 40, 28, 300  # a tag is a cluster's number on the map
 _CURVE_SPANS = 150
 # fmt: off
 _COLORS = (
@@ -22,15 +23,11 @@ _COLORS = (
 
 
 class Cloud(NamedTuple):
+    """A cluster on the map."""
+
     cluster: int
     dots: list[tuple[int, int, int]]  # node, x, y
-    tag: tuple[int, int] | None  # where its number goes
-
-
-class Curve(NamedTuple):
-    name: str
-    path: str  # in a square of side 100
-    values: list[float]
+    tag: tuple[int, int] | None  # x, y; None where there is no room
 
 
 def color(cluster: int) -> str:
@@ -41,14 +38,27 @@ def color(cluster: int) -> str:
     return "#" + bytes(round(255 * channel) for channel in channels).hex()
 
 
-def clouds(findings: Findings, projection: Projection) -> list[Cloud]:
-    """Group the dots by cluster, the largest first so that it hides no small one."""
-    places, clusters = _framed(projection.places), findings.clusters[projection.nodes]
+def sample_nodes(findings: Findings) -> np.ndarray:
+    """Pick the map's nodes: a few of each cluster, and the rest in proportion to the sizes."""
+    sizes, rng = findings.sizes, np.random.default_rng(0)
+    if sizes.sum() <= MAP_NODES:
+        return np.arange(sizes.sum())
+    least = np.minimum(sizes, min(_MIN_PER_CLUSTER, MAP_NODES // int((sizes > 0).sum())))
+    rest = sizes - least
+    bounds = np.cumsum(rest) * (MAP_NODES - least.sum()) // rest.sum()  # so that the total is exact
+    counts = least + np.diff(bounds, prepend=0)
+    pairs = zip(findings.members, counts, strict=True)
+    return np.sort(np.concatenate([rng.choice(nodes, n, replace=False) for nodes, n in pairs]))
+
+
+def clouds(findings: Findings, nodes: np.ndarray) -> list[Cloud]:
+    """Lay out the nodes. The largest cluster comes first, so that it hides no small one."""
+    places, clusters = _framed(neighbor_layout(findings.embedding[nodes])), findings.clusters[nodes]
     found: list[Cloud] = []
-    for rank, cluster in enumerate(largest(findings.sizes, len(findings.sizes)).tolist()):
+    for rank, cluster in enumerate(largest(findings.sizes, len(findings.sizes))):
         if not (own := clusters == cluster).any():
             continue
-        dots = list(zip(projection.nodes[own].tolist(), *places[own].T.tolist(), strict=True))
+        dots = list(zip(nodes[own].tolist(), *places[own].T.tolist(), strict=True))
         tag = _tag_place(places[own]) if rank < _TAGS else None
         if tag and any(dist(tag, other.tag) < _TAG_SIZE for other in found if other.tag):
             tag = None
@@ -57,6 +67,7 @@ def clouds(findings: Findings, projection: Projection) -> list[Cloud]:
 
 
 def _framed(places: np.ndarray) -> np.ndarray:
+    """Rotate, scale and round the places to fill the map's frame."""
     places = principal_plane(places)  # a rotation: the long side lies along the frame's
     frame = np.array([MAP_WIDTH, MAP_HEIGHT])
     centered = places - (places.min(axis=0) + places.max(axis=0)) / 2
@@ -65,23 +76,20 @@ def _framed(places: np.ndarray) -> np.ndarray:
 
 
 def _tag_place(places: np.ndarray) -> tuple[int, int]:
-    """Take the medoid, which lies on a cluster even in two pieces; or above, not to hide it."""
+    """Take the medoid, which is on the cloud even if that is split. Go above a small cloud."""
     some = places[:: 1 + len(places) // _TAG_CANDIDATES]
     x, y = some[np.linalg.norm(some[:, None] - some, axis=2).sum(axis=1).argmin()].tolist()
     is_small = np.median(np.linalg.norm(some - (x, y), axis=1)) < _TAG_SIZE / 2
     return x, y - _TAG_SIZE * int(is_small)
 
 
-def curves(history: dict[str, list[float]]) -> list[Curve]:
-    terms = {name: values for name, values in history.items() if values}
-    return [Curve(name, _path(np.array(values)), values) for name, values in terms.items()]
-
-
-def _path(values: np.ndarray) -> str:
+def curve_path(losses: list[float]) -> str:
+    """An SVG path in a square of side 100, through the extremes of each span of epochs."""
+    values = np.array(losses)
     if not np.ptp(values):
         return "M0 50H100"
     spans = np.array_split(np.arange(len(values)), min(len(values), _CURVE_SPANS))
     extremes = (span[[values[span].argmin(), values[span].argmax()]] for span in spans)
-    epochs = np.unique(np.concatenate([[0, len(values) - 1], *extremes]))  # spikes survive
+    epochs = np.unique(np.concatenate([[0, len(values) - 1], *extremes]))
     xs, ys = 100 * epochs / epochs[-1], 100 * (values.max() - values[epochs]) / np.ptp(values)
     return "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))

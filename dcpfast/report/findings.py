@@ -40,9 +40,9 @@ class Findings:
         return str(title).strip() if is_given else ""
 
 
-def largest(amounts: np.ndarray, limit: int) -> np.ndarray:
+def largest(amounts: np.ndarray, limit: int) -> list[int]:
     """Index up to `limit` of the positive amounts, the largest first and ties in their order."""
     positive = np.flatnonzero(amounts > 0)
     if len(positive) > limit:
         positive = positive[amounts[positive] >= np.partition(amounts[positive], -limit)[-limit]]
-    return positive[np.argsort(-amounts[positive], kind="stable")[:limit]]
+    return positive[np.argsort(-amounts[positive], kind="stable")[:limit]].tolist()

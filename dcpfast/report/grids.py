@@ -1,4 +1,4 @@
-"""The two matrices: links between clusters, and classes against clusters."""
+"""The two heat maps: links between clusters, and classes against clusters."""
 
 from typing import NamedTuple
 
@@ -18,11 +18,16 @@ class Grid(NamedTuple):
     rows: list[int]
     columns: list[int]
     amounts: np.ndarray
-    shares: np.ndarray  # of each row
     marked: set[tuple[int, int]]  # (row, column)
 
+    @property
+    def shares(self) -> np.ndarray:
+        """Each amount as a share of its row."""
+        totals = self.amounts.sum(axis=1, keepdims=True)
+        return self.amounts / np.where(totals > 0, totals, 1)
 
-def cluster_flows(findings: Findings) -> sp.csr_array:
+
+def weights_between_clusters(findings: Findings) -> sp.csr_array:
     """Return the (K, K) link weights between clusters, in units of the heaviest link."""
     links, clusters, k = findings.links, findings.clusters, len(findings.sizes)
     weights = np.divide(links.data, links.data.max(initial=0) or 1, dtype=np.float64)
@@ -30,11 +35,12 @@ def cluster_flows(findings: Findings) -> sp.csr_array:
     return _indicator(clusters, k) @ to_clusters
 
 
-def link_grid(findings: Findings, flows: sp.csr_array) -> Grid | None:
-    if not flows.count_nonzero():
+def link_grid(findings: Findings, weights: sp.csr_array) -> Grid | None:
+    if not weights.count_nonzero():
         return None
-    shown = np.sort(largest(findings.sizes, SIDE))
-    return _grid(flows, shown, shown, findings.sizes > 0, findings.sizes > 0, set())
+    shown = sorted(largest(findings.sizes, SIDE))
+    pooling = _pooling(shown, findings.sizes)
+    return Grid(shown, shown, (pooling @ weights @ pooling.T).toarray(), set())
 
 
 def confusion_grid(findings: Findings) -> Grid | None:
@@ -47,36 +53,23 @@ def confusion_grid(findings: Findings) -> Grid | None:
     classes, partners = np.flatnonzero(class_sizes), np.flatnonzero(cluster_sizes)
     partner = dict(zip(classes[at_rows].tolist(), partners[at_columns].tolist(), strict=True))
 
-    rows = sorted(largest(class_sizes, SIDE).tolist(), key=lambda row: (row not in partner, row))
+    rows = sorted(largest(class_sizes, SIDE), key=lambda row: (row not in partner, row))
     matched = [partner[row] for row in rows if row in partner]
-    columns = list(dict.fromkeys(matched + largest(cluster_sizes, SIDE).tolist()))[:SIDE]
+    columns = list(dict.fromkeys(matched + largest(cluster_sizes, SIDE)))[:SIDE]
     counts = _indicator(labels, len(class_sizes)) @ _indicator(clusters, len(cluster_sizes)).T
-    marked = {(i, i) for i in range(len(matched))}
-    return _grid(
-        counts, np.array(rows), np.array(columns), class_sizes > 0, cluster_sizes > 0, marked
-    )
+    amounts = _pooling(rows, class_sizes) @ counts @ _pooling(columns, cluster_sizes).T
+    return Grid(rows, columns, amounts.toarray(), {(i, i) for i in range(len(matched))})
 
 
-def _grid(
-    matrix: sp.csr_array,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    is_row: np.ndarray,
-    is_column: np.ndarray,
-    marked: set[tuple[int, int]],
-) -> Grid:
-    amounts = (_folding(rows, is_row) @ matrix @ _folding(columns, is_column).T).toarray()
-    totals = amounts.sum(axis=1, keepdims=True)
-    shares = amounts / np.where(totals > 0, totals, 1)
-    return Grid(rows.tolist(), columns.tolist(), amounts, shares, marked)
-
-
-def _folding(shown: np.ndarray, exists: np.ndarray) -> sp.csr_array:
-    places = np.full(len(exists), len(shown))
+def _pooling(shown: list[int], sizes: np.ndarray) -> sp.csr_array:
+    """A row that picks each shown group and, if other groups have members, one that sums those."""
+    places = np.full(len(sizes), len(shown))
     places[shown] = np.arange(len(shown))
-    return _indicator(places, len(shown) + 1)[: len(shown) + int(exists.sum() > len(shown))]
+    has_rest = np.count_nonzero(sizes) > len(shown)
+    return _indicator(places, len(shown) + 1)[: len(shown) + has_rest]
 
 
 def _indicator(groups: np.ndarray, n_groups: int) -> sp.csr_array:
+    """(n_groups, n), with a 1 where an item is in a group."""
     n = len(groups)
     return sp.csc_array((np.ones(n), groups, np.arange(n + 1)), shape=(n_groups, n)).tocsr()

@@ -1,46 +1,41 @@
 """Gather the parts, and fill in the template."""
 
-from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from dcpfast.report import drawing, formats, grids
-from dcpfast.report.cluster_cards import portraits
+from dcpfast.report.cluster_cards import cluster_cards
 from dcpfast.report.findings import Findings
-from dcpfast.report.projection import project
+
+_FILTERS = formats.clip, formats.count, formats.number, formats.percent, drawing.color
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update({function.__name__: function for function in _FILTERS})
 
 
 def write_report(path: Path, findings: Findings) -> None:
     """Write one HTML file that needs no network and runs no script. See docs/report.md."""
-    projection, flows = project(findings), grids.cluster_flows(findings)
-    page = _template().render(
+    nodes, weights = drawing.sample_nodes(findings), grids.weights_between_clusters(findings)
+    history = findings.summary["history"]
+    page = _TEMPLATES.get_template("page.html").render(
         findings=findings,
         run=findings.summary,
-        projection=projection,
         frame=(drawing.MAP_WIDTH, drawing.MAP_HEIGHT),
-        clouds=drawing.clouds(findings, projection),
-        portraits=portraits(findings, flows),
-        links=grids.link_grid(findings, flows),
+        n_dots=len(nodes),
+        clouds=drawing.clouds(findings, nodes),
+        cards=cluster_cards(findings, weights),
+        links=grids.link_grid(findings, weights),
         confusion=grids.confusion_grid(findings),
-        curves=drawing.curves(findings.summary["history"]),
+        curves={term: drawing.curve_path(losses) for term, losses in history.items() if losses},
         treatments=_by_treatment(findings.summary["columns"]),
     )
     path.write_text(page, encoding="utf-8", errors="replace")  # a file's name may not be Unicode
-
-
-@cache
-def _template() -> Template:
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    filters = formats.clip, formats.count, formats.number, formats.percent, drawing.color
-    environment.filters.update({function.__name__: function for function in filters})
-    return environment.get_template("page.html")
 
 
 def _by_treatment(columns: dict[str, str]) -> list[tuple[str, list[str]]]:

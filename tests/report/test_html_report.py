@@ -1,10 +1,7 @@
 import dataclasses
 import random
 import re
-import sys
 import tracemalloc
-import warnings
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,10 +11,9 @@ from sklearn.metrics import silhouette_score
 
 from dcpfast.core.metrics import label_scores
 from dcpfast.preprocessing.columns.base import Readable
-from dcpfast.report import Findings, drawing, formats, grids, traits, write_report
-from dcpfast.report.cluster_cards import CARDS, portraits
+from dcpfast.report import Findings, drawing, formats, grids, markers, write_report
+from dcpfast.report.cluster_cards import MAX_CARDS, cluster_cards
 from dcpfast.report.layout import neighbor_layout, principal_plane
-from dcpfast.report.projection import MAP_NODES, project
 from tests.browser import chromium
 from tests.support import links_of
 
@@ -91,32 +87,9 @@ def with_text(texts):
     )
 
 
-def traits_of(clusters, columns, form=np.asarray):
+def markers_of(clusters, columns, form=np.asarray):
     attributes = Readable(form(np.column_stack(list(columns.values()))), list(columns))
-    return traits.telling_traits(findings_of(clusters, attributes=attributes), np.unique(clusters))
-
-
-@pytest.fixture(autouse=True)
-def _without_umap(monkeypatch):
-    monkeypatch.setitem(sys.modules, "umap", None)
-    monkeypatch.delenv("DCPFAST_UMAP", raising=False)
-
-
-@pytest.fixture
-def umap(monkeypatch):
-    """`umap(f)` installs a stand-in that calls f, and returns the settings it will be given."""
-
-    def install(fit_transform):
-        given = {}
-
-        def model(**settings):
-            given.update(settings)
-            return SimpleNamespace(fit_transform=fit_transform)
-
-        monkeypatch.setitem(sys.modules, "umap", SimpleNamespace(UMAP=model))
-        return given
-
-    return install
+    return markers.find_markers(findings_of(clusters, attributes=attributes), np.unique(clusters))
 
 
 @pytest.fixture
@@ -186,7 +159,7 @@ def test_users_text_stays_text(tab, page):
     tab.open(path := page(with_text(MARKUP)))
 
     assert tab.each("*", shape) == harmless
-    places = "#warnings li, circle title, .gist bdi, .traits td:first-child, .members bdi.muted"
+    places = "#warnings li, circle title, .gist bdi, .markers td:first-child, .members bdi.muted"
     places += ", .members bdi:first-child, #classes bdi, #columns bdi, #columns td.muted"
     for place in places.split(", "):
         assert set(tab.each(place)) == set(MARKUP), place
@@ -210,12 +183,12 @@ def test_long_names_and_many_clusters_fit_a_phone_and_paper(tab, page):
     [
         ([0], {}, {}, "1 cluster in"),
         ([0, 1], {}, {}, "2 clusters in"),
-        ([0, 0, 1], {}, {"embedding": np.array([[0.0], [1], [3e38]], "f4")}, "too few"),
+        ([0, 0, 1], {}, {"embedding": np.array([[0.0], [1], [3e38]], "f4")}, "Every node"),
         ([0] * 30, {}, {}, "100% inside"),
         ([0, 1] * 15, {"history": {"total": []}}, {}, "No epochs"),
         ([0, 1] * 15, {"history": {"total": [0.0]}}, {}, "M0 50H100"),
         ([0, 1] * 15, {}, {"links": sp.csr_array((30, 30))}, "no links"),
-        ([0, 1] * 15, {}, {"embedding": np.full((30, 4), 0.1, "f4")}, "too alike"),
+        ([0, 1] * 15, {}, {"embedding": np.full((30, 4), 0.1, "f4")}, "Every node"),
         ([0, 1] * 15, {}, {"embedding": np.eye(2, dtype="f4")[[0, 1] * 15]}, "neighbor layout"),
         ([0, 1] * 15, {"columns": {}}, {"attributes": None, "labels": None}, "Typical members"),
         ([0, 1] * 15, {}, {"attributes": Readable(sp.csr_array((30, 1)), ["a"])}, "No attribute"),
@@ -242,28 +215,22 @@ def test_a_large_run_gives_a_small_page_and_stays_sparse(page):
     )
     text = page(findings).read_text(encoding="utf-8")
     assert len(text) < 1e6
-    assert (text.count("<circle"), text.count("<article")) == (MAP_NODES, CARDS)
+    assert (text.count("<circle"), text.count("<article")) == (drawing.MAP_NODES, MAX_CARDS)
     assert set(re.findall('href="#(cluster-.*?)"', text)) <= set(re.findall('id="(.*?)"', text))
     for said in ["5,000 of the 30,000", "100 smaller clusters", "19,900 more columns"]:
         assert said in text
 
     tracemalloc.start()
-    traits.telling_traits(findings, np.arange(2))
+    markers.find_markers(findings, np.arange(2))
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 100 * width * 8  # one dense cluster
 
 
-def test_a_page_repeats_and_leaves_the_global_state_alone(umap, page):
-    def draw_and_fail(points):
-        random.random(), np.random.random()  # noqa: NPY002
-        torch.set_num_threads(torch.get_num_threads() + 1)
-        raise RuntimeError
-
+def test_a_page_repeats_and_leaves_the_global_state_alone(page):
     def states():
         return random.getstate(), repr(np.random.get_state()), torch.get_num_threads()  # noqa: NPY002
 
-    umap(draw_and_fail)
     findings, before = findings_of([0, 1, 2] * 20), states()
     assert page(findings).read_bytes() == page(findings).read_bytes()
     assert states() == before
@@ -283,47 +250,16 @@ def test_equal_points_share_a_place():
     assert len(np.unique(places, axis=0)) == 30
 
 
-def test_umap_is_seeded_named_quiet_and_optional(umap, page, monkeypatch):
-    def fit_transform(points):
-        warnings.warn("n_jobs value 1 overridden", stacklevel=1)
-        return points[:, :2]
-
-    settings, findings = umap(fit_transform), findings_of([0, 1] * 15)
-    with warnings.catch_warnings(record=True) as warned:
-        warnings.simplefilter("always")
-        assert np.array_equal(project(findings).places, findings.embedding[:, :2])
-    assert not warned
-    assert settings["random_state"] == 0
-    assert "placed by UMAP" in page(findings).read_text(encoding="utf-8")
-    monkeypatch.setenv("DCPFAST_UMAP", "0")
-    assert not project(findings).by_umap
-
-
-@pytest.mark.parametrize(
-    ("fit_transform", "reason"),
-    [
-        (lambda points: __import__("dcpfast_lacks_this"), "ModuleNotFoundError"),
-        (lambda points: np.full((len(points), 2), np.nan), "without a place"),
-    ],
-)
-def test_a_failure_of_umap_falls_back_with_a_note(umap, page, fit_transform, reason):
-    umap(fit_transform)
-    text = page(findings_of([0, 1] * 15)).read_text(encoding="utf-8")
-    assert "placed by the built-in" in text
-    assert re.search(f"UMAP failed .*{reason}", text)
-
-
-def test_the_sample_keeps_small_clusters_and_the_proportions(umap):
-    umap(lambda points: points[:, :2])
+def test_the_sample_keeps_small_clusters_and_the_proportions():
     findings = findings_of(np.repeat([0, 1, 3], [30_000, 10_000, 7]))
-    nodes = project(findings).nodes
-    assert len(set(nodes)) == MAP_NODES
+    nodes = drawing.sample_nodes(findings)
+    assert len(set(nodes)) == drawing.MAP_NODES
     assert np.bincount(findings.clusters[nodes]) == pytest.approx([3745, 1248, 0, 7], rel=0.01)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array, sp.csc_matrix])
-def test_traits_rank_by_effect_in_the_attributes_own_units(form, monkeypatch):
-    monkeypatch.setattr(traits, "_BLOCK", 100)
+def test_markers_rank_by_effect_in_the_attributes_own_units(form, monkeypatch):
+    monkeypatch.setattr(markers, "_BLOCK", 100)
     rng, clusters = np.random.default_rng(0), np.arange(300) % 3
     inside = clusters == 0
     columns = {
@@ -333,35 +269,37 @@ def test_traits_rank_by_effect_in_the_attributes_own_units(form, monkeypatch):
         "flag": inside & (rng.random(300) < 0.6),
         "low": 1e-3 * (rng.normal(size=300) - 9 * inside),
     }
-    found = traits_of(clusters, columns, form)[0]
+    found = markers_of(clusters, columns, form)[0]
 
-    assert [trait.name for trait in found] == ["low", "flag", "huge"]
-    assert [trait.is_share for trait in found] == [False, True, False]
-    for trait in found:
-        x = columns[trait.name]
-        assert (trait.inside, trait.outside) == pytest.approx((x[inside].mean(), x[~inside].mean()))
+    assert [marker.name for marker in found] == ["low", "flag", "huge"]
+    assert [marker.is_share for marker in found] == [False, True, False]
+    for marker in found:
+        x = columns[marker.name]
+        assert (marker.inside, marker.outside) == pytest.approx(
+            (x[inside].mean(), x[~inside].mean())
+        )
     low = found[0]
     assert low.effect == pytest.approx((low.inside - low.outside) / columns["low"].std())
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
-def test_a_word_of_two_members_is_no_trait(form):
+def test_a_word_of_two_members_is_no_marker(form):
     nodes = np.arange(1000)
-    found = traits_of((nodes < 10).astype(int), {"two": nodes < 2, "three": nodes < 3}, form)
-    assert [trait.name for trait in found[1]] == ["three"]
+    found = markers_of((nodes < 10).astype(int), {"two": nodes < 2, "three": nodes < 3}, form)
+    assert [marker.name for marker in found[1]] == ["three"]
 
 
-def test_a_portrait_has_the_central_members_and_the_weighted_ties():
+def test_a_card_has_the_central_members_and_the_linked_clusters():
     findings = findings_of(
         [1, 0, 0, 0, 0, 2],
         embedding=np.array([[4], [0], [10], [3], [6.0], [5]]),
         links=links_of(np.array([[1, 2], [3, 0], [4, 5]]), 6, np.array([3.0, 1, 3])),
     )
     links = findings.links.copy()
-    first = portraits(findings, grids.cluster_flows(findings))[0]
+    first = cluster_cards(findings, grids.weights_between_clusters(findings))[0]
     assert first.typical == [4, 3, 1, 2]
     assert first.inside == pytest.approx(0.6)
-    assert first.ties == [(2, pytest.approx(0.3)), (1, pytest.approx(0.1))]
+    assert first.linked == [(2, pytest.approx(0.3)), (1, pytest.approx(0.1))]
     assert np.array_equal(links.indices, findings.links.indices)
 
 
@@ -382,7 +320,7 @@ def test_the_confusion_matrix_loses_no_node_and_frames_what_acc_counts(n_classes
 def test_a_long_curve_is_thinned_but_keeps_its_spike():
     values = [1.0] * 10_000
     values[5003] = 9.0
-    path = drawing.curves({"total": values})[0].path
+    path = drawing.curve_path(values)
     assert " 50.0,0.0 " in path
     assert path.endswith("100.0,100.0")
     assert len(path) < 4000
