@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.metrics.cluster import contingency_matrix
 
 from dcpfast.core.metrics import UNLABELLED, best_matching
 from dcpfast.report.findings import Findings, largest
@@ -49,14 +48,14 @@ def confusion_grid(findings: Findings) -> Grid | None:
         return None
     labels, clusters = findings.labels[known], findings.clusters[known]
     class_sizes, cluster_sizes = np.bincount(labels), np.bincount(clusters)
-    at_rows, at_columns = best_matching(contingency_matrix(labels, clusters))
-    classes, partners = np.flatnonzero(class_sizes), np.flatnonzero(cluster_sizes)
-    partner = dict(zip(classes[at_rows].tolist(), partners[at_columns].tolist(), strict=True))
+    counts = _indicator(labels, len(class_sizes)) @ _indicator(clusters, len(cluster_sizes)).T
+    classes, found = np.flatnonzero(class_sizes), np.flatnonzero(cluster_sizes)
+    at_rows, at_columns = best_matching(counts[classes][:, found].toarray())
+    partner = dict(zip(classes[at_rows].tolist(), found[at_columns].tolist(), strict=True))
 
     rows = sorted(largest(class_sizes, SIDE), key=lambda row: (row not in partner, row))
     matched = [partner[row] for row in rows if row in partner]
     columns = list(dict.fromkeys(matched + largest(cluster_sizes, SIDE)))[:SIDE]
-    counts = _indicator(labels, len(class_sizes)) @ _indicator(clusters, len(cluster_sizes)).T
     amounts = _pooling(rows, class_sizes) @ counts @ _pooling(columns, cluster_sizes).T
     return Grid(rows, columns, amounts.toarray(), {(i, i) for i in range(len(matched))})
 

@@ -38,7 +38,7 @@ def find_markers(findings: Findings, clusters: Iterable[int]) -> dict[int, list[
     totals, squares = np.zeros((2, len(attributes.names)))
     for block in columns.blocks(np.arange(n)):
         totals += block.sum(axis=0)
-        squares += block.power(2).sum(axis=0) if columns.is_sparse else (block**2).sum(axis=0)
+        squares += (block**2).sum(axis=0)
     variances = squares / n - (totals / n) ** 2
     spreads = np.sqrt(np.where(variances > _ROUNDING * squares / n, variances, np.inf))
     is_share = (columns.origin == 0) & (columns.unit == 1) & (totals == squares)
