@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from dcpfast.cli.options import command_line, plain_errors
+from dcpfast.cli.options import command_line
 
 __all__: list[str] = []
 
@@ -16,10 +16,9 @@ def check(
     ] = None,
 ) -> None:
     """Say which kernels were built, and compare each with its reference on this machine."""
-    with plain_errors():
-        from dcpfast.cli.check import run  # only now, so that --help does not wait for torch
+    from dcpfast.cli.check import run  # only now, so that --help does not wait for torch
 
-        agree = run(device and device.lower())
+    agree = run(device and device.lower())
     raise typer.Exit(0 if agree else 1)
 
 

@@ -5,24 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from dcpfast.cli.options import (
-    Bipartite,
-    Decimal,
-    Device,
-    Encoding,
-    Ends,
-    Header,
-    Holds,
-    Id,
-    Out,
-    Overwrite,
-    Sep,
-    Weight,
-    command_line,
-    plain_errors,
-    reading_request,
-    repeating,
-)
+from dcpfast.cli import options
 
 __all__: list[str] = []
 
@@ -39,27 +22,26 @@ def predict(
         str | None,
         Option(metavar="FILE", help="Their links: to each other and, for auto, to fitted nodes."),
     ] = None,
-    id_column: Id = None,
-    holds: Holds = None,
-    sep: Sep = None,
-    decimal: Decimal = None,
-    encoding: Encoding = None,
-    header: Header = None,
-    ends: Ends = None,
-    weight: Weight = None,
-    bipartite: Bipartite = None,
-    device: Device = None,
-    out: Out = None,
-    overwrite: Overwrite = False,
+    id_column: options.Id = None,
+    holds: options.Holds = None,
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    ends: options.Ends = None,
+    weight: options.Weight = None,
+    bipartite: options.Bipartite = None,
+    device: options.Device = None,
+    out: options.Out = None,
+    overwrite: options.Overwrite = False,
     quiet: Annotated[bool, Option("--quiet", hidden=True)] = False,  # as for train; it has no bars
 ) -> None:
     """Assign new nodes to the clusters of a finished run."""
-    with plain_errors():
-        request = reading_request(context.params)
-        from dcpfast.cli.predict import run  # only now, so that --help does not wait for torch
+    request, command = options.reading_request(context.params), options.command_to_repeat(context)
+    from dcpfast.cli.predict import run  # only now, so that --help does not wait for torch
 
-        run(run_dir, data, request, device or "auto", out, overwrite, repeating(context))
+    run(run_dir, data, request, (device or "auto").lower(), out, overwrite, command)
 
 
 if __name__ == "__main__":
-    command_line(predict)()
+    options.command_line(predict)()

@@ -1,11 +1,11 @@
-"""`python -m dcpfast.reproduce`: turns the command line into a Campaign."""
+"""`python -m dcpfast.reproduce`: the options for running the papers' experiments."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from dcpfast.cli.options import Assignments, Device, command_line, merged_settings, plain_errors
+from dcpfast.cli import options
 
 __all__: list[str] = []
 
@@ -39,8 +39,8 @@ def reproduce(
         bool,
         Option("--quick", help="A few epochs and one seed, on data that needs no download."),
     ] = False,
-    assignments: Assignments = None,
-    device: Device = None,
+    assignments: options.Assignments = None,
+    device: options.Device = None,
     out: Annotated[
         Path | None,
         Option(
@@ -52,26 +52,14 @@ def reproduce(
     quiet: Annotated[bool, Option("--quiet", help="Do not list the runs as they end.")] = False,
 ) -> None:
     """Run the two papers' experiments, and write their tables and figures."""
-    with plain_errors():
-        settings = merged_settings({"device": device and device.lower()}, assignments or [])
-        chosen_seeds = _seeds(seeds or [])
-        from dcpfast.experiments.campaign import (
-            Campaign,  # so that --help does not wait for torch
-            run,
-        )
+    settings = options.merged_settings({"device": device}, assignments)
+    numbers = _seeds(seeds or [])
+    from dcpfast.experiments.plan import Selection  # only now, so --help does not wait for torch
+    from dcpfast.experiments.runner import run_studies
 
-        run(
-            Campaign(
-                datasets=_names(datasets),
-                methods=_names(methods),
-                studies=_names(studies),
-                seeds=chosen_seeds,
-                settings=settings,
-                quick=quick,
-                out=out or Path("runs", "reproduction-quick" if quick else "reproduction"),
-                quiet=quiet,
-            )
-        )
+    chosen = Selection(_names(datasets), _names(methods), _names(studies), numbers, settings, quick)
+    default_out = Path("runs", "reproduction-quick" if quick else "reproduction")
+    run_studies(chosen, out or default_out, quiet)
 
 
 def _names(words: list[str] | None) -> list[str]:
@@ -93,4 +81,4 @@ def _seeds(words: list[str]) -> list[int]:
 
 
 if __name__ == "__main__":
-    command_line(reproduce)()
+    options.command_line(reproduce)()

@@ -4,29 +4,12 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from dcpfast.cli.options import (
-    Assignments,
-    Bipartite,
-    Decimal,
-    Device,
-    Encoding,
-    Ends,
-    Header,
-    Holds,
-    Id,
-    Out,
-    Overwrite,
-    Sep,
-    Weight,
-    command_line,
-    merged_settings,
-    plain_errors,
-    reading_request,
-    repeating,
-    setting_value,
-)
+from dcpfast.cli import options
 
 __all__: list[str] = []
+
+# The options that set the estimator's parameter of the same name.
+_SETTINGS = ("knn", "init", "epochs", "batch_size", "device", "backend", "precision")
 
 
 def train(
@@ -44,18 +27,18 @@ def train(
         str | None,
         Option(metavar="FILE", help="The links: a file, or the name of a matrix or sheet in DATA."),
     ] = None,
-    id_column: Id = None,
+    id_column: options.Id = None,
     ignore: Annotated[
         list[str] | None, Option(metavar="COLUMN...", help="Columns that are not attributes.")
     ] = None,
-    holds: Holds = None,
-    sep: Sep = None,
-    decimal: Decimal = None,
-    encoding: Encoding = None,
-    header: Header = None,
-    ends: Ends = None,
-    weight: Weight = None,
-    bipartite: Bipartite = None,
+    holds: options.Holds = None,
+    sep: options.Sep = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    ends: options.Ends = None,
+    weight: options.Weight = None,
+    bipartite: options.Bipartite = None,
     spatial: Annotated[
         bool, Option("--spatial", help="Link the cells of an .h5ad file by their positions.")
     ] = False,
@@ -85,7 +68,7 @@ def train(
     preset: Annotated[
         str | None, Option(metavar="NAME", help="The paper's settings for a data set, such as acm.")
     ] = None,
-    assignments: Assignments = None,
+    assignments: options.Assignments = None,
     init: Annotated[
         str | None,
         Option(help="How a paper's method starts: pretrain (the default), or warm: from auto."),
@@ -96,7 +79,7 @@ def train(
         Option(help="The nodes in a step. Default: the whole graph, if that fits in memory."),
     ] = None,
     seed: Annotated[int | None, Option(help="The same seed repeats a run. Default: 0.")] = None,
-    device: Device = None,
+    device: options.Device = None,
     backend: Annotated[
         str | None, Option(help="native (the default), or reference: plain dense torch.")
     ] = None,
@@ -106,53 +89,38 @@ def train(
             help="For the dense layers in training: fp32 (the default), bf16, or tf32 on a GPU."
         ),
     ] = None,
-    out: Out = None,
+    out: options.Out = None,
     resume: Annotated[
         bool, Option("--resume", help="Go on from the checkpoint in --out, with the same options.")
     ] = False,
-    overwrite: Overwrite = False,
+    overwrite: options.Overwrite = False,
     no_report: Annotated[bool, Option("--no-report", help="Write no report.html.")] = False,
     quiet: Annotated[bool, Option("--quiet", help="Show no progress bars.")] = False,
 ) -> None:
     """Find the clusters in data that has attributes, links or both."""
-    flags = {
-        "knn": knn,
-        "n_clusters": None
-        if n_clusters is None
-        else setting_value(n_clusters.lstrip("0") or n_clusters),
-        "init": init and init.lower(),
-        "epochs": epochs,
-        "batch_size": batch_size,
-        "random_state": seed,
-        "device": device,
-        "backend": backend and backend.lower(),
-        "precision": precision and precision.lower(),
-    }
-    with plain_errors():
-        settings = merged_settings(flags, assignments or [])
-        request = reading_request(context.params)
-        from dcpfast.cli.train import (
-            Job,  # only now, so that --help does not wait for torch
-            run,
-        )
+    k = n_clusters and options.setting_value(n_clusters.lstrip("0") or n_clusters)  # 07 is 7
+    flags = {name: context.params[name] for name in _SETTINGS}
+    flags |= {"n_clusters": k, "random_state": seed}
+    settings = options.merged_settings(flags, assignments)
+    request = options.reading_request(context.params)
+    from dcpfast.cli.train import Job, run  # only now, so that --help does not wait for torch
 
-        run(
-            Job(
-                data=data,
-                request=request,
-                spatial=spatial,
-                method=method.lower(),
-                preset=preset,
-                settings=settings,
-                out=out,
-                resume=resume,
-                overwrite=overwrite,
-                report=not no_report,
-                quiet=quiet,
-                command=repeating(context),
-            )
-        )
+    job = Job(
+        data=data,
+        request=request,
+        spatial=spatial,
+        method=method.lower(),
+        preset=preset,
+        settings=settings,
+        out=out,
+        resume=resume,
+        overwrite=overwrite,
+        report=not no_report,
+        quiet=quiet,
+        command=options.command_to_repeat(context),
+    )
+    run(job)
 
 
 if __name__ == "__main__":
-    command_line(train)()
+    options.command_line(train)()

@@ -33,21 +33,18 @@ def run(device_name: str | None) -> bool:
     _describe_builds()
     names = [device_name] if device_name else ["cpu", "auto"]
     with logged_warnings():
-        devices = dict.fromkeys(choose_device(name, "native") for name in names)
-    cases = [
-        (case, _results(reference, case, torch.device("cpu"), torch.float64)) for case in _cases()
-    ]
+        chosen = dict.fromkeys(choose_device(name, "native") for name in names)
+    cases = [(case, _results(reference, case, devices.HOST, torch.float64)) for case in _cases()]
     failures = 0
-    for device in devices:
+    for device in chosen:
         for title in _each_build_for(device):
             print(f"\n{title:<32}{'float32':>10}{'float64':>10}")
             for op, group in groupby(cases, key=lambda pair: pair[0].op):
                 errors = np.max([_errors(case, want, device) for case, want in group], axis=0)
-                agrees = (errors <= list(_TOLERANCES.values())).all()  # NaN does not
+                agrees = (errors <= list(_TOLERANCES.values())).all()  # False for NaN
                 failures += not agrees
-                print(
-                    f"  {op:<30}{errors[0]:>10.1e}{errors[1]:>10.1e}  {'ok' if agrees else 'WRONG'}"
-                )
+                verdict = "ok" if agrees else "WRONG"
+                print(f"  {op:<30}{errors[0]:>10.1e}{errors[1]:>10.1e}  {verdict}")
     print(f"\n{failures} of these disagree with the reference." if failures else "\nAll agree.")
     return not failures
 
@@ -103,7 +100,7 @@ def _cases() -> list[_Case]:
     for d in _WIDTHS:
         z, k = normal(_NODES, d), min(d, 70)
         centers = 3 * normal(k, d)
-        # Far from every center, P is all but Q, and float32 cannot tell their divergence from 0.
+        # Near the centers: far from all, P is almost Q, and float32 rounds their divergence to 0.
         clustered = z + centers[torch.arange(_NODES) % k]
         p, q = ((3 * normal(_NODES, d)).softmax(dim=1) for _ in range(2))
         cases += [

@@ -3,8 +3,7 @@
 import ast
 import codecs
 import shlex
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,19 +17,11 @@ if TYPE_CHECKING:
     from dcpfast.io.dataset import Request
 
 # What bad input, bad settings, a full disk or a stale build raise.
-_EXPECTED = (ValueError, OSError, MemoryError, FloatingPointError, ImportError)
+_USER_ERRORS = (ValueError, OSError, MemoryError, FloatingPointError, ImportError)
 _HOLDS = ("nodes", "links", "distances")
-# No text has the unit separator, so it splits none.
-_SEPARATORS = {
-    "\\t": "\t",
-    "tab": "\t",
-    "space": r"\s+",
-    " ": r"\s+",
-    r"\s+": r"\s+",
-    "comma": ",",
-    "semicolon": ";",
-    "none": "\x1f",
-}
+# "none" is the unit separator, which no text contains.
+_SEPARATORS = {"tab": "\t", "space": r"\s+", "comma": ",", "semicolon": ";", "none": "\x1f"}
+_SEPARATOR_ALIASES = {"\\t": "tab", " ": "space", r"\s+": "space"}
 
 Id = Annotated[
     str | None,
@@ -100,6 +91,20 @@ class _Command(TyperCommand):
                 error.message = escaped(error.message)
             raise
 
+    def invoke(self, ctx: Any) -> Any:
+        """End with status 2 and no traceback, if the fault is not the program's."""
+        try:
+            return super().invoke(ctx)
+        except _USER_ERRORS as error:
+            message = str(error).strip() or type(error).__name__
+            if isinstance(error, OSError) and error.filename:
+                message = f"{error.filename}: {error.strerror}"
+            say(f"Error: {message}", *getattr(error, "__notes__", ()), err=True)
+            raise typer.Exit(2) from None
+        except KeyboardInterrupt as interrupt:
+            say(f"Stopped. {interrupt}".strip(), *getattr(interrupt, "__notes__", ()), err=True)
+            raise typer.Exit(130) from None
+
 
 def command_line(*commands: Callable[..., None]) -> typer.Typer:
     app = typer.Typer(
@@ -111,22 +116,6 @@ def command_line(*commands: Callable[..., None]) -> typer.Typer:
     for command in commands:
         app.command(cls=_Command)(command)
     return app
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """End with status 2 and the message alone, if the fault is not the program's."""
-    try:
-        yield
-    except _EXPECTED as error:
-        message = str(error).strip() or type(error).__name__
-        if isinstance(error, OSError) and error.filename:
-            message = f"{error.filename}: {error.strerror}"
-        say(f"Error: {message}", *getattr(error, "__notes__", ()), err=True)
-        raise typer.Exit(2) from None
-    except KeyboardInterrupt as interrupt:
-        say(f"Stopped. {interrupt}".strip(), *getattr(interrupt, "__notes__", ()), err=True)
-        raise typer.Exit(130) from None
 
 
 def reading_request(options: dict[str, Any]) -> "Request":
@@ -158,12 +147,13 @@ def reading_request(options: dict[str, Any]) -> "Request":
 def _separator(word: str | None) -> str | None:
     if word is None or (len(word) == 1 and word not in '"\r\n '):
         return word
-    if word.lower() not in _SEPARATORS:
+    name = _SEPARATOR_ALIASES.get(word.lower(), word.lower())
+    if name not in _SEPARATORS:
         raise ValueError(
             "--sep takes one character other than a quote or a line end, or one of "
-            f"{', '.join(filter(str.isalpha, _SEPARATORS))}; got {word!r}"
+            f"{', '.join(_SEPARATORS)}; got {word!r}"
         )
-    return _SEPARATORS[word.lower()]
+    return _SEPARATORS[name]
 
 
 def _encoding(name: str | None) -> str | None:
@@ -178,8 +168,8 @@ def _encoding(name: str | None) -> str | None:
         ) from None
 
 
-def repeating(context: Context) -> str:
-    """The command line, less the options that only say where the results go."""
+def command_to_repeat(context: Context) -> str:
+    """The command line, without the options that only say where the results go."""
     words = ["python", "-m", f"dcpfast.{context.command.name}"]
     for option in context.command.params:
         value: Any = context.params.get(option.name or "")
@@ -195,9 +185,10 @@ def repeating(context: Context) -> str:
     return shlex.join(words)
 
 
-def merged_settings(flags: dict[str, Any], assignments: list[str]) -> dict[str, Any]:
-    settings = {name: value for name, value in flags.items() if value is not None}
-    for assignment in assignments:
+def merged_settings(flags: dict[str, Any], assignments: list[str] | None) -> dict[str, Any]:
+    """Join the settings that have their own option, where it was given, with those of --set."""
+    settings = {name: _lowered(value) for name, value in flags.items() if value is not None}
+    for assignment in assignments or []:
         name, equals, text = (part.strip() for part in assignment.partition("="))
         if not (name and equals):
             raise ValueError(f"--set takes NAME=VALUE, got {assignment!r}")
@@ -209,7 +200,10 @@ def merged_settings(flags: dict[str, Any], assignments: list[str]) -> dict[str, 
 
 def setting_value(text: str) -> Any:
     try:
-        value = ast.literal_eval(text.capitalize())  # so that "true" is True
+        return _lowered(ast.literal_eval(text.capitalize()))  # so that "true" is True
     except (ValueError, SyntaxError, TypeError):
-        value = text
+        return text.lower()
+
+
+def _lowered(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value

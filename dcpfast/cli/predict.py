@@ -37,33 +37,18 @@ def run(
         model, extra = load_model(model_path, device)
     if out and (out / MODEL_FILE).exists():
         raise FileExistsError(f"{out} holds a trained model and its results; choose another --out")
-    fitted = FittedInputs(
-        extra.get(
-            "id_column", next((n for n, note in model.columns_.items() if note == IDS), None)
-        ),
-        extra.get("ids"),
-        getattr(model, "n_features_in_", len(model.columns_) or None),
-        bool(model.columns_) or hasattr(model, "n_features_in_"),
-        extra.get("reading", {}),
-        getattr(model._encoding, "marks", {}),
-    )
+    fitted = _fitted_inputs(model, extra)
     is_spatial = extra.get("spatial") and not request.edges and ".h5ad" in source.lower()
     spatial = model.knn if is_spatial else None
     request = replace(request, spatial=spatial, fitted=fitted, knn=model.knn)
     wanted = out or Path("runs", f"{Path(source).resolve().stem}-predicted")
     with held_folder(wanted, numbered=out is None) as folder, logged_warnings() as warned:
-        results = Results(
-            folder, [], [Path(source), model_path, model_path / MODEL_FILE], overwrite
-        )
+        inputs = [Path(source), model_path, model_path / MODEL_FILE]
+        results = Results(folder, [], inputs, overwrite)
         data = read_named(source, request)
         say(*describe_files(data.readings), *describe_columns(data.notes))
         results.expect(data)
-        if getattr(model, "signals_", {}).get("used") == "links":
-            clusters, confidence, embedding = _by_links(model, data, fitted.ids)
-        else:
-            clusters, confidence, embedding = _assigned(
-                model, _attributes(model, data), _links(model, data)
-            )
+        clusters, confidence, embedding = _assign(model, data, fitted.ids)
         summary = {
             "command": command,
             "data": source,
@@ -82,7 +67,27 @@ def run(
     )
 
 
-def _assigned(model: Estimator, x: Any, links: Any) -> list[np.ndarray]:
+def _fitted_inputs(model: Estimator, extra: dict[str, Any]) -> FittedInputs:
+    """`extra` is what `train` stored beside the model. It is empty for one saved from Python."""
+    id_column = next((name for name, note in model.columns_.items() if note == IDS), None)
+    return FittedInputs(
+        id_column=extra.get("id_column", id_column),
+        ids=extra.get("ids"),
+        width=getattr(model, "n_features_in_", len(model.columns_) or None),
+        has_attributes=bool(model.columns_) or hasattr(model, "n_features_in_"),
+        reading=extra.get("reading", {}),
+        columns=getattr(model._encoding, "marks", {}),
+    )
+
+
+def _assign(model: Estimator, data: Dataset, ids: np.ndarray | None) -> list[np.ndarray]:
+    """Return the clusters, the confidence and the embedding of the data's nodes."""
+    if data.links is not None and getattr(model, "signals_", {}).get("used") == "links":
+        return _by_links(model, data, ids)
+    return _predict(model, _attributes(model, data), _links(model, data))
+
+
+def _predict(model: Estimator, x: Any, links: Any) -> list[np.ndarray]:
     embedding, _, q = model._apply(x, links)  # one pass, where predict and transform make two
     return [q.argmax(axis=1), q.max(axis=1), embedding]
 
@@ -99,23 +104,26 @@ def _attributes(model: Estimator, data: Dataset) -> Any:
 
 
 def _links(model: Estimator, data: Dataset) -> Any:
-    """Return the links among the new nodes; with the fitted nodes' columns if any leads there."""
+    """Return the new nodes' links. If any leads to a fitted node, those nodes are columns too."""
     n, n_fitted = data.attributes.shape[0], len(model.labels_)
     if data.links is None or data.links.shape[0] == n:
         return data.links
-    joining = _joining(data.links, n_fitted + np.arange(n), n, n_fitted)
-    is_inner = joining.col >= n_fitted
+    new_rows = _new_rows(data.links, n_fitted + np.arange(n), n, n_fitted)
+    is_inner = new_rows.col >= n_fitted
     if not is_inner.all():
         if isinstance(model, GraphClustering):
-            return joining
+            return new_rows
         message = f"Dropped {(~is_inner).sum():,} links to fitted nodes, which only auto can use."
         warnings.warn(message, stacklevel=1)
-    ends = joining.row[is_inner], joining.col[is_inner] - n_fitted
-    return sp.coo_array((joining.data[is_inner], ends), shape=(n, n))
+    ends = new_rows.row[is_inner], new_rows.col[is_inner] - n_fitted
+    return sp.coo_array((new_rows.data[is_inner], ends), shape=(n, n))
 
 
-def _joining(links: Any, places: np.ndarray, n_new: int, n_fitted: int) -> sp.coo_array:
-    """Return the new nodes' rows of the joined graph, in which the data's nodes have `places`."""
+def _new_rows(links: Any, places: np.ndarray, n_new: int, n_fitted: int) -> sp.coo_array:
+    """Return the new nodes' rows in the graph of the fitted nodes followed by the new ones.
+
+    `places` has the numbers that the data's nodes have in that graph.
+    """
     links = sp.coo_array(links)
     ends = np.r_[places, np.arange(n_fitted)][np.stack(links.coords)]
     rows, columns = ends.max(axis=0) - n_fitted, ends.min(axis=0)
@@ -125,10 +133,8 @@ def _joining(links: Any, places: np.ndarray, n_new: int, n_fitted: int) -> sp.co
 
 
 def _by_links(model: Estimator, data: Dataset, ids: np.ndarray | None) -> list[np.ndarray]:
-    """On links alone, a node that the model knows keeps its place, and the others join those."""
+    """For a model of links alone: fitted nodes keep their results, and the rest are predicted."""
     n, n_fitted = data.attributes.shape[0], len(model.labels_)
-    if data.links is None:
-        return _assigned(model, _attributes(model, data), None)
     known = pd.Index((np.arange(n_fitted) if ids is None else ids).astype(str))
     is_first = ~known.duplicated()
     found = known[is_first].get_indexer(data.nodes.astype(str))
@@ -138,8 +144,8 @@ def _by_links(model: Estimator, data: Dataset, ids: np.ndarray | None) -> list[n
 
     outcome = [model.labels_, model.confidence_, model.embedding_]
     if n_new:
-        joining = _joining(data.links, places, n_new, n_fitted)
-        if n_new == n and not (joining.col < n_fitted).any():
+        new_rows = _new_rows(data.links, places, n_new, n_fitted)
+        if n_new == n and not (new_rows.col < n_fitted).any():
             raise ValueError("these clusters come from links alone, and none names a fitted node")
-        outcome = [*map(np.concatenate, zip(outcome, _assigned(model, None, joining), strict=True))]
+        outcome = [*map(np.concatenate, zip(outcome, _predict(model, None, new_rows), strict=True))]
     return [values[places] for values in outcome]

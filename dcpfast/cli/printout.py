@@ -55,14 +55,14 @@ def _block(heading: str, entries: list[str]) -> list[str]:
 
 def describe(data: Dataset, summary: dict[str, Any], folder: Path) -> list[str]:
     links = _LINKS[summary["links_from"]]
-    ways = f" in batches of {summary['batch_size']:,}" if summary["batch_size"] else ""
-    ways += f", with {summary['ranks']} ranks" * (summary["ranks"] > 1)
+    batches = f" in batches of {summary['batch_size']:,}" if summary["batch_size"] else ""
+    ranks = f", with {summary['ranks']} ranks" if summary["ranks"] > 1 else ""
     return [
         f"{data.name}: {summary['n_nodes']:,} nodes, {summary['n_attributes']:,} attributes, "
         f"{summary['n_edges']:,} links{links}",
         f"{summary['method']}: {summary['n_clusters']} clusters "
         f"({_SOURCES[summary['n_clusters_from']]}) in {summary['seconds']['total']:.1f} s on "
-        f"{summary['device']} ({summary['kernels']}){ways}",
+        f"{summary['device']} ({summary['kernels']}){batches}{ranks}",
         *_candidates(summary["candidates"]),
         *_scores(data, summary["metrics"]),
         f"Results are in {folder}",

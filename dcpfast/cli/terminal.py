@@ -1,4 +1,4 @@
-"""The one way to the terminal, so that users' text stays text there."""
+"""Printing that escapes control characters, so that a name in the data cannot steer a terminal."""
 
 import re
 import sys
@@ -14,7 +14,7 @@ def escaped(text: str) -> str:
 
 
 def say(*lines: str, err: bool = False) -> None:
-    """Print each as one line. What the terminal would obey, or cannot encode, is spelled out."""
+    """Print each as one line. Control characters, and what cannot be encoded, are escaped."""
     stream = sys.stderr if err else sys.stdout
     encoding = getattr(stream, "encoding", None) or "utf-8"
     for line in map(escaped, lines):

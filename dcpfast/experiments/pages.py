@@ -1,19 +1,19 @@
 """Writes each experiment's table and plots, and the page that shows them all."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from dcpfast.cli.run_folder.record import Checksums, Record, Writers, is_plain_file
+from dcpfast.cli.run_folder.manifest import Manifest, Writers, is_plain_file
 from dcpfast.experiments.epochs import KMEANS_EPOCHS
-from dcpfast.experiments.figures import FIGURE_FOR_EACH, FIGURES
-from dcpfast.experiments.plan import Cell
-from dcpfast.experiments.tables import TABLES, Row, markdown
+from dcpfast.experiments.figures import FIGURES, draw_figures, figure_file
+from dcpfast.experiments.plan import PlannedRow
+from dcpfast.experiments.tables import TABLES, ResultRow, markdown
 
 PAGE = "results.md"
 _TITLE = "# The papers' experiments\n"
-_MOMENT = 1.0  # seconds within which the page followed the last file that it links to
+_WRITING_SECONDS = 1.0  # at most between the last linked file and the page, if it is unedited
 
 _INTRODUCTION = f"""\
 Scores are those of the last epoch, as the mean ± the standard deviation over the seeds. "Best epoch
@@ -39,15 +39,21 @@ _HEADINGS = {
 }
 
 
-def check_pages(folder: Path, studies: Mapping[str, Sequence[Cell]]) -> None:
-    """Refuse before the runs, if their pages would replace a file that is not an earlier one's."""
-    _checked(folder, [PAGE, *_possible_names(studies)])
+def check_pages(folder: Path, plans: Mapping[str, Sequence[PlannedRow]]) -> None:
+    """Refuse, before any run, to replace a file that no earlier `reproduce` wrote."""
+    names = [PAGE]
+    for study, rows in plans.items():
+        if study in TABLES:
+            names.append(f"{study}.csv")
+        if study in FIGURES:
+            names += (figure_file(study, row.keys) for row in rows)
+    _manifest(folder).require_free(names)
 
 
-def write_pages(folder: Path, studies: Mapping[str, Sequence[Row]], notes: Sequence[str]) -> None:
+def write_pages(folder: Path, results: Mapping[str, Sequence[ResultRow]], notes: list[str]) -> None:
     writers: Writers = {}
     parts = [_TITLE, *(f"**{note}**\n" for note in notes), _INTRODUCTION]
-    for study, rows in studies.items():
+    for study, rows in results.items():
         title, remark = _HEADINGS[study]
         parts += [f"## {title}\n", f"{remark}\n"]
         if study in TABLES:
@@ -56,41 +62,26 @@ def write_pages(folder: Path, studies: Mapping[str, Sequence[Row]], notes: Seque
             parts.append(f"[{study}.csv]({study}.csv)\n")
             if study != "curves":  # a row for each epoch is not for reading
                 parts.append(markdown(table))
-        for ending, figure in FIGURES[study](rows) if study in FIGURES else ():
-            writers[f"{study}{ending}.png"] = partial(figure.savefig, dpi=100)
-            parts.append(f"![{title}]({study}{ending}.png)\n")
+        if study in FIGURES:
+            for name, figure in draw_figures(study, rows).items():
+                writers[name] = partial(figure.savefig, dpi=100)
+                parts.append(f"![{title}]({name})\n")
     writers[PAGE] = lambda path: path.write_text("\n".join(parts), encoding="utf-8")
-    _record(folder).write(writers, {}, partial(_checked, folder, [*writers]))
+    _manifest(folder).write(writers, {})
 
 
-def _possible_names(studies: Mapping[str, Sequence[Cell]]) -> Iterator[str]:
-    for study, cells in studies.items():
-        if study in TABLES:
-            yield f"{study}.csv"
-        if key := FIGURE_FOR_EACH.get(study):
-            yield from (f"{study}-{keys[key]}.png" for keys, _ in cells)
-        elif study in FIGURES:
-            yield f"{study}.png"
+def _manifest(folder: Path) -> Manifest:
+    return Manifest(folder / "reproduction.json", 1, _files_of_first_release)
 
 
-def _record(folder: Path) -> Record:
-    return Record(folder / "reproduction.json", 1, _unrecorded)
-
-
-def _checked(folder: Path, names: list[str]) -> Checksums:
-    record = _record(folder)
-    record.require_free(names, written := record.written())
-    return written
-
-
-def _unrecorded(folder: Path) -> list[str]:
-    """The first release kept no record. It wrote the page last, with links to its other files."""
+def _files_of_first_release(folder: Path) -> list[str]:
+    """That release kept no manifest. It wrote the page last, with links to its other files."""
     page = folder / PAGE
     text = page.read_text("utf-8", "replace") if is_plain_file(page) else ""
     if not text.startswith(_TITLE):
         return []
     linked = filter(is_plain_file, (folder / name for name in re.findall(r"\]\((.+)\)\n", text)))
     ages = {path.name: page.stat().st_mtime - path.stat().st_mtime for path in linked}
-    if not any(abs(age) < _MOMENT for age in ages.values()):  # the page was edited
+    if not any(abs(age) < _WRITING_SECONDS for age in ages.values()):  # the page was edited
         return []
-    return [PAGE, *(name for name, age in ages.items() if age > -_MOMENT)]
+    return [PAGE, *(name for name, age in ages.items() if age > -_WRITING_SECONDS)]

@@ -1,22 +1,28 @@
 """Which runs each experiment takes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, NamedTuple
 
+from dcpfast.datasets import NAMES
 from dcpfast.estimators.catalog import METHODS
+from dcpfast.estimators.settings import check_settings
 from dcpfast.experiments import published
-from dcpfast.experiments.runs import Lfr, Run
+from dcpfast.experiments.runs import LFR_GRID, Lfr, Run
 
-GRID = "lfr"  # among the data sets, it stands for the whole grid of generated graphs
-DATASETS = ("cora", "citeseer", "acm", "dblp", "usps", "pubmed", "hhar", "reuters", GRID)
-QUICK_DATASETS = ("digits", GRID)  # they need no download
+DATASETS = ("cora", "citeseer", "acm", "dblp", "usps", "pubmed", "hhar", "reuters", LFR_GRID)
+QUICK_DATASETS = ("digits", LFR_GRID)  # they need no download
 QUICK_SETTINGS = {"epochs": 5, "pretrain_epochs": 2, "n_init": 2}
+_NOT_SETTABLE = {
+    "n_clusters": "it follows from the data's classes",
+    "random_state": "it follows from --seeds",
+    "readout": "the tables have every read-out",
+}
 
 _NOISES, _MIXINGS, _QUICK_NODES = (0.1, 0.2, 0.3, 0.4), (0.6, 0.7, 0.8), 300
 _WEIGHTS = (0.0, 0.25, 0.5, 0.75, 1.0)
-_OF_SCGC: dict[str, Sequence[float]] = {
+_SCGC_SWEEPS: dict[str, Sequence[float]] = {
     "tau": (0.25, 0.5, 1, 1.5, 2.25),
     "alpha": (0.5, 1, 2, 3, 4),
     "hops": (1, 2, 3, 4),
@@ -29,29 +35,46 @@ _SWEEPS: dict[str, dict[str, Sequence[float]]] = {
         "beta": _WEIGHTS,
         "gamma": _WEIGHTS,
     },
-    "scgc": _OF_SCGC,
-    "scgc-star": _OF_SCGC,
+    "scgc": _SCGC_SWEEPS,
+    "scgc-star": _SCGC_SWEEPS,
 }
 
 
-class Cell(NamedTuple):
+class PlannedRow(NamedTuple):
     """The runs, one for each seed, behind a row of a table."""
 
     keys: dict[str, Any]
     runs: list[Run]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Selection:
+    """What the command line asks for. An empty list is replaced by the default."""
+
     datasets: Sequence[str]
     methods: Sequence[str]
+    studies: Sequence[str]
     seeds: Sequence[int]
     settings: dict[str, Any]  # for each method that has them
     quick: bool
 
+    def __post_init__(self) -> None:
+        self.methods = _known("--methods", self.methods, METHODS)
+        for name in self.settings:
+            if name in _NOT_SETTABLE:
+                raise ValueError(f"{name} cannot be set: {_NOT_SETTABLE[name]}")
+            if not any(name in METHODS[method]().get_params() for method in self.methods):
+                raise ValueError(f"none of {', '.join(self.methods)} has a setting {name!r}")
+        check_settings(self.settings.items())
+        self.has_default_datasets = not self.datasets
+        names = self.datasets or (QUICK_DATASETS if self.quick else DATASETS)
+        self.datasets = _known("--datasets", names, [*NAMES, LFR_GRID])
+        self.studies = _known("--studies", self.studies, STUDIES)
+        self.seeds = self.seeds or range(1 if self.quick else 3)
+
     @property
     def real(self) -> list[str]:
-        return [name for name in self.datasets if name != GRID]
+        return [name for name in self.datasets if name != LFR_GRID]
 
     def among(self, *methods: str) -> list[str]:
         return [method for method in methods if method in self.methods]
@@ -63,47 +86,55 @@ class Selection:
         return [Run(dataset, method, seed, changes) for seed in self.seeds]
 
 
-def _real(chosen: Selection, *methods: str) -> Iterator[Cell]:
+def _known(option: str, given: Sequence[str], known: Collection[str]) -> list[str]:
+    """Return the given names without repeats, or all known ones if none are given."""
+    for name in given:
+        if name not in known:
+            raise ValueError(f"{option} takes some of {', '.join(known)}; got {name!r}")
+    return list(dict.fromkeys(given or known))
+
+
+def _real(chosen: Selection, *methods: str) -> Iterator[PlannedRow]:
     for dataset, method in product(chosen.real, chosen.among(*methods or chosen.methods)):
-        yield Cell({"dataset": dataset, "method": method}, chosen.runs(dataset, method))
+        yield PlannedRow({"dataset": dataset, "method": method}, chosen.runs(dataset, method))
 
 
-def _first_seed(chosen: Selection) -> Iterator[Cell]:
-    return (Cell(keys, runs[:1]) for keys, runs in _real(chosen))
+def _first_seed(chosen: Selection) -> Iterator[PlannedRow]:
+    return (PlannedRow(keys, runs[:1]) for keys, runs in _real(chosen))
 
 
-def _lfr(chosen: Selection) -> Iterator[Cell]:
-    methods = chosen.among("sdcn", "dfcn", "dcp-dec") if GRID in chosen.datasets else []
+def _lfr(chosen: Selection) -> Iterator[PlannedRow]:
+    methods = chosen.among("sdcn", "dfcn", "dcp-dec") if LFR_GRID in chosen.datasets else []
     for noise, mu, method in product(_NOISES, _MIXINGS, methods):
         graph = Lfr(mu, noise, _QUICK_NODES) if chosen.quick else Lfr(mu, noise)
-        yield Cell({"noise": noise, "mu": mu, "method": method}, chosen.runs(graph, method))
+        yield PlannedRow({"noise": noise, "mu": mu, "method": method}, chosen.runs(graph, method))
 
 
-def _layers(chosen: Selection) -> Iterator[Cell]:
+def _layers(chosen: Selection) -> Iterator[PlannedRow]:
     """The paper's table is on usps. In a quick run, the first data set may stand in for it."""
     names = ["usps"] if "usps" in chosen.real else chosen.real[:1] if chosen.quick else []
     rows = published.layers()["layers"].unique()
     for dataset, method, layers in product(names, chosen.among("dcp-dec"), rows):
         *hidden, code = map(int, layers.split("-"))
         runs = chosen.runs(dataset, method, hidden=tuple(hidden), embedding_dim=code)
-        yield Cell({"dataset": dataset, "layers": layers, "method": method}, runs)
+        yield PlannedRow({"dataset": dataset, "layers": layers, "method": method}, runs)
 
 
-def _ablation(chosen: Selection) -> Iterator[Cell]:
+def _ablation(chosen: Selection) -> Iterator[PlannedRow]:
     for keys, runs in _real(chosen, "dcp-dec"):
-        yield Cell(keys | {"gamma": runs[0].settings["gamma"]}, runs)
-        yield Cell(keys | {"gamma": 0}, chosen.runs(keys["dataset"], "dcp-dec", gamma=0))
+        yield PlannedRow(keys | {"gamma": runs[0].settings["gamma"]}, runs)
+        yield PlannedRow(keys | {"gamma": 0}, chosen.runs(keys["dataset"], "dcp-dec", gamma=0))
 
 
-def _sweeps(chosen: Selection) -> Iterator[Cell]:
+def _sweeps(chosen: Selection) -> Iterator[PlannedRow]:
     for dataset, method in product(chosen.real, chosen.among(*_SWEEPS)):
         for name, values in _SWEEPS[method].items():
             for value in (values[0], values[-1]) if chosen.quick else values:
                 keys = {"dataset": dataset, "method": method, "setting": name, "value": value}
-                yield Cell(keys, chosen.runs(dataset, method, **{name: value})[:1])
+                yield PlannedRow(keys, chosen.runs(dataset, method, **{name: value})[:1])
 
 
-STUDIES: dict[str, Callable[[Selection], Iterator[Cell]]] = {
+STUDIES: dict[str, Callable[[Selection], Iterator[PlannedRow]]] = {
     "real": _real,
     "times": _real,
     "costs": lambda chosen: _real(chosen, "scgc", "scgc-star", "sdcn", "agcn"),

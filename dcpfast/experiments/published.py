@@ -4,7 +4,7 @@ The files in `paper/` are tables 3 to 6 of Zheng, Jia, Yu and Li, "Deep Embedded
 Distribution Consistency Preservation for Attributed Networks".
 """
 
-from importlib.resources import files
+from pathlib import Path
 
 import pandas as pd
 
@@ -13,8 +13,7 @@ SAVED = {"scgc-star": {"train": 0.55, "inference": 0.81}}
 
 
 def _table(name: str) -> pd.DataFrame:
-    with (files(__package__) / "paper" / f"{name}.csv").open(encoding="utf-8") as file:
-        return pd.read_csv(file)
+    return pd.read_csv(Path(__file__).parent / "paper" / f"{name}.csv")
 
 
 def real() -> pd.DataFrame:

@@ -3,10 +3,10 @@
 import json
 import warnings
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from hashlib import sha256
 from pathlib import Path
-from time import perf_counter
+from timeit import repeat
 from typing import Any, NamedTuple, TypedDict, cast
 
 import numpy as np
@@ -23,6 +23,7 @@ from dcpfast.estimators.resources import choose_device
 from dcpfast.experiments.epochs import Epochs
 
 RESULT = Format("dcpfast reproduction result", 1)
+LFR_GRID = "lfr"  # among the data sets, it stands for the whole grid of generated graphs
 _MAP_NODES, _TIMED_PREDICTIONS = 2000, 3
 
 Scores = dict[str, float]
@@ -68,21 +69,22 @@ class Run:
         return f"{self.method} on {self.dataset}, seed {self.seed}{changes}"
 
     @property
+    def source(self) -> str:
+        """Its data set, as --datasets names it."""
+        return LFR_GRID if isinstance(self.dataset, Lfr) else self.dataset
+
+    @property
     def preset(self) -> str | None:
-        kind, name = METHODS[self.method], self.dataset
-        if isinstance(name, Lfr):
-            name = "lfr-10" if name.noise == 0.1 else "lfr"
-        elif name.startswith("lfr"):
-            name = "lfr"
+        kind, name = METHODS[self.method], "lfr" if self.source.startswith("lfr") else self.source
+        if isinstance(self.dataset, Lfr) and self.dataset.noise == 0.1:
+            name = "lfr-10"
         return name if issubclass(kind, AttributeEstimator) and name in kind._PRESETS else None
 
     @property
     def makes_links(self) -> bool:
         """A preset sets `knn` where the data is a table, and each paper made its own graph."""
-        kind = METHODS[self.method]
-        return issubclass(kind, AttributeEstimator) and "knn" in kind._PRESETS.get(
-            self.preset or "", {}
-        )
+        kind, name = METHODS[self.method], self.preset or ""
+        return issubclass(kind, AttributeEstimator) and "knn" in kind._PRESETS.get(name, {})
 
     def estimator(self) -> Estimator:
         kind = METHODS[self.method]
@@ -164,12 +166,8 @@ def perform(run: Run, path: Path) -> Result:
 
 def _inference_seconds(model: Estimator, x: Any) -> float:
     needs_links = not isinstance(model, DeepEstimator) or model._method.reads_links
-    times = []
-    for _ in range(_TIMED_PREDICTIONS):
-        began = perf_counter()
-        model.predict(x, adjacency=model.adjacency_ if needs_links else None)
-        times.append(perf_counter() - began)
-    return min(times)
+    predict = partial(model.predict, x, adjacency=model.adjacency_ if needs_links else None)
+    return min(repeat(predict, number=1, repeat=_TIMED_PREDICTIONS))
 
 
 def _count_parameters(model: Estimator) -> int:

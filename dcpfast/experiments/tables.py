@@ -12,48 +12,51 @@ from dcpfast.experiments.runs import Result
 METRICS = ("acc", "nmi", "ari", "f1")
 LAST, BEST = "last_epoch", "best_epoch_by_labels"
 _SCORES = ["metric", "seeds", LAST, f"{LAST}_sd", BEST, "published"]
+_LEFT_ALIGNED = ("Dataset", "Method", "Layers", "Setting")
 
 
-class Row(NamedTuple):
+class ResultRow(NamedTuple):
     keys: dict[str, Any]
     results: list[Result]  # one for each seed
 
 
 def scores(
-    rows: Sequence[Row], paper: pd.DataFrame | None = None, read_outs: Sequence[str] = ()
+    rows: Sequence[ResultRow], paper: pd.DataFrame | None = None, read_outs: Sequence[str] = ()
 ) -> pd.DataFrame:
     """The methods in `read_outs` get a row for each of their other ones too, as METHOD:NAME."""
-
-    def records(keys: dict[str, Any], results: list[Result], name: str | None) -> Iterator[Any]:
-        last = [result["read_outs"][name] if name else result["last"] for result in results]
-        best = [r["best"][name] if name else next(iter(r["best"].values()), {}) for r in results]
-        for metric in METRICS:
-            values = pd.Series([found[metric] for found in last])
-            yield keys | {
-                "method": keys["method"] + (f":{name}" if name else ""),
-                "metric": metric,
-                "seeds": len(values),
-                LAST: values.mean(),
-                f"{LAST}_sd": values.std(),
-                BEST: np.mean([found.get(metric, np.nan) for found in best]),
-            }
-
-    table = pd.DataFrame(
-        record
-        for keys, results in rows
-        for name in [None, *(results[0]["read_outs"] if keys["method"] in read_outs else ())]
-        for record in records(keys, results, name)
-    )
+    records: list[dict[str, Any]] = []
+    for keys, results in rows:
+        records += _score_records(keys, results)
+        for name in results[0]["read_outs"] if keys["method"] in read_outs else ():
+            records += _score_records(keys | {"method": f"{keys['method']}:{name}"}, results, name)
+    table = pd.DataFrame(records)
     return table.assign(published=np.nan) if paper is None else table.merge(paper, how="left")
 
 
-def ablation(rows: Sequence[Row]) -> pd.DataFrame:
+def _score_records(
+    keys: dict[str, Any], results: list[Result], name: str | None = None
+) -> Iterator[dict[str, Any]]:
+    """One record for each metric, of the read-out `name` or else of the method's own."""
+    last = [r["read_outs"][name] if name else r["last"] for r in results]
+    best = [r["best"][name] if name else next(iter(r["best"].values()), {}) for r in results]
+    for metric in METRICS:
+        values = pd.Series([found[metric] for found in last])
+        yield keys | {
+            "metric": metric,
+            "seeds": len(values),
+            LAST: values.mean(),
+            f"{LAST}_sd": values.std(),
+            BEST: np.mean([found.get(metric, np.nan) for found in best]),
+        }
+
+
+def ablation(rows: Sequence[ResultRow]) -> pd.DataFrame:
     """The published figures are those with the consistency term."""
     table = scores(rows, published.real())
     return table.assign(published=table["published"].where(table["gamma"] > 0))
 
 
-def _seconds(rows: Sequence[Row], *stages: str) -> pd.DataFrame:
+def _seconds(rows: Sequence[ResultRow], *stages: str) -> pd.DataFrame:
     return pd.DataFrame(
         keys
         | {
@@ -66,11 +69,11 @@ def _seconds(rows: Sequence[Row], *stages: str) -> pd.DataFrame:
     )
 
 
-def times(rows: Sequence[Row]) -> pd.DataFrame:
+def times(rows: Sequence[ResultRow]) -> pd.DataFrame:
     return _seconds(rows, "pretrain", "train").merge(published.seconds(), how="left")
 
 
-def costs(rows: Sequence[Row]) -> pd.DataFrame:
+def costs(rows: Sequence[ResultRow]) -> pd.DataFrame:
     table = _seconds(rows, "train", "inference")
     table["parameters"] = [results[0]["n_parameters"] for _, results in rows]
     for stage in ("train", "inference"):
@@ -84,7 +87,7 @@ def costs(rows: Sequence[Row]) -> pd.DataFrame:
     return table
 
 
-def curves(rows: Sequence[Row]) -> pd.DataFrame:
+def curves(rows: Sequence[ResultRow]) -> pd.DataFrame:
     records = (
         (keys["dataset"], keys["method"], term, epoch, value)
         for keys, results in rows
@@ -95,22 +98,17 @@ def curves(rows: Sequence[Row]) -> pd.DataFrame:
 
 
 def markdown(table: pd.DataFrame) -> str:
-    wide = _wide_scores(table) if "metric" in table else _wide_figures(table)
-    sides = [
-        "---" if name in ("Dataset", "Method", "Layers", "Setting") else "--:" for name in wide
-    ]
-    lines = [wide.columns, sides, *wide.itertuples(index=False)]
+    wide = _wide_scores(table) if "metric" in table else table.apply(_text).rename(columns=_heading)
+    alignments = ["---" if name in _LEFT_ALIGNED else "--:" for name in wide]
+    lines = [wide.columns, alignments, *wide.itertuples(index=False)]
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def _text(values: pd.Series, pattern: str) -> pd.Series:
-    return values.map(lambda value: "" if pd.isna(value) else pattern.format(value))
-
-
 def _wide_scores(table: pd.DataFrame) -> pd.DataFrame:
+    """Put the metrics side by side, as text, and drop the columns that are empty."""
     of = {m: table[table["metric"] == m].reset_index(drop=True) for m in METRICS}
     keys = [*table.columns.difference(_SCORES, sort=False), "seeds"]
-    columns = [_text(of["acc"][key], _pattern(table[key])).rename(key.capitalize()) for key in keys]
+    columns = [_text(of["acc"][key]).rename(_heading(key)) for key in keys]
     for metric, part in of.items():
         ours = _text(part[LAST], "{:.3f}") + _text(part[f"{LAST}_sd"], " ± {:.3f}")
         columns += [ours.rename(metric.upper()), _text(part["published"], "{:.3f}")]
@@ -119,23 +117,23 @@ def _wide_scores(table: pd.DataFrame) -> pd.DataFrame:
     return wide.loc[:, (wide != "").any().to_numpy()]
 
 
-def _wide_figures(table: pd.DataFrame) -> pd.DataFrame:
-    texts = {name: _text(table[name], _pattern(table[name])) for name in table}
-    return pd.DataFrame(texts).rename(
-        columns=lambda name: " ".join(
-            word.upper() if word in ("sdcn", "agcn") else word
-            for word in name.capitalize().split("_")
-        )
-    )
+def _heading(column: str) -> str:
+    words = column.capitalize().split("_")
+    return " ".join(word.upper() if word in ("sdcn", "agcn") else word for word in words)
 
 
-def _pattern(column: pd.Series) -> str:
+def _text(column: pd.Series, pattern: str | None = None) -> pd.Series:
+    pattern = pattern or _default_pattern(column)
+    return column.map(lambda value: "" if pd.isna(value) else pattern.format(value))
+
+
+def _default_pattern(column: pd.Series) -> str:
     if "saved" in column.name:
         return "{:.0%}"
     return {"f": "{:.4g}", "i": "{:,}"}.get(column.dtype.kind, "{}")
 
 
-TABLES: dict[str, Callable[[Sequence[Row]], pd.DataFrame]] = {
+TABLES: dict[str, Callable[[Sequence[ResultRow]], pd.DataFrame]] = {
     "real": lambda rows: scores(rows, published.real(), ["dcp-dec"]),
     "times": times,
     "costs": costs,

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from dcpfast import ops
 from dcpfast.__main__ import app
-from dcpfast.cli import check as self_test
+from dcpfast.cli import check as check_job
 from dcpfast.ops import _native
 
 
@@ -25,7 +25,7 @@ def ops_marked(verdict, result):
 
 @pytest.fixture
 def one_width(monkeypatch):
-    monkeypatch.setattr(self_test, "_WIDTHS", (10,))
+    monkeypatch.setattr(check_job, "_WIDTHS", (10,))
 
 
 def test_every_op_is_checked_on_every_instruction_set():
@@ -61,7 +61,7 @@ def test_missing_cuda_kernels_are_reported_with_the_remedy(one_width, monkeypatc
 def test_a_driver_that_is_too_old_leaves_the_cpu_to_check(one_width, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    assert self_test.run(None)
+    assert check_job.run(None)
 
 
 def test_a_device_that_is_not_there_is_an_error_not_a_pass():

@@ -201,7 +201,8 @@ def test_runs_that_end_between_two_files_leave_none_unclaimed(earlier, moved, mo
 
 def test_a_folder_is_held_by_one_run_until_that_is_killed():
     hold = (
-        "import sys; from pathlib import Path; from dcpfast.runs.lock import held_folder\n"
+        "import sys; from pathlib import Path\n"
+        "from dcpfast.cli.run_folder.lock import held_folder\n"
         "with held_folder(Path('out')): print(flush=True); sys.stdin.read()"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

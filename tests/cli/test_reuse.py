@@ -130,8 +130,9 @@ def test_a_killed_run_ends_as_one_left_alone():
     options = [*DATA, "--method=scgc", "--epochs=300", "--set=hidden=16", "--device=cpu"]
     # Slow epochs, so that the first checkpoint comes early in the run on any machine.
     slowed = (
-        "import time; from dcpfast import descent, __main__; step = descent.Descent.step; "
-        "descent.Descent.step = lambda *a: time.sleep(0.05) or step(*a); __main__.app()"
+        "import time; from dcpfast import __main__; from dcpfast.training.step import TrainStep; "
+        "step = TrainStep.step; TrainStep.step = lambda *a: time.sleep(0.05) or step(*a); "
+        "__main__.app()"
     )
     with subprocess.Popen([sys.executable, "-c", slowed, "train", *options, "--out=out"]) as run:
         while not Path("out/checkpoint.safetensors").exists() and run.poll() is None:

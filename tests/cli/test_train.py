@@ -239,6 +239,12 @@ def test_accuracy_of_the_default(name, least):
     assert summary()["warnings"] == []
 
 
+def test_a_device_may_be_named_in_capitals():
+    train("set.npz", "--device", "CPU", "--no-report", "--out", "out", *QUICK)
+    predict("out", "set.npz", "--device", "CPU", "--out", "new")
+    assert summary()["settings"]["device"] == "cpu"
+
+
 def test_the_precision_is_a_flag():
     train("set.npz", "--precision", "BF16", "--out", "out", *QUICK)
     assert summary()["settings"]["precision"] == "bf16"

@@ -118,7 +118,7 @@ def test_labels_change_scores_alone():
     np.testing.assert_array_equal(first["sample"]["clusters"], second["sample"]["clusters"])
 
 
-def test_a_stopped_campaign_goes_on_after_its_finished_runs(monkeypatch):
+def test_a_stopped_command_goes_on_after_its_finished_runs(monkeypatch):
     steps = Steps(monkeypatch)
     steps.signal_at(4)  # a run takes three
     assert "same command goes on" in reproduce(*ONE, "--seeds=2", status=130).output
@@ -161,7 +161,7 @@ def test_a_damaged_result_is_named():
 def test_a_result_of_format_1_gives_its_row():
     result = runs.read_result(FOLDER / "result-1.safetensors")
     assert result.keys() == runs.Result.__annotations__.keys()
-    rows = [tables.Row({"dataset": result["dataset"], "method": "dcp-dec"}, [result])]
+    rows = [tables.ResultRow({"dataset": result["dataset"], "method": "dcp-dec"}, [result])]
     assert tables.markdown(tables.TABLES["real"](rows)) == (FOLDER / "result-1.md").read_text()
 
 
@@ -170,7 +170,9 @@ def test_a_row_has_the_mean_and_the_spread_of_its_seeds():
         last, best = (dict.fromkeys(tables.METRICS, score) for score in (last, best))
         return {"last": last, "best": {"q": best}, "read_outs": {}}
 
-    rows = [tables.Row({"dataset": "acm", "method": "dec"}, [result(0.5, 0.9), result(0.7, 0.7)])]
+    rows = [
+        tables.ResultRow({"dataset": "acm", "method": "dec"}, [result(0.5, 0.9), result(0.7, 0.7)])
+    ]
     line = tables.markdown(tables.TABLES["real"](rows)).splitlines()[2]
     assert line.startswith("| acm | dec | 2 | 0.600 ± 0.141 | 0.839 | 0.600 ± 0.141 | 0.502 |")
     assert line.endswith("| 0.800 |")

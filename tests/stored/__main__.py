@@ -11,7 +11,7 @@ import pytest
 
 from dcpfast.estimators.stored import MODEL, save_model
 from dcpfast.experiments.runs import RESULT, Lfr, Run, perform
-from dcpfast.experiments.tables import TABLES, Row, markdown
+from dcpfast.experiments.tables import TABLES, ResultRow, markdown
 from dcpfast.training.checkpoints import checkpointing
 from dcpfast.training.checkpoints.file import CHECKPOINT
 from tests.stopping import Steps
@@ -51,5 +51,5 @@ if not path.exists():
         "pretrain_epochs": 2,
     }
     result = perform(Run(Lfr(0.6, 0.2, 100), "dcp-dec", 0, changes), path)
-    rows = [Row({"dataset": result["dataset"], "method": "dcp-dec"}, [result])]
+    rows = [ResultRow({"dataset": result["dataset"], "method": "dcp-dec"}, [result])]
     path.with_suffix(".md").write_text(markdown(TABLES["real"](rows)))

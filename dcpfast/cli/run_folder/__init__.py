@@ -1,1 +1,1 @@
-"""What a run writes and prints."""
+"""A run's output folder: its files, its lock, and what a later run may replace there."""

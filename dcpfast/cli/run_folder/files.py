@@ -10,7 +10,7 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
-from dcpfast.cli.run_folder.record import Writers
+from dcpfast.cli.run_folder.manifest import Writers
 from dcpfast.estimators.stored import MODEL_FILE
 from dcpfast.io.dataset import Dataset
 from dcpfast.io.files import extra
@@ -36,11 +36,20 @@ def node_files(
         with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
             write_assignments(file, data.nodes, clusters, confidence)
 
+    def annotated_cells(path: Path) -> None:
+        names = [str(cluster) for cluster in range(clusters.max() + 1)]
+        categories = pd.Categorical.from_codes(clusters, names)
+        data.cells.obs["dcpfast"] = categories.remove_unused_categories()
+        data.cells.obs["dcpfast_confidence"] = confidence
+        data.cells.obsm["X_dcpfast"] = embedding
+        settings = extra("anndata", "h5ad", path).settings
+        with warnings.catch_warnings(), settings.override(allow_write_nullable_strings=True):
+            warnings.simplefilter("ignore")
+            data.cells.write_h5ad(path, convert_strings_to_categoricals=False)
+
     writers: Writers = {ASSIGNMENTS: assignments, EMBEDDING: partial(np.save, arr=embedding)}
     if data.cells is not None:
-        writers[CELLS] = lambda path: _write_cells(
-            path, data.cells, clusters, confidence, embedding
-        )
+        writers[CELLS] = annotated_cells
     return writers
 
 
@@ -54,21 +63,6 @@ def write_assignments(
     for node, cluster, share in rows:
         # Before Python 3.13, csv quotes only the line ends that it writes itself.
         (quoted if "\r" in node else plain).writerow([node, cluster, f"{share:.6f}"])
-
-
-def _write_cells(
-    path: Path, cells: Any, clusters: np.ndarray, confidence: np.ndarray, embedding: np.ndarray
-) -> None:
-    names = [str(cluster) for cluster in range(clusters.max() + 1)]
-    cells.obs["dcpfast"] = pd.Categorical.from_codes(clusters, names).remove_unused_categories()
-    cells.obs["dcpfast_confidence"] = confidence
-    cells.obsm["X_dcpfast"] = embedding
-    with (
-        warnings.catch_warnings(),
-        extra("anndata", "h5ad", path).settings.override(allow_write_nullable_strings=True),
-    ):
-        warnings.simplefilter("ignore")
-        cells.write_h5ad(path, convert_strings_to_categoricals=False)
 
 
 def _as_text(node: object) -> str:

@@ -8,7 +8,7 @@ from tempfile import TemporaryFile
 
 from filelock import FileLock, Timeout
 
-_LOCK = ".dcpfast.lock"  # the system frees it when its holder dies, so a stranded one does no harm
+_LOCK = ".dcpfast.lock"  # the system frees it when its holder dies, so a leftover file does no harm
 
 
 @contextmanager
@@ -36,7 +36,7 @@ def held_folder(folder: Path, numbered: bool = False) -> Iterator[Path]:
             except OSError as error:
                 reason = "it is a file" if folder.is_file() else error.strerror
                 raise OSError(f"cannot write to the folder {folder}: {reason}") from None
-            # Before the release, after which the file may be another run's lock.
+            # Delete the file before the release: afterwards it may be another run's lock.
             stack.callback((folder / _LOCK).unlink, missing_ok=True)
             yield folder
     except BaseException:

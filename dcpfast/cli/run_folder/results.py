@@ -7,17 +7,8 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
-from dcpfast.cli.run_folder import version1
-from dcpfast.cli.run_folder.files import (
-    ASSIGNMENTS,
-    CELLS,
-    CHECKPOINT,
-    EMBEDDING,
-    RESULTS,
-    SUMMARY,
-    is_of_training,
-)
-from dcpfast.cli.run_folder.record import Checksums, Record, Writers, is_plain_file
+from dcpfast.cli.run_folder import files, version1
+from dcpfast.cli.run_folder.manifest import Checksums, Manifest, Writers, is_plain_file
 from dcpfast.io.dataset import Dataset
 from dcpfast.training.checkpoints.file import CHECKPOINT as CHECKPOINT_FORMAT
 
@@ -25,7 +16,10 @@ FORMAT_VERSION = 2
 
 
 class Results:
-    """For the holder of the folder. It is checked at once, with the data, and at the writing.
+    """Writes a run's files into a folder whose lock the caller holds.
+
+    It checks that they may be written there three times: at once, when the data has been read, and
+    just before the files move in.
 
     Args:
         names: What the run will write, beside run.json and the files on its nodes.
@@ -40,62 +34,63 @@ class Results:
         overwrite: bool,
         resume: bool = False,
     ) -> None:
-        self.folder, self._record = folder, _record(folder)
-        self._names, self._inputs = [ASSIGNMENTS, EMBEDDING, *names], [*inputs]
+        self.folder, self._manifest = folder, _manifest(folder)
+        self._names, self._inputs = [files.ASSIGNMENTS, files.EMBEDDING, *names], [*inputs]
         if _has_checkpoint(folder) and not (overwrite or resume):
             raise FileExistsError(
                 f"{folder} holds an unfinished run; pass --overwrite to drop it, or pass --resume "
                 "to its own command"
             )
-        was_killed = bool(self._record.stranded()) and not self._record.path.exists()
-        self._replaces = overwrite or (resume and (_has_checkpoint(folder) or was_killed))
+        was_killed = bool(self._manifest.staging_folders()) and not self._manifest.path.exists()
+        self._may_replace = overwrite or (resume and (_has_checkpoint(folder) or was_killed))
         self._check()
 
     def expect(self, data: Dataset) -> None:
-        self._names += [CELLS] * (data.cells is not None)
+        """Check again, with the files that the data came from and those that it will add."""
+        self._names += [] if data.cells is None else [files.CELLS]
         self._inputs += data.files
         self._check()
 
     def write(self, writers: Writers, summary: dict[str, Any]) -> None:
         self._names += writers
-        self._record.write(writers, summary, self._check, removes=RESULTS)
+        self._manifest.write(writers, summary, self._check, removes=files.RESULTS)
         self.drop_checkpoint()
 
     def drop_checkpoint(self) -> None:
         if _has_checkpoint(self.folder):
-            (self.folder / CHECKPOINT).unlink()
+            (self.folder / files.CHECKPOINT).unlink()
 
     def _check(self) -> Checksums:
-        written = self._record.written()
-        earlier = [self.folder / name for name in RESULTS if name in written]
-        checkpoint = [self.folder / CHECKPOINT] * _has_checkpoint(self.folder)
-        stranded = [file for aside in self._record.stranded() for file in aside.iterdir()]
-        needed = (self.folder / name for name in self._names)
-        for path in filter(Path.exists, (*needed, *earlier, *checkpoint, *stranded)):
+        written = self._manifest.written()
+        earlier = [self.folder / name for name in files.RESULTS if name in written]
+        checkpoint = [self.folder / files.CHECKPOINT] if _has_checkpoint(self.folder) else []
+        staged = [file for folder in self._manifest.staging_folders() for file in folder.iterdir()]
+        needed = [self.folder / name for name in self._names]
+        for path in filter(Path.exists, needed + earlier + checkpoint + staged):
             if any(given.exists() and given.samefile(path) for given in self._inputs):
                 raise FileExistsError(
                     f"{path} is an input of this run, so it is never replaced or removed; choose "
                     "another --out"
                 )
-        self._record.require_free(self._names, [*written, *(path.name for path in checkpoint)])
-        if earlier and not self._replaces:
+        self._manifest.require_free((p.name for p in needed if p not in checkpoint), written)
+        if earlier and not self._may_replace:
             raise FileExistsError(f"{earlier[0]} exists; pass --overwrite, or choose another --out")
         return written
 
 
 def finished_run(folder: Path) -> dict[str, Any] | None:
     """Return the run.json, of any version, of a training that has ended."""
-    summary = _record(folder).read()
-    return summary if is_of_training(summary) and not _has_checkpoint(folder) else None
+    summary = _manifest(folder).read()
+    return summary if files.is_of_training(summary) and not _has_checkpoint(folder) else None
 
 
-def _record(folder: Path) -> Record:
-    return Record(folder / SUMMARY, FORMAT_VERSION, version1.written)
+def _manifest(folder: Path) -> Manifest:
+    return Manifest(folder / files.SUMMARY, FORMAT_VERSION, version1.written)
 
 
 def _has_checkpoint(folder: Path) -> bool:
-    """It changes as a run goes on, so no record lists it. It says itself what it is."""
-    if is_plain_file(path := folder / CHECKPOINT):
+    """A checkpoint changes during a run, so no manifest lists it. Its metadata identifies it."""
+    if is_plain_file(path := folder / files.CHECKPOINT):
         with suppress(SafetensorError, OSError), safe_open(path, framework="numpy") as file:
             return (file.metadata() or {}).get("kind") == CHECKPOINT_FORMAT.kind
     return False
