@@ -40,7 +40,10 @@ def checked_coo(matrix: Any, name: str, copy: bool = True, first_row: int = 0) -
 
 
 def checked_sparse(matrix: Any, name: str) -> Any:
-    """The same for a file's matrix, which may state any shape. One that is mapped stays on disk."""
+    """Check a sparse matrix from a file, whose stated shape may be too large for the memory.
+
+    Return it as COO, or as it is if it is a CSR matrix that is mapped from disk.
+    """
     check_sides(matrix.shape, name)
     n_rows, n_columns = matrix.shape
     memory.require(

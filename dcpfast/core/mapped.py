@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 BAND = 32  # columns that a product with the links takes at a time, where it needs all nodes
-_BLOCK = 2**18  # values
+_BLOCK = 2**18  # values in a block of rows
 
 
 def _mapping(array: Any) -> mmap.mmap | None:
@@ -35,7 +35,7 @@ def slices(count: int, size: int) -> Iterator[slice]:
 
 
 def row_blocks(matrix: Any) -> Iterator[slice]:
-    """Cut a dense or sparse matrix into runs of rows."""
+    """Yield slices of the rows of a dense or sparse matrix, and release its pages after each."""
     count = matrix.shape[0]
     for rows in slices(count, 1 + _BLOCK * count // max(matrix.size, 1)):
         yield rows
@@ -53,7 +53,7 @@ def row_run(matrix: sp.csr_array, rows: slice) -> sp.csr_array:
 
 
 def taken(matrix: Any, rows: np.ndarray) -> Any:
-    """A copy of some rows, which are in order."""
+    """`matrix[rows]` for sorted rows, which holds one block of a mapped matrix at a time."""
     if not is_mapped(matrix):
         return matrix[rows]
     out = np.empty((len(rows), *matrix.shape[1:]), matrix.dtype)
@@ -72,7 +72,7 @@ def joined(blocks: Iterable[np.ndarray], dtype: Any, shape: tuple[int, ...]) -> 
 
 
 def joined_on_disk(blocks: Iterable[np.ndarray], dtype: Any, shape: tuple[int, ...]) -> np.ndarray:
-    """Write runs of rows to a temporary file, which lasts as long as the array that maps it."""
+    """Write blocks of rows to a temporary file, which lasts as long as the array that maps it."""
     try:
         with TemporaryFile() as file:
             for block in blocks:

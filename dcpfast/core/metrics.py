@@ -29,7 +29,7 @@ def label_scores(labels: np.ndarray, clusters: np.ndarray) -> dict[str, float]:
 
 
 def accuracy(labels: np.ndarray, clusters: np.ndarray) -> float:
-    """ACC alone, which is much quicker."""
+    """The ACC of `label_scores` alone, which is much quicker."""
     known = labels != UNLABELLED
     counts = np.zeros((labels.max() + 1, clusters.max() + 1))
     np.add.at(counts, (labels[known], clusters[known]), 1)
@@ -43,4 +43,5 @@ def best_matching(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _f1(counts: np.ndarray) -> np.ndarray:
+    """The F1 score of each pair of a class and a cluster."""
     return 2 * counts / (counts.sum(axis=1, keepdims=True) + counts.sum(axis=0))

@@ -176,3 +176,11 @@ def test_a_saved_model_finds_genes_by_name(tmp_path):
         np.testing.assert_array_equal(model.predict(adata[:, 1:].copy()), model.labels_)
     with pytest.raises(ValueError, match="lacks 20 of"):
         model.predict(adata[:, :10].copy())
+
+
+def test_the_note_on_counts_names_both_steps():
+    counts = np.random.default_rng(0).multinomial(50, np.full(40, 1 / 40), 60)
+    assert encode(Expression(counts, np.arange(40).astype(str)), "auto").encoding.notes == {
+        "X": "raw counts: scaled to 50 for each cell, then log(1 + x); "
+        "reduced to 30 principal components"
+    }

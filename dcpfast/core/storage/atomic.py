@@ -12,7 +12,10 @@ import psutil
 
 
 def write_atomically(path: Path, write: Callable[[Path], object]) -> None:
-    """`write` works in a folder of its own, since it may leave files or set other permissions."""
+    """Call `write` with a temporary path, then rename that file to `path`.
+
+    The file has a folder of its own, since `write` may leave other files beside it.
+    """
     target = path.resolve()  # a symbolic link stays one
     if target.exists() and not target.is_file():
         raise ValueError(f"cannot write to {path}, which is not a regular file: give a file's name")
@@ -23,7 +26,7 @@ def write_atomically(path: Path, write: Callable[[Path], object]) -> None:
         remove_leftovers(target)
         folder.mkdir(exist_ok=True)
         partial.touch()
-        mode = partial.stat().st_mode  # as the umask has it
+        mode = partial.stat().st_mode  # by the umask; `write` may set another
         write(partial)
         with partial.open("rb") as file:
             os.fsync(file.fileno())

@@ -13,7 +13,7 @@ from numpy.lib import format as npy
 from dcpfast.core import memory
 
 _LEAST_BYTES = 2**20
-_MOST_OF_MEMORY = 0.25  # a file that would take more is mapped unasked
+_MOST_OF_MEMORY = 0.25  # a larger file is mapped without being asked for
 _NAME_AND_EXTRA = struct.Struct("<26xHH")  # their lengths end a member's local header
 _CHUNK = 2**22
 

@@ -1,17 +1,17 @@
-"""What the encodings share."""
+"""The types that the encodings share, and helpers for column names. Nothing here needs pandas."""
 
 from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 from unicodedata import normalize
 
 import numpy as np
 
-TOO_MANY_FOR_CHANCE = 10  # rows whose values count up by one, from 0 or 1
-_LISTED = 5
+TOO_MANY_FOR_CHANCE = 10  # from this many rows, the values 0, 1, 2, ... are row numbers
 _ID = re.compile(
     r"(.*[\W_])?(id|key|uuid|idx)|(node|vertex|name|barcode|cell)(id)?|index|unnamed: 0|"
 )
@@ -36,7 +36,7 @@ class Readable(NamedTuple):
 
 
 class Encoding(Protocol):
-    """A fitted way from a user's columns to attributes. It finds its columns by name."""
+    """A fitted transform from a user's columns to attributes. It finds its columns by name."""
 
     @property
     def notes(self) -> dict[str, str]:
@@ -44,11 +44,13 @@ class Encoding(Protocol):
 
     @property
     def is_idle(self) -> bool:
-        """Whether the columns only cut the rows into groups that nothing else bears out."""
+        """Whether every column got a low weight, as no other column or link agrees with it."""
 
-    def apply(self, x: Any) -> Any: ...
+    def apply(self, x: Any) -> Any:
+        """Encode new rows as the fitted ones were."""
 
-    def readable(self, x: Any) -> Readable: ...
+    def readable(self, x: Any) -> Readable:
+        """The values before they are standardized or reduced, for describing clusters."""
 
     def state(self) -> dict[str, Any]:
         """Nested lists and dicts of JSON values and numeric arrays, for a model file."""
@@ -72,6 +74,15 @@ def is_id_name(name: object) -> bool:
     return bool(_ID.fullmatch(folded(re.sub(r"(?<=[a-z])I[Dd]$", " id", str(name)))))
 
 
-def listed(names: Sequence[object], most: int = _LISTED) -> str:
+def numbered(names: Iterable[str]) -> Iterator[tuple[str, int]]:
+    """Tell repeated names apart: a, b, a gives (a, 1), (b, 1), (a, 2)."""
+    seen: Counter[str] = Counter()
+    for name in names:
+        seen[name] += 1
+        yield name, seen[name]
+
+
+def listed(names: Sequence[object], most: int = 5) -> str:
+    """The first few names, for a message."""
     more = f" and {len(names) - most:,} more" * (len(names) > most)
     return ", ".join(map(str, names[:most])) + more

@@ -21,7 +21,7 @@ MOST = 0.9  # the share of its cells that make a column one of numbers or dates
 _TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _DURATION = re.compile(r"-?\d+ days( \+?\d\d:\d\d:[\d.]+)?")  # as pandas writes one
 _GROUPED = re.compile(r"[.,]\d{3}(?!\d)")
-_NAME_THE_MARK = (
+_DECIMAL_REMEDY = (
     "Name the decimal mark with --decimal . or --decimal , (for a data frame, in its "
     "attrs['decimal'])"
 )
@@ -35,20 +35,20 @@ _NUMBERS = {
     )
     for mark, group in (".,", ",.")
 }
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTHS = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"([t ,]+\d{1,2}:\d\d[\d:.]*\s*([ap]m)?\s*(z|utc|[+-][\d:]+)?)?"
 _ZONE = re.compile(r":\d\d[\d.]*\s*[Zz+-]")
-_YEAR_LAST = r"(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4}|\d\d)"
+_YEAR_LAST = re.compile(r"(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4}|\d\d)")
 _DATE = re.compile(
-    rf"({_YEAR_LAST}|\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d{{4}}-\d\d"
-    rf"|([a-z]+, )?(\d\d?(st|nd|rd|th|\.)?[- ]?)?{_MONTH}[- ](\d\d?(st|nd|rd|th)?,? )?\d{{2,4}})"
+    rf"({_YEAR_LAST.pattern}|\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d{{4}}-\d\d"
+    rf"|([a-z]+, )?(\d\d?(st|nd|rd|th|\.)?[- ]?)?{_MONTHS}[- ](\d\d?(st|nd|rd|th)?,? )?\d{{2,4}})"
     rf"{_TIME}",
     re.IGNORECASE,
 )
 
 
-def _bare(text: str) -> str:
-    """Accountants write -5 as (5) or 5-."""
+def _undecorated(text: str) -> str:
+    """Drop currency signs, % and spaces between thousands. Turn (5) and 5- into -5."""
     if _PLAIN.fullmatch(text):
         return text
     text = _DECORATION.sub("", normalize("NFKC", text)).replace("\u2212", "-").strip()
@@ -58,7 +58,9 @@ def _bare(text: str) -> str:
 
 
 def is_number(text: str) -> bool:
-    return bool(_NUMBERS["."].fullmatch(bare := _bare(text)) or _NUMBERS[","].fullmatch(bare))
+    return bool(
+        _NUMBERS["."].fullmatch(digits := _undecorated(text)) or _NUMBERS[","].fullmatch(digits)
+    )
 
 
 def is_code(text: str) -> bool:
@@ -72,31 +74,35 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     proven = [
         mark
         for mark, other in (".,", ",.")
-        if any(_marks_of(text) == mark for text in marked if mark in text or text.count(other) != 1)
+        if any(
+            _possible_marks(text) == mark
+            for text in marked
+            if mark in text or text.count(other) != 1
+        )
     ]
     return proven[0] if len(proven) == 1 else None
 
 
-def _marks_of(text: str) -> str:
+def _possible_marks(text: str) -> str:
     """The decimal marks by which a text is a number."""
-    bare = _bare(text)
-    return "".join(mark for mark, form in _NUMBERS.items() if form.fullmatch(bare))
+    digits = _undecorated(text)
+    return "".join(mark for mark, form in _NUMBERS.items() if form.fullmatch(digits))
 
 
 def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """Return each cell's place among the column's texts. An empty cell has the text ""."""
+    """Factorize a column as text: cell i reads `texts[codes[i]]`, which is "" if it is empty."""
     try:
-        cells = column.to_numpy() if column.dtype == object else column  # which spares an index
+        cells = column.to_numpy() if column.dtype == object else column  # which builds no index
         codes, values = pd.factorize(cells, use_na_sentinel=False)
     except (TypeError, NotImplementedError):  # cells that hold dicts, say
         texts = column.astype(object).map(str, na_action="ignore")
         codes, values = pd.factorize(texts, use_na_sentinel=False)
     pairs = zip(values.tolist(), pd.isna(values).tolist(), strict=True)
-    return codes, ["" if is_empty else _written(value) for value, is_empty in pairs]
+    return codes, ["" if is_empty else _cell_text(value) for value, is_empty in pairs]
 
 
-def _written(value: object) -> str:
-    """One gap makes floats of a column of codes, which must stay the same codes."""
+def _cell_text(value: object) -> str:
+    """7.0 reads "7", because pandas makes floats of a column of integers that has a gap."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
@@ -139,11 +145,11 @@ def numbers_by(column: pd.Series, mark: str | None) -> np.ndarray:
     if unclear and decimal_mark(texts) != ".":
         raise ValueError(
             f"column {column.name!r}: in {unclear!r}, the comma could mark decimals or "
-            f"thousands. {_NAME_THE_MARK}"
+            f"thousands. {_DECIMAL_REMEDY}"
         )
     values = np.array(pd.to_numeric(texts, errors="coerce"), np.float64)
-    odd = np.arange(len(texts)) if mark == "," else np.flatnonzero(np.isnan(values))
-    values[odd] = [_number(texts[at], mark or ".") for at in odd]
+    unparsed = np.arange(len(texts)) if mark == "," else np.flatnonzero(np.isnan(values))
+    values[unparsed] = [_number(texts[at], mark or ".") for at in unparsed]
     _warn_of_unread(column, codes, texts, values, "number")
     values = values[codes]
     if mark == ",":
@@ -154,34 +160,37 @@ def numbers_by(column: pd.Series, mark: str | None) -> np.ndarray:
 
 def ambiguous_numbers(texts: list[str]) -> Iterator[str]:
     """Those that each decimal mark makes a different number, as 1,234."""
-    return (text for text in texts if _GROUPED.search(text) and len(_marks_of(text)) == 2)
+    return (text for text in texts if _GROUPED.search(text) and len(_possible_marks(text)) == 2)
 
 
 def _number(text: str, mark: str) -> float:
     for tried in sorted(_NUMBERS, key=lambda other: other != mark):
-        if _NUMBERS[tried].fullmatch(bare := _bare(text)):
-            return float(bare.replace("." if tried == "," else ",", "").replace(",", "."))
+        if _NUMBERS[tried].fullmatch(digits := _undecorated(text)):
+            return float(digits.replace("." if tried == "," else ",", "").replace(",", "."))
     if _DURATION.fullmatch(text):
         return pd.to_timedelta(text, errors="coerce").total_seconds()
     return _TRUTH.get(folded(text), np.nan)
 
 
 def convention(column: pd.Series, is_date: bool) -> str | None:
-    """What a column proves that a few new rows may not: its decimal mark, or DAY or MONTH first."""
+    """The decimal mark, or for dates DAY or MONTH first, if the column's cells prove which."""
     if column.dtype.kind in "biufmM":
         return None
     texts = distinct(column)[1]
-    return _proven_order(pd.Series(texts, dtype=object)) if is_date else decimal_mark(texts)
+    return _proven_order(texts) if is_date else decimal_mark(texts)
 
 
 def new_convention(column: pd.Series, is_date: bool, fitted: str | None) -> str | None:
-    """The fitted one, or else their own. Stop if the two differ, and some cells could be either."""
+    """The convention for new rows: the fitted one, or else their own.
+
+    It is an error if the two differ and some cell could be read by either.
+    """
     proven = convention(column, is_date)
     if proven in (None, fitted or (proven if is_date else ".")):
         return fitted
     texts = distinct(column)[1]
     if is_date:
-        for text in _ambiguous_dates(pd.Series(texts, dtype=object)).iloc[:1]:
+        if text := next(_ambiguous_dates(texts), None):
             raise ValueError(
                 f"column {column.name!r}: the model's dates had the {fitted} first, but some of "
                 f"these have the {proven} first, so {text!r} could be either. Write dates as "
@@ -190,7 +199,7 @@ def new_convention(column: pd.Series, is_date: bool, fitted: str | None) -> str 
     elif text := next((t for t in ambiguous_numbers(texts) if fitted or "." in t), None):
         raise ValueError(
             f"column {column.name!r}: the model reads {fitted or '.'!r} as the decimal mark, but "
-            f"some of these numbers have {proven!r}, so {text!r} could be either. {_NAME_THE_MARK}"
+            f"some of these numbers have {proven!r}, so {text!r} could be either. {_DECIMAL_REMEDY}"
         )
     return fitted or proven
 
@@ -204,37 +213,41 @@ def years(column: pd.Series, order: str | None = None) -> np.ndarray:
         return _as_years(pd.to_datetime(column, utc=True))
     codes, texts = distinct(column)
     dates, values = pd.Series(texts, dtype=object), np.empty(len(texts))
-    # Apart, since pandas gives a time without a zone that of the time before it.
+    # Times with and without a zone are parsed apart: pandas would carry a zone to the next time.
     for _, alike in dates.groupby(np.array([bool(_ZONE.search(text)) for text in texts], bool)):
         parsed = pd.to_datetime(alike, errors="coerce", format="ISO8601", utc=True)
         values[alike.index] = _as_years(parsed)
     rest = dates[np.isnan(values)]
     rest = rest[rest.str.fullmatch(_DATE).astype(bool)]
     if len(rest):
-        order = order or _proven_order(rest) or _evident_order(rest, column.name)
+        order = order or _proven_order(rest) or _unproven_order(rest, column.name)
         ordered = r"\3/\1/\4" if order == DAY else r"\1/\3/\4"
-        rest = rest.str.replace(f"^{_YEAR_LAST}", ordered, regex=True)
+        rest = rest.str.replace(f"^{_YEAR_LAST.pattern}", ordered, regex=True)
         parsed = pd.to_datetime(rest, errors="coerce", format="mixed", utc=True)
         values[rest.index] = _as_years(parsed)
     _warn_of_unread(column, codes, texts, values, "date")
     return values[codes]
 
 
-def _proven_order(dates: pd.Series) -> str | None:
-    parts = dates.str.extract(f"^{_YEAR_LAST}").dropna()
-    by_day, by_month = ((parts[place].astype(int) > 12).any() for place in (0, 2))
+def _leading_numbers(dates: Iterable[str]) -> Iterator[tuple[str, int, int]]:
+    """Yield each date that ends in its year, with its first two numbers."""
+    matches = filter(None, map(_YEAR_LAST.match, dates))
+    return ((match.string, int(match[1]), int(match[3])) for match in matches)
+
+
+def _proven_order(dates: Iterable[str]) -> str | None:
+    pairs = {(first, second) for _, first, second in _leading_numbers(dates)}
+    by_day, by_month = any(a > 12 for a, _ in pairs), any(b > 12 for _, b in pairs)
     return None if by_day == by_month else DAY if by_day else MONTH
 
 
-def _ambiguous_dates(dates: pd.Series) -> pd.Series:
-    parts = dates.str.extract(f"^{_YEAR_LAST}").dropna()
-    first, second = parts[0].astype(int), parts[2].astype(int)
-    return dates[parts.index[(first != second) & (first <= 12) & (second <= 12)]]
+def _ambiguous_dates(dates: Iterable[str]) -> Iterator[str]:
+    return (date for date, a, b in _leading_numbers(dates) if a != b and max(a, b) <= 12)
 
 
-def _evident_order(dates: pd.Series, name: object) -> str:
-    unclear = _ambiguous_dates(dates)
-    for text in unclear[~unclear.str.match(r"\d+\.").astype(bool)].iloc[:1]:
+def _unproven_order(dates: Iterable[str], name: object) -> str:
+    """Without proof, a date must be unambiguous or be written with points."""
+    if text := next((t for t in _ambiguous_dates(dates) if not re.match(r"\d+\.", t)), None):
         raise ValueError(
             f"column {name!r}: in dates such as {text!r}, the day could come before or after the "
             "month. Write dates as 2024-12-31"

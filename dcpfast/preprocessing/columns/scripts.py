@@ -14,7 +14,7 @@ _ABUGIDAS = (
     "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1050-\u108f\u1780-\u17d3"
     "\u1950-\u19c9\u1a20-\u1a7c"
 )
-_RUNS = re.compile(f"([{_HAN}{_KANA}{_HANGUL}]+)|([{_ABUGIDAS}]+)")
+_UNSPACED = re.compile(f"([{_HAN}{_KANA}{_HANGUL}]+)|([{_ABUGIDAS}]+)")
 _IDEOGRAPH = re.compile(f"[{_HAN}]")
 _LETTERS_IN_A_WORD = [
     (re.compile(f"[{letters}]"), count)
@@ -25,8 +25,8 @@ _OPTIONAL = re.compile(
     "[\u00ad\u0307\u0591-\u05bd\u05bf\u05c1\u05c2\u05c4\u05c5\u05c7\u0610-\u061a\u0640"
     "\u064b-\u065f\u0670\u06d6-\u06ed\u200c\u200d\u2060\ufe00-\ufe0f\U000e0100-\U000e01ef]"
 )
-_GAPS = re.compile(r"[\s,;|\u060c\u061b\u0f0b\u1361\u200b\u3001\u3002]+")
-_OPENING = 200  # characters
+_SEPARATORS = re.compile(r"[\s,;|\u060c\u061b\u0f0b\u1361\u200b\u3001\u3002]+")
+_COUNTED_CHARACTERS = 200
 _WORD, _LETTER = re.compile(r"\w\w+|\d"), re.compile(r"\w")
 
 
@@ -36,12 +36,12 @@ def spaced_words(text: str) -> list[str]:
 
 
 def words(text: str) -> list[str]:
-    """Where a script has no spaces, short overlapping runs of letters stand for its words."""
+    """Tokenize a text. Scripts that have no spaces give character n-grams in place of words."""
     if text.isascii():
         return spaced_words(text)
     text, (word, letter) = _OPTIONAL.sub("", folded(text)), _with_marks()
-    found = word.findall(_RUNS.sub(" ", text))
-    for syllables, abugida in _RUNS.findall(text):
+    found = word.findall(_UNSPACED.sub(" ", text))
+    for syllables, abugida in _UNSPACED.findall(text):
         letters = letter.findall(abugida) if abugida else [*syllables]
         found += _IDEOGRAPH.findall(syllables) if len(letters) > 1 else letters
         for n in (2, 3) if abugida else (2,):
@@ -50,9 +50,9 @@ def words(text: str) -> list[str]:
 
 
 def word_count(text: str) -> float:
-    """Of a text's opening. Without spaces it is an estimate, by which a name is under two."""
-    text = folded(text[:_OPENING])
-    spaced = sum(bool(_LETTER.search(part)) for part in _GAPS.split(text))
+    """Count the words at a text's start. Without spaces, estimate: a person's name is under 2."""
+    text = folded(text[:_COUNTED_CHARACTERS])
+    spaced = sum(bool(_LETTER.search(part)) for part in _SEPARATORS.split(text))
     return max(spaced, sum(len(form.findall(text)) / n for form, n in _LETTERS_IN_A_WORD))
 
 

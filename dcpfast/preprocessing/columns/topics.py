@@ -1,4 +1,4 @@
-"""Lets thousands of sparse columns stand beside a few dense ones."""
+"""Reduces a sparse bag of words to a few dense columns, by latent semantic analysis."""
 
 from typing import NamedTuple
 
@@ -7,42 +7,42 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-_MOST_TOPICS, _FITTED_ROWS = 64, 20_000
-_CLEAR = 1.3  # times the variance that shuffled words reach
-_GAIN, _LEAST = 1.5, 0.01  # for a topic's standard deviation; a column of numbers has 1
+_MAX_TOPICS, _FITTED_ROWS = 64, 20_000
+_MIN_EXCESS = 1.3  # the first topic's variance over that of shuffled words, for topics to count
+_MAX_STD, _MIN_STD = 1.5, 0.01  # of a topic; a standardized column of numbers has 1
 
 
 class Topics(NamedTuple):
-    """Leading singular directions, each weighted by how far it stands out from chance.
+    """Principal axes of a bag, each scaled by how far its variance exceeds that of shuffled words.
 
-    With one weight for the whole block, either idle remarks would drown the measurements, or an
-    idle column of numbers would drown the abstracts.
+    With one weight for the whole bag, either meaningless remarks would outweigh the measurements
+    beside them, or a meaningless column of numbers would outweigh a column of abstracts.
     """
 
-    axes: np.ndarray
-    origin: np.ndarray
-    stands_out: bool
+    axes: np.ndarray  # (words, topics)
+    origin: np.ndarray  # (topics,) the mean of the fitted rows
+    stands_out: bool  # whether the bag has more structure than shuffled words
 
     @staticmethod
-    def of(bag: sp.csr_array) -> "Topics":
+    def fit(bag: sp.csr_array) -> "Topics":
         rows = normalize(bag[:: 1 + bag.shape[0] // _FITTED_ROWS])
         shuffled = rows.tocoo()
         shuffled.coords = np.random.default_rng(0).permutation(shuffled.row), shuffled.col
-        axes, variances = principal(rows, _MOST_TOPICS)
-        _, by_chance = principal(normalize(shuffled.tocsr()), _MOST_TOPICS)
+        axes, variances = principal_axes(rows, _MAX_TOPICS)
+        _, by_chance = principal_axes(normalize(shuffled.tocsr()), _MAX_TOPICS)
         variances = variances.clip(min=1e-9)
-        stands_out = bool(variances[0] > _CLEAR * by_chance[0])
-        spreads = ((1 - by_chance / variances) * (_GAIN if stands_out else 0)).clip(min=_LEAST)
-        axes = (axes * spreads / np.sqrt(variances)).astype(np.float32)
+        stands_out = bool(variances[0] > _MIN_EXCESS * by_chance[0])
+        stds = ((1 - by_chance / variances) * (_MAX_STD if stands_out else 0)).clip(min=_MIN_STD)
+        axes = (axes * stds / np.sqrt(variances)).astype(np.float32)
         return Topics(axes, (rows @ axes).mean(axis=0), stands_out)
 
     def apply(self, bag: sp.csr_array) -> np.ndarray:
         return normalize(bag) @ self.axes - self.origin
 
 
-def principal(rows: sp.csr_array | np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+def principal_axes(rows: sp.csr_array | np.ndarray, n_axes: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the leading axes of the centered rows, and the variances along them."""
-    _, _, span = randomized_svd(rows, min(most, *rows.shape), n_iter=6, random_state=0)
+    _, _, span = randomized_svd(rows, min(n_axes, *rows.shape), n_iter=6, random_state=0)
     covariance = np.atleast_2d(np.cov(rows @ span.T, rowvar=False, bias=True))
-    variances, turn = np.linalg.eigh(covariance)
-    return span.T @ turn[:, ::-1], variances[::-1]
+    variances, rotation = np.linalg.eigh(covariance)
+    return span.T @ rotation[:, ::-1], variances[::-1]

@@ -19,7 +19,7 @@ from dcpfast.preprocessing.columns import scripts
 from dcpfast.preprocessing.columns.base import folded
 from dcpfast.preprocessing.columns.parsing import distinct
 
-MOST_LEVELS, _MOST_WORDS = 64, 20_000
+MAX_LEVELS, _MAX_WORDS = 64, 20_000
 _TOKENIZERS = {"spaces": scripts.spaced_words, "scripts": scripts.words}
 _WHOLE = re.compile(r"(-?\d+)\.0*")
 _LIST, _BETWEEN_ITEMS = re.compile(r"\[(.*)\]"), re.compile(r"""(?<=['"]),? (?=['"])|, """)
@@ -27,25 +27,25 @@ _LIST, _BETWEEN_ITEMS = re.compile(r"\[(.*)\]"), re.compile(r"""(?<=['"]),? (?=[
 
 @dataclass(frozen=True)
 class Category:
-    """A column for each level. Having no value is a level too."""
+    """One-hot encoding of the commonest values. An empty cell is a value too."""
 
     columns: list[str]  # one
     levels: list[str]
-    shares: np.ndarray
-    n_found: int
+    shares: np.ndarray  # of the fitted rows, for each level
+    n_found: int  # distinct values, with those too rare for a level
     is_bag: ClassVar[bool] = False
 
     @staticmethod
     def fit(name: str, codes: np.ndarray, texts: list[str]) -> tuple[Category, sp.csr_array]:
-        """Also return what `raw` would."""
+        """Take what `distinct` returns. Also return the raw values of these rows."""
         counts: Counter[str] = Counter()
         spellings: dict[str, str] = {}
         for text, count in zip(texts, np.bincount(codes).tolist(), strict=True):
-            counts[spellings.setdefault(_value(text), text)] += count
-        kept = {level: count for level, count in counts.most_common(MOST_LEVELS) if count > 1}
+            counts[spellings.setdefault(_canonical(text), text)] += count
+        kept = {level: count for level, count in counts.most_common(MAX_LEVELS) if count > 1}
         shares = np.array([*kept.values()]) / len(codes)
         category = Category([name], [*kept], shares, len(counts))
-        return category, category._indicators(codes, texts)
+        return category, category._one_hot(codes, texts)
 
     @property
     def discrete(self) -> list[str]:
@@ -62,29 +62,30 @@ class Category:
 
     def raw(self, frame: pd.DataFrame) -> sp.csr_array:
         codes, texts = distinct(frame[self.columns[0]])
-        indicators = self._indicators(codes, texts)
-        is_new = (np.diff(indicators.indptr) == 0) & np.array([*map(bool, texts)], bool)[codes]
+        one_hot = self._one_hot(codes, texts)
+        is_new = (np.diff(one_hot.indptr) == 0) & np.array([*map(bool, texts)], bool)[codes]
         if is_new.any() and self.n_found == len(self.levels):
             warnings.warn(
                 f"Column {self.columns[0]!r}: {is_new.sum():,} cells hold values that the model "
                 f"has not seen, such as {texts[codes[is_new.argmax()]][:40]!r}.",
                 stacklevel=1,
             )
-        return indicators
+        return one_hot
 
     def scaled(self, raw: sp.csr_array) -> np.ndarray:
         centered = raw.toarray()
         centered -= self.shares.astype(np.float32)
         return centered
 
-    def _indicators(self, codes: np.ndarray, texts: list[str]) -> sp.csr_array:
+    def _one_hot(self, codes: np.ndarray, texts: list[str]) -> sp.csr_array:
+        """Match texts to levels by ever looser forms, each only where it fits a single level."""
         levels = np.full(len(texts), -1)
-        for form in (folded, _value, _unpadded):
+        for form in (folded, _canonical, _unpadded):
             forms = Counter(map(form, self.levels))
             places = {form(v): at for at, v in enumerate(self.levels) if forms[form(v)] == 1}
             rest = np.flatnonzero(levels < 0)
-            # Zeros may have been lost since the fit, but 007 is never the fitted 7.
-            sought = _value if form is _unpadded else form
+            # A new 7 may be the fitted 007 read as a number, but a new 007 is never the fitted 7.
+            sought = _canonical if form is _unpadded else form
             levels[rest] = [places.get(sought(texts[at]), -1) for at in rest]
         levels = levels[codes]
         known = levels >= 0
@@ -98,13 +99,13 @@ class Words:
 
     columns: list[str]  # one
     words: list[str]
-    weights: np.ndarray
-    tokenizer: str
+    weights: np.ndarray  # the idf of each word
+    tokenizer: str  # "spaces" in models from files of version 1
     is_bag: ClassVar[bool] = True
 
     @staticmethod
     def fit(name: str, codes: np.ndarray, texts: list[str]) -> tuple[Words, sp.csr_array] | None:
-        """Also return what `raw` would. Return None if no word tells anything."""
+        """As `Category.fit`. Return None if each word is in just one row, or in all rows."""
         counter = CountVectorizer(
             analyzer=lambda text: [w for w in scripts.words(text) if w not in ENGLISH_STOP_WORDS]
         )
@@ -113,13 +114,13 @@ class Words:
         except ValueError:  # for an empty vocabulary
             return None
         rows_with = np.bincount(counts.indices)
-        telling = np.flatnonzero((rows_with > 1) & (rows_with < len(codes)))
-        kept = np.sort(telling[np.argsort(-rows_with[telling], kind="stable")[:_MOST_WORDS]])
+        informative = np.flatnonzero((rows_with > 1) & (rows_with < len(codes)))
+        kept = np.sort(informative[np.argsort(-rows_with[informative], kind="stable")[:_MAX_WORDS]])
         if not len(kept):
             return None
         weights = idf(len(codes), rows_with[kept])
         words = Words([name], counter.get_feature_names_out()[kept].tolist(), weights, "scripts")
-        return words, words._weighted(counts[:, kept])
+        return words, words._tf_idf(counts[:, kept])
 
     @property
     def names(self) -> list[str]:
@@ -132,18 +133,18 @@ class Words:
     def raw(self, frame: pd.DataFrame) -> sp.csr_array:
         codes, texts = distinct(frame[self.columns[0]])
         counter = CountVectorizer(analyzer=_TOKENIZERS[self.tokenizer], vocabulary=self.words)
-        return self._weighted(sp.csr_array(counter.transform(texts))[codes])
+        return self._tf_idf(sp.csr_array(counter.transform(texts))[codes])
 
     def scaled(self, raw: sp.csr_array) -> sp.csr_array:
         return raw
 
-    def _weighted(self, counts: sp.csr_array) -> sp.csr_array:
+    def _tf_idf(self, counts: sp.csr_array) -> sp.csr_array:
         counts.sort_indices()
         counts.data = (1 + np.log(counts.data)) * self.weights[counts.indices]
         return normalize(counts).astype(np.float32)
 
 
-def _value(text: str) -> str:
+def _canonical(text: str) -> str:
     """The same for 1.0 and 1, and for a list and its text."""
     text = folded(text)
     if items := _LIST.fullmatch(text):
@@ -152,4 +153,4 @@ def _value(text: str) -> str:
 
 
 def _unpadded(text: str) -> str:
-    return (text.lstrip("0") or "0") if text.isdecimal() else _value(text)
+    return (text.lstrip("0") or "0") if text.isdecimal() else _canonical(text)
