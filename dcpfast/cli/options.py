@@ -129,7 +129,7 @@ def reading_request(options: dict[str, Any]) -> "Request":
         raise ValueError(f"--ends takes two different columns, got {ends[0]!r} twice")
     sep, encoding = _separator(options["sep"]), _encoding(options["encoding"])
     from dcpfast.io.dataset import Request  # only now, so that --help does not wait for pandas
-    from dcpfast.io.dialect import Dialect
+    from dcpfast.io.text.dialect import Dialect
 
     return Request(
         edges=options["edges"],

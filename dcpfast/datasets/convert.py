@@ -8,11 +8,11 @@ import scipy.sparse as sp
 
 from dcpfast.core.metrics import UNLABELLED
 from dcpfast.datasets.pickles import unpickled, unpickled_member
-from dcpfast.io.bundle import Bundle
 from dcpfast.io.dataset import Dataset, Found, Request
 from dcpfast.io.files import extra, parsing
+from dcpfast.io.formats.arrays import ArrayFile
+from dcpfast.io.formats.matrices import PICKLED, load_arrays
 from dcpfast.io.locate import Files
-from dcpfast.io.matrices import PICKLED, load_arrays
 from dcpfast.io.read import completed, read_dataset
 
 
@@ -51,7 +51,7 @@ def graph_data(path: Path) -> Dataset:
     for key, usual in (("adj_matrix", "adj"), ("node_attr", "attr"), ("node_label", "labels")):
         if (array := arrays.pop(key, None)) is not None:
             arrays[usual] = unpickled_member(path, key) if array is PICKLED else array
-    found = Bundle(path, arrays).read(Request(), has_other_links=False)
+    found = ArrayFile(path, arrays).read(Request())
     return completed(found, Files(path.stem, path), Request())
 
 

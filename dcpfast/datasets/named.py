@@ -9,8 +9,8 @@ from sklearn.datasets import load_digits
 from dcpfast.datasets.cache import cached
 from dcpfast.datasets.graph import LabeledGraph, graph_of
 from dcpfast.datasets.sources import SOURCES
-from dcpfast.io.bags import from_rows
 from dcpfast.io.dataset import Dataset, Found, Request
+from dcpfast.io.formats.benchmarks import from_rows
 from dcpfast.io.locate import Files, holds_data
 from dcpfast.io.read import completed, read_dataset
 from dcpfast.io.tables import read_table

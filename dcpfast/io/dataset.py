@@ -8,12 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from dcpfast.io.dialect import Dialect
 from dcpfast.io.tables import Table
+from dcpfast.io.text.dialect import NO_SEPARATOR, Dialect
+from dcpfast.preprocessing.columns.roles import CLASSES
 
 
 @dataclass(frozen=True)
 class Request:
+    """The options for reading, as on the command line."""
+
     edges: str | None = None  # a file, or the name of a part of the data
     labels: str | None = None  # COLUMN, FILE or FILE:COLUMN
     id: str | None = None
@@ -28,14 +31,16 @@ class Request:
     weight: str | None = None  # a column, or "none"
     bipartite: bool | None = None
     knn: int = 10  # the nearest that each node is linked to, where there are distances
+    has_other_links: bool = False  # in another file or sheet than the one being read
 
     @property
     def names_columns(self) -> bool:
         return bool(self.id or self.labels or self.ignore)
 
-    def holds_links(self, has_other_links: bool) -> bool | None:
+    @property
+    def holds_links(self) -> bool | None:
         """Whether the data is links alone, if that is known without a look at it."""
-        if has_other_links or self.holds == "nodes":
+        if self.has_other_links or self.holds == "nodes":
             return False
         if self.holds or self.ends or self.weight or self.bipartite is not None:
             return True
@@ -49,11 +54,18 @@ class Request:
 
     @property
     def main_dialect(self) -> Dialect:
-        """That of the data, which a model reads as it did in training."""
+        """The dialect of the main file. For a model, it defaults to that of the training data."""
         if self.fitted is None:
             return self.dialect
         usual = Dialect(**self.fitted.reading.get("dialect", {}))
         return replace(self.dialect, usual=usual, columns=self.fitted.columns)
+
+    @property
+    def side_dialect(self) -> Dialect:
+        """The dialect of the other files, for which the options are only defaults."""
+        given = self.dialect
+        usual = replace(given, sep=None) if given.sep == NO_SEPARATOR else given
+        return Dialect(encoding=given.encoding, usual=usual)
 
 
 @dataclass(frozen=True)
@@ -65,7 +77,7 @@ class FittedInputs:
     width: int | None
     has_attributes: bool
     reading: dict[str, Any]  # as in `Dataset`
-    columns: dict[str, str | None]  # those that it reads: a decimal mark, or None for text
+    columns: dict[str, str | None]  # for each that it reads, the decimal mark, or None for text
 
 
 @dataclass
@@ -75,19 +87,24 @@ class Found:
     matrix: Any = None  # (N, F): dense, sparse or an Expression
     table: Table | None = None  # a row for each node. Without a matrix, it holds the attributes
     ids: np.ndarray | None = None
+    id_column: str | None = None  # the column of `table` that the ids come from
     links: Any = None  # an (N, N) matrix, or a Table that lists them
-    id_column: str | None = None  # the column of `table` that they come from
     labels: np.ndarray | None = None
     attribute_names: list[str] = field(default_factory=list)
     class_names: list[str] = field(default_factory=list)
     cells: Any = None  # an AnnData, to write a copy of
     text: Table | None = None  # the rows of numbers that the matrix comes from
     notes: dict[str, str] = field(default_factory=dict)  # on the table's non-attribute columns
+    label_names: frozenset[str] = CLASSES  # what a column of classes is called in this format
+
+    @property
+    def is_bare(self) -> bool:
+        return self.matrix is None and self.table is None
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Estimators check the values."""
+    """The nodes, links and labels that were read. The estimators check the values."""
 
     name: str
     attributes: Any  # (N, F): a matrix, an Expression or a data frame. F is 0 for links alone
@@ -101,8 +118,8 @@ class Dataset:
     notes: dict[str, str] = field(default_factory=dict)  # on the columns that are not attributes
     cells: Any = None
     files: tuple[Path, ...] = ()  # all that were read
-    readings: dict[str, str] = field(default_factory=dict)  # what each was taken for, and how
-    reading: dict[str, Any] = field(default_factory=dict)  # that again, for a model to keep
+    readings: dict[str, str] = field(default_factory=dict)  # by file: how it was read, in words
+    reading: dict[str, Any] = field(default_factory=dict)  # the choices made, for a model to repeat
     labels_set_k: bool = True  # not if they come from a column that only its name points out
 
     @property

@@ -1,4 +1,4 @@
-"""Opens users' files, and blames their faults on them by name."""
+"""Opens users' files, compressed or not, and names the file in each error."""
 
 import bz2
 import errno
@@ -19,6 +19,7 @@ from typing import Any
 from dcpfast.core import memory
 
 PARQUET = (".parquet", ".pq")
+# The name of one part of a Parquet table.
 _PART = re.compile(r"(part|data|chunk|train)[-_.]?\d.*|[-_\da-f]+|.*=.*")
 
 
@@ -75,6 +76,20 @@ def parsing(path: Path, what: str) -> Iterator[None]:
 
 
 @contextmanager
+def errors_in(source: Path | str) -> Iterator[None]:
+    """Put the name of a file before the message of a ValueError."""
+    try:
+        yield
+    except UnicodeError:
+        raise ValueError(
+            f"{source} is in another encoding than it was read in. Save it as UTF-8, or name its "
+            "own, as in --encoding cp1252"
+        ) from None
+    except ValueError as error:
+        raise ValueError(f"{source}: {error}") from None
+
+
+@contextmanager
 def unpacked(path: Path) -> Iterator[Path]:
     """Yield the file itself, or for a compressed one a plain copy."""
     if not _is_packed(path):
@@ -107,11 +122,12 @@ def extracted(path: Path) -> Iterator[Path]:
 
 
 def require_room(path: Path, n_bytes: float) -> None:
+    """Refuse to read a file that needs more memory than is free."""
     memory.require(n_bytes, f"Reading {path}", "Use fewer rows or columns, or a larger machine.")
 
 
 def extra(module: str, name: str, user: Path | str) -> ModuleType:
-    """Import a library that only some formats need, or only the function that `user` names."""
+    """Import an optional library, of the extra `name`. `user` is the file or step that needs it."""
     try:
         return importlib.import_module(module)
     except ImportError:

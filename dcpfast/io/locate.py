@@ -6,21 +6,21 @@ from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
-from dcpfast.io import graphs, matrices
-from dcpfast.io.bundle import is_complete
 from dcpfast.io.files import PARQUET, plain_name, suffix_of
+from dcpfast.io.formats import READERS, graphs
+from dcpfast.io.formats.arrays import is_complete
+from dcpfast.io.formats.tabular import LINK_LISTS, PLAIN_TEXT
 from dcpfast.io.tables import SPREADSHEETS
 from dcpfast.preprocessing.columns.base import listed
 
-LINK_LISTS = (".cites", ".edges", ".edgelist", ".el", ".links", ".ncol", ".sif")
-PLAIN_TEXT = (".txt", ".dat", ".data")
-_OWN_FORMATS = (*matrices.SUFFIXES, *graphs.SUFFIXES, ".h5ad", ".h5", ".content", ".json", ".zip")
-_SUFFIXES = (*_OWN_FORMATS, *SPREADSHEETS, *PLAIN_TEXT, *LINK_LISTS)
+_SUFFIXES = (*READERS, ".zip")
 _FORMATS = (
     "a table (.csv, .tsv, .txt, .xlsx, .parquet), a list of links, or .npz, .npy, .mat, .mtx, "
     ".graphml, .gml, .h5ad, .h5, .content or .json"
 )
 _RESULTS = ("assignments.csv", "embedding.npy", "clustered.h5ad", "run.json")
+# What a file is to its data set, by the end of its name. Two more roles are "whole", for a file
+# that is a data set by itself, and "", for a name that tells nothing.
 _ROLES = {
     "nodes": r"node_feature_label|node[-_]?(list|features?)|nodes?|vertices|feat(ures?|s)?"
     r"|attr(ibutes)?|att\d*|x",
@@ -42,7 +42,7 @@ class Files(NamedTuple):
     labels: Path | None = None
 
 
-Group = dict[str, list[Path]]  # by role; "" for a name that tells none
+Group = dict[str, list[Path]]  # the files of one data set, by role
 
 
 def locate(path: Path, has_links: bool = False) -> Files:
@@ -61,15 +61,16 @@ def locate(path: Path, has_links: bool = False) -> Files:
     name, group = plain_name(path).stem, _groups(path.parent).get(prefix, {})
     if suffix_of(path) in SPREADSHEETS and role == "links" and not has_links:
         return Files(name, None, path)
-    # Whoever names a table may well want just that one. A bare `nodes.csv` may be anyone's.
+    # A table or a whole data set that the user names is read alone. Nor is a file without a
+    # prefix joined to tables such as `nodes.csv`, which may belong to another data set.
     is_alone = suffix_of(path) in SPREADSHEETS or role == "whole"
-    is_wary = not prefix and suffix_of(path) != ".json"
+    is_generic = not prefix and suffix_of(path) != ".json"
     for part, files in group.items():
-        apart = [f for f in files if is_alone or (is_wary and suffix_of(f) in SPREADSHEETS)]
-        apart += [file for file in files if _is_copy(file, path) or _is_copy(path, file)]
-        group[part] = [file for file in files if file not in apart]
-        if part == "links" and apart and role not in ("links", "whole") and not has_links:
-            warnings.warn(f"To use the links in {apart[0]}, pass --edges.", stacklevel=1)
+        unrelated = [f for f in files if is_alone or (is_generic and suffix_of(f) in SPREADSHEETS)]
+        unrelated += [file for file in files if _is_copy(file, path) or _is_copy(path, file)]
+        group[part] = [file for file in files if file not in unrelated]
+        if part == "links" and unrelated and role not in ("links", "whole") and not has_links:
+            warnings.warn(f"To use the links in {unrelated[0]}, pass --edges.", stacklevel=1)
     if has_links and role != "links":
         group = {part: files for part, files in group.items() if part != "links"}
     if not any(file.name == path.name for files in group.values() for file in files):
@@ -78,7 +79,7 @@ def locate(path: Path, has_links: bool = False) -> Files:
 
 
 def holds_data(path: Path) -> bool:
-    """Runs' results are no data, at any depth, and nor are labels alone or empty files beside."""
+    """Whether there is more to read than the results of runs, labels alone, or empty files."""
     if path.is_dir() and suffix_of(path) not in PARQUET:
         groups, inner = _contents(path)
         return bool(groups) or any(map(holds_data, inner))
@@ -115,13 +116,13 @@ def _role(file: Path) -> tuple[str, str]:
     match = _NAMED.fullmatch(stem)
     role = next((role for role in _ROLES if match and match[role]), "")
     if suffix == ".npz" and (
-        is_complete(file) or not (role in ("nodes", "labels") or _has_twin(file, match))
+        is_complete(file) or not (role in ("nodes", "labels") or _has_attributes(file, match))
     ):
         return stem, "whole"
     return (match["prefix"] or "", role) if match else (stem, "")
 
 
-def _has_twin(file: Path, match: re.Match[str] | None) -> bool:
+def _has_attributes(file: Path, match: re.Match[str] | None) -> bool:
     """`cora_graph.npz` is a whole data set, unless a file of attributes goes with it."""
     if match is None:
         return False
@@ -130,6 +131,7 @@ def _has_twin(file: Path, match: re.Match[str] | None) -> bool:
 
 
 def _groups(folder: Path) -> dict[str, Group]:
+    """A folder's files by their data set's name."""
     groups: dict[str, Group] = defaultdict(lambda: defaultdict(list))
     for file in sorted(folder.iterdir()):
         is_result = file.name in _RESULTS and (folder / "run.json").exists()
@@ -172,6 +174,8 @@ def _main(group: Group) -> Path:
 
 
 def _files(name: str, group: Group, given: Path | None) -> Files:
+    """Pick one file for each role. `given` is the one that the user named."""
+
     def one(role: str, what: str) -> Path | None:
         files = group.get(role, [])
         if given is not None:  # of several, that which was named, or those in its format

@@ -1,105 +1,127 @@
-"""Finds the nodes that a list of links or labels names."""
+"""Decides what the nodes' ids are: a column, a format's own ids, or the row numbers.
 
-from __future__ import annotations
+Throughout, `listed` are the columns of other tables that refer to the nodes: the ends of the
+links, and the ids beside the labels.
+"""
 
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
+from dcpfast.io.dataset import Found, Request
+from dcpfast.io.labels import LabelList
 from dcpfast.io.tables import Table
+from dcpfast.preprocessing.columns import roles
 from dcpfast.preprocessing.columns.base import folded
 from dcpfast.preprocessing.columns.parsing import NO_VALUE
-from dcpfast.preprocessing.columns.roles import EXACT, whole_numbers
-
-UNKNOWN = -1
-_SAMPLE = 100_000
-Names = tuple[Table, str]  # a column that names nodes
+from dcpfast.preprocessing.ids import IdColumn, NodeIndex, best_key, id_ranks
 
 
-class Nodes:
-    """Names match by their text, or else by their value as numbers: 7.0 finds the node 7."""
-
-    def __init__(self, ids: np.ndarray, keys: np.ndarray | None = None) -> None:
-        """`keys` are what lists call the nodes, where that is not their ids."""
-        self.ids, self.keys = ids, ids if keys is None else keys
-
-    def followed_by(self, others: np.ndarray) -> Nodes:
-        """Add more nodes. Where one has the name of one of these, the name stands for that."""
-        others = others.astype(str).astype(object)
-        hidden = np.flatnonzero(self._texts.get_indexer(others) != UNKNOWN)
-        others[hidden] = [str(-EXACT - at) for at in hidden]
-        return Nodes(np.concatenate([self._texts.to_numpy(), others]))
-
-    def rows(self, table: Table, name: str, step: int = 1) -> np.ndarray:
-        """Return the row of each cell of a column, or UNKNOWN."""
-        numbers = whole_numbers(table.frame[name].iloc[::step])
-        if numbers is not None and self._numbers is not None:
-            return _places(self._numbers, numbers)
-        if table.frame[name].dtype == object:  # most match as they are, which spares a pass
-            rows = self._texts.get_indexer(table.frame[name].to_numpy()[::step])
-            if (rows != UNKNOWN).all():
-                return rows
-        texts = table.text(name)[::step]
-        rows = self._texts.get_indexer(texts)
-        if self._numbers is not None and len(rest := np.flatnonzero(rows == UNKNOWN)):
-            values = np.asarray(pd.to_numeric(texts[rest], errors="coerce"), np.float64)
-            is_whole = (np.abs(values) < EXACT) & (values == np.trunc(values))
-            rows[rest[is_whole]] = _places(self._numbers, values[is_whole].astype(np.int64))
-        return rows
-
-    def share_of(self, columns: Sequence[Names]) -> float:
-        """The share of these names that are known."""
-        if self.repeated() is not None:
-            return Nodes(self._texts.unique().to_numpy()).share_of(columns)
-        found = [self.rows(t, name, 1 + len(t.frame) // _SAMPLE) != UNKNOWN for t, name in columns]
-        return float(np.concatenate(found).mean()) if sum(map(len, found)) else 1
-
-    def repeated(self) -> object | None:
-        index = self._texts if self._numbers is None else pd.Index([])
-        return None if index.is_unique else index[index.duplicated()][0]
-
-    @cached_property
-    def _texts(self) -> pd.Index:
-        keys = self.keys if self.keys.dtype == object else self.keys.astype(str)
-        return pd.Index(keys, dtype=object)
-
-    @cached_property
-    def _numbers(self) -> np.ndarray | None:
-        """The ids as numbers, if those tell them apart."""
-        for dtype in (np.int64, np.float64):
-            with suppress(ValueError, OverflowError):
-                numbers = whole_numbers(pd.Series(self.keys.astype(dtype)))
-                if numbers is None or not len(numbers):
-                    return None
-                return numbers if np.diff(np.sort(numbers)).all() else None
+def own_ids(
+    name: str, found: Found, request: Request, ends: list[IdColumn], labels: LabelList | None
+) -> NodeIndex | None:
+    """Return None if the nodes have no ids, and so go by their row numbers."""
+    table, wanted, fitted = found.table, request.id, request.fitted
+    labelled = labels.id_columns if labels else []
+    # --id may be meant for the file of labels alone, or for a format's own ids.
+    is_elsewhere = wanted and labels and labels.table.find(wanted)
+    if wanted and (is_elsewhere or (found.ids is not None and roles.bare(wanted) == "id")):
+        wanted = table.find(wanted) if table else None
+    elif not wanted and table and fitted and fitted.id_column:
+        wanted = table.find(fitted.id_column)
+    if wanted:
+        if table is None:
+            raise ValueError(f"--id names a column of a table, and {name} has none")
+        nodes = _checked(table.node_index(table.column(wanted, "--id")), table.source)
+        if found.ids is not None and ends and nodes.share_of(ends) < 0.5:
+            return NodeIndex(nodes.ids, found.ids, nodes.column)  # a graph file's links use its own
+        return nodes
+    if found.ids is not None:
+        return _given_ids(name, NodeIndex(found.ids, column=found.id_column), ends + labelled)
+    if table is None:
         return None
+    # What a model reads is no id, though it may look like one in a few rows.
+    frame = table.frame.drop(columns=[*fitted.columns], errors="ignore") if fitted else table.frame
+    listed = ends or ([] if fitted else labelled)
+    column = _listed_column(table, frame, listed) if listed else None
+    if column is None and not ends:
+        column = _likely_column(table, frame)
+    return column and _checked(column, table.source)
 
 
-def _places(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    low, high = int(keys.min()), int(keys.max())
-    if low < 0 or high > 16 * len(keys):
-        return pd.Index(keys).get_indexer(wanted)
-    places = np.full(high + 2, UNKNOWN, np.int32)  # a table is several times faster than hashing
-    places[keys] = np.arange(len(keys))
-    return places.take(np.minimum(wanted.view(np.uint64), high + 1).view(np.int64))
+def _given_ids(name: str, nodes: NodeIndex, listed: list[IdColumn]) -> NodeIndex:
+    """A list may count the rows even where they have ids."""
+    share = nodes.share_of(listed) if nodes.repeated() is None else 0
+    if not listed or share == 1:
+        return nodes
+    counted = row_numbers(len(nodes.ids), listed, warn=False)
+    if share > 0.9 or counted.share_of(listed) < 1:
+        return _checked(nodes, name)
+    warnings.warn(
+        f"The listed nodes do not match the ids in {name}, so they are taken as row numbers.",
+        stacklevel=1,
+    )
+    return NodeIndex(nodes.ids, counted.ids, nodes.column)
 
 
-def row_numbers(n_nodes: int, columns: Sequence[Names], warn: bool = True) -> Nodes:
-    """Number the rows from 0 or from 1, whichever the names do."""
+def _listed_column(table: Table, frame: pd.DataFrame, listed: list[IdColumn]) -> NodeIndex | None:
+    """The column that the lists refer to, or else one that is surely named like an id.
+
+    Its values may repeat, so that the error can name that as the cause.
+    """
+    index_of = cache(table.node_index)
+
+    def share(name: str) -> float:
+        return index_of(name).share_of(listed)
+
+    ranks = id_ranks(frame)
+    named = next((name for name, rank in ranks.items() if rank == roles.ID), None)
+    if named and share(named) == 1:
+        return index_of(named)
+    by_rows = row_numbers(len(frame), listed, warn=False).share_of(listed)
+    key = best_key(frame, share, by_rows) or named
+    if not key and by_rows < 0.5:
+        likely = (name for name, rank in ranks.items() if rank <= roles.FIRST)
+        key = next((name for name in likely if share(name) >= 0.5), None)
+    return index_of(key) if key else None
+
+
+def _likely_column(table: Table, frame: pd.DataFrame) -> NodeIndex | None:
+    """The column that looks like ids, where no list shows which it is."""
+    if key := roles.id_column(frame):
+        return table.node_index(key)
+    if named := [name for name, rank in id_ranks(frame).items() if rank == roles.ID]:
+        cause = f"{table.source}: values of {named[0]!r} repeat or are missing"
+        warnings.warn(f"{cause}, so the nodes go by their row numbers.", stacklevel=1)
+    return None
+
+
+def _checked(nodes: NodeIndex, source: str) -> NodeIndex:
+    if nodes.ids.dtype == object and len(gaps := np.flatnonzero(nodes.ids == "")):
+        raise ValueError(f"{source}: row {gaps[0] + 1} of the nodes has no id")
+    if (repeated := nodes.repeated()) is not None:
+        raise ValueError(
+            f"{source}: the id {repeated!r} stands for more than one node. Remove the repeats, or "
+            "name another column with --id."
+        )
+    return nodes
+
+
+def row_numbers(n_nodes: int, listed: Sequence[IdColumn], warn: bool = True) -> NodeIndex:
+    """Number the rows from 0 or from 1, whichever the lists do."""
+    columns = [column.values for column in listed]
 
     def has(number: int) -> bool:
-        cells = (table.frame[name] for table, name in columns)
-        return any((c == (number if c.dtype.kind in "iuf" else str(number))).any() for c in cells)
+        return any((c == (number if c.dtype.kind in "iuf" else str(number))).any() for c in columns)
 
     has_zero = has(0)
     first = int(not has_zero and has(n_nodes))
-    nodes = Nodes(np.arange(first, first + n_nodes))
-    is_unclear = not has_zero and not first and any(len(table.frame) for table, _ in columns)
-    if warn and is_unclear and nodes.share_of(columns) > 0.5:
+    nodes = NodeIndex(np.arange(first, first + n_nodes))
+    is_unclear = not has_zero and not first and any(map(len, columns))
+    if warn and is_unclear and nodes.share_of(listed) > 0.5:
         warnings.warn(
             f"Neither node 0 nor node {n_nodes} is listed, so nodes are counted from 0. To count "
             f"from 1, add the link '{n_nodes} {n_nodes}'.",
@@ -108,14 +130,14 @@ def row_numbers(n_nodes: int, columns: Sequence[Names], warn: bool = True) -> No
     return nodes
 
 
-def listed_nodes(columns: Sequence[Names]) -> Nodes:
+def distinct_ids(ends: Sequence[IdColumn]) -> np.ndarray:
     """The nodes of a bare list of links: by number if they are numbered, else as they come."""
-    ids = pd.unique(np.column_stack([table.text(name) for table, name in columns]).ravel())
+    ids = pd.unique(np.column_stack([column.text for column in ends]).ravel())
     ids = ids[ids != ""]
-    values = np.asarray(pd.to_numeric(ids, errors="coerce"))
-    if pd.isna(values).all() or any(folded(text) not in NO_VALUE for text in ids[pd.isna(values)]):
-        return Nodes(ids)
-    values = np.asarray(pd.to_numeric(ids := ids[~pd.isna(values)]))  # NULL is no node here
-    if values.dtype.kind == "f" and (whole := whole_numbers(pd.Series(values))) is not None:
-        return Nodes(np.unique(whole))  # 3 and 3.0 are one node
-    return Nodes(ids[np.argsort(values, kind="stable")])
+    is_word = pd.isna(pd.to_numeric(ids, errors="coerce"))
+    if is_word.all() or any(folded(text) not in NO_VALUE for text in ids[is_word]):
+        return ids
+    values = np.asarray(pd.to_numeric(ids := ids[~is_word]))  # among numbers, NULL is no node
+    if values.dtype.kind == "f" and roles.are_whole(values).all():
+        return np.unique(values.astype(np.int64))  # 3 and 3.0 are one node
+    return ids[np.argsort(values, kind="stable")]

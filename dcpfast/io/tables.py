@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -12,14 +11,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dcpfast.io.delimited import Delimited
-from dcpfast.io.dialect import Dialect
-from dcpfast.io.files import PARQUET, extra, parsing, require_room, suffix_of, unpacked
-from dcpfast.io.header import MOST_COLUMNS
+from dcpfast.io.files import PARQUET, errors_in, extra, parsing, require_room, suffix_of, unpacked
+from dcpfast.io.text.delimited import Delimited
+from dcpfast.io.text.dialect import Dialect
+from dcpfast.io.text.header import MOST_COLUMNS
 from dcpfast.preprocessing.columns.base import folded, is_id_name, listed
 from dcpfast.preprocessing.columns.names import end_columns, surely_ends
 from dcpfast.preprocessing.columns.parsing import numbers
-from dcpfast.preprocessing.columns.roles import CLASSES, bare
+from dcpfast.preprocessing.columns.roles import bare
+from dcpfast.preprocessing.ids import IdColumn, NodeIndex, as_text
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SPREADSHEETS = (".csv", ".tsv", ".tab", *WORKBOOKS, *PARQUET)
@@ -28,14 +28,15 @@ _GROWTH = 4  # a parsed table and its text, over the size of the file
 
 @dataclass
 class Table:
+    """A data frame, and how it was read."""
+
     source: str
     frame: pd.DataFrame  # with text for names; without a header they are "1", "2", and so on
     dialect: Dialect = field(default_factory=partial(Dialect, header=True))  # as it was found
-    note: str = ""  # that in words, and the lines that were skipped
+    note: str = ""  # the dialect in words, and the lines that were skipped
     first_line: str = ""
     reread: Callable[[str], pd.Series] | None = None  # a column, as it is written
-    other_way: Callable[[], Table] | None = None  # if it is not certain whether there is a header
-    class_names: frozenset[str] = CLASSES  # those of a column of classes, in this format
+    flip_header: Callable[[], Table] | None = None  # rereads it with or without one, if in doubt
     _texts: dict[str, np.ndarray] = field(default_factory=dict, init=False)
 
     @property
@@ -53,6 +54,7 @@ class Table:
         return next(matches, None)
 
     def column(self, name: str, flag: str) -> str:
+        """As `find`, for a column that the option `flag` names and that must exist."""
         if (found := self.find(name)) is None:
             raise ValueError(
                 f"{flag}: {self.source} has no column {name!r}; it has {listed(self.names, 30)}"
@@ -60,7 +62,7 @@ class Table:
         return found
 
     def numbers(self, name: str) -> np.ndarray:
-        with blaming(self.source):
+        with errors_in(self.source):
             return numbers(self.frame[name], self.dialect.decimal)
 
     def text(self, name: str) -> np.ndarray:
@@ -72,12 +74,11 @@ class Table:
             self._texts[name] = as_text(column)
         return self._texts[name]
 
+    def id_column(self, name: str) -> IdColumn:
+        return IdColumn(self.frame[name], partial(self.text, name))
 
-def as_text(column: pd.Series) -> np.ndarray:
-    if column.dtype.kind == "f" and column.equals(column.round()) and column.abs().max() < 2**63:
-        column = column.astype("Int64")  # whole numbers, which a gap has made floats
-    cells = column.to_numpy(object, na_value="").tolist()
-    return np.fromiter(map(str.strip, map(str, cells)), object, len(cells))
+    def node_index(self, name: str) -> NodeIndex:
+        return NodeIndex(self.text(name), column=name)
 
 
 def read_table(path: Path, dialect: Dialect) -> Table:
@@ -93,15 +94,16 @@ def read_table(path: Path, dialect: Dialect) -> Table:
 
 
 def _from_text(data: bytes, source: str, dialect: Dialect) -> Table:
-    with blaming(source):
+    with errors_in(source):
         text = Delimited(data, source, dialect)
         layout = text.layout
         header = [*(layout.names.cells if layout.names else []), *[""] * layout.width]
         ids = [at for at, name in enumerate(header[:MOST_COLUMNS]) if name and is_id_name(name)]
         frame = text.read(as_text=ids if len(ids) == 1 and not end_columns(header[:9]) else ())
+    # A separator at the end of each line makes a column without a name or a value.
     unnamed = (at for at in frame.columns if not header[at] and str(at + 1) not in dialect.columns)
-    if void := [at for at in unnamed if frame[at].isna().all()]:
-        frame = frame.drop(columns=void)
+    if empty := [at for at in unnamed if frame[at].isna().all()]:
+        frame = frame.drop(columns=empty)
     header = [header[at] for at in frame.columns]
     if layout.names and header and not header[0]:
         header[0] = "index"  # as pandas and R write it
@@ -120,20 +122,8 @@ def _from_text(data: bytes, source: str, dialect: Dialect) -> Table:
     )
 
 
-@contextmanager
-def blaming(source: str) -> Iterator[None]:
-    try:
-        yield
-    except UnicodeError:
-        raise ValueError(
-            f"{source} is in another encoding than it was read in. Save it as UTF-8, or name its "
-            "own, as in --encoding cp1252"
-        ) from None
-    except ValueError as error:
-        raise ValueError(f"{source}: {error}") from None
-
-
 def _unique(header: list[str]) -> list[str]:
+    """Number the repeats of a name, and name an unnamed column after its place."""
     seen: Counter[str] = Counter()
     names = []
     for number, cell in enumerate(header, start=1):

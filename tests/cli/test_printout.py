@@ -19,7 +19,7 @@ from dcpfast.cli.run_folder.files import write_assignments
 from dcpfast.cli.terminal import say
 from dcpfast.estimators.loading import load_model
 from dcpfast.io.dataset import Dataset, Request
-from dcpfast.io.dialect import Dialect
+from dcpfast.io.text.dialect import Dialect
 from tests.commands import QUICK, predict, summary, table, train
 from tests.stored.cases import FOLDER, A, X
 

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dcpfast.io.dialect import NO_SEPARATOR, Dialect
 from dcpfast.io.tables import read_table
+from dcpfast.io.text.dialect import NO_SEPARATOR, Dialect
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore:.*skipped")]
 BODY = "".join(f"n{i},{i % 7}.5,{i % 3}\n" for i in range(20))

@@ -5,14 +5,15 @@ from pathlib import Path
 import networkx as nx
 import pytest
 
-from dcpfast.io.graphs import read_graph
+from dcpfast.io.dataset import Request
+from dcpfast.io.formats.graphs import read_graph
 
 pytestmark = pytest.mark.usefixtures("here")
 
 
 def read(name, text):
     Path(name).write_text(text, encoding="utf-8")
-    return read_graph(Path(name))
+    return read_graph(Path(name), Request())
 
 
 def graphml(body, keys="", default="undirected"):
@@ -74,7 +75,7 @@ def test_what_networkx_writes_comes_back_with_every_link_and_field(name):
     graph.add_nodes_from([("a", {"mass": 1e-20, "town": "Åre"}), ("b", {"mass": 2.0})])
     graph.add_edges_from([("a", "b", {"similarity": 5e-05, "kind": "call"})] * 2 + [("a", "b")])
     (nx.write_gml if name == "a.gml" else nx.write_graphml)(graph, name)
-    found = read_graph(Path(name))
+    found = read_graph(Path(name), Request())
     assert [row[-2:] for row in rows(found.table)] == [[1e-20, "Åre"], [2, None]]
     assert found.links.names == ["source", "target", "similarity", "kind"]
     assert rows(found.links) == [["a", "b", 5e-05, "call"]] * 2 + [["a", "b", None, None]]

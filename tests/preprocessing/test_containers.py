@@ -215,6 +215,23 @@ def test_a_frame_of_links_names_the_column_that_holds_its_nodes(ids):
     np.testing.assert_array_equal(links(x, pd.DataFrame(ids[ENDS.T])), A.toarray())
 
 
+def test_a_column_of_ids_wins_over_the_row_numbers_that_reset_index_leaves():
+    ids = np.random.default_rng(0).permutation(90)
+    x = pd.DataFrame({"id": ids, "size": POINTS[:, 0]}).reset_index()
+    np.testing.assert_array_equal(links(x, pd.DataFrame(ids[ENDS.T])), A.toarray())
+
+
+@pytest.mark.parametrize("graph", [list, nx.Graph])
+def test_a_number_finds_the_id_that_spells_it(graph):
+    x = pd.DataFrame(X[:3], index=["30", "10", "20"])
+    assert pairs(x, graph([(10, 30), (10, 20)])) == {(0, 1): 1, (1, 2): 1}
+
+
+def test_ids_in_digits_are_not_taken_for_the_rows_that_some_of_them_spell():
+    with pytest.raises(ValueError, match="must hold row numbers"):
+        unpack(pd.DataFrame(X[:3]), [("1", "2"), ("2", "1"), ("2", "3")])
+
+
 def test_a_frame_of_links_may_be_square_or_empty(frame):
     ring = frame({"source": [0, 1, 2], "target": [1, 2, 0], "weight": [2, 3, 4]})
     assert pairs(X[:3], ring) == pairs(None, ring) == {(0, 1): 2, (1, 2): 3, (0, 2): 4}

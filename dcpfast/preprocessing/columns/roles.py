@@ -5,7 +5,6 @@ A frame's columns have text for names, and hold native numbers or text as it is 
 
 import re
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,9 +16,11 @@ from dcpfast.preprocessing.columns.parsing import distinct, holds, is_number
 from dcpfast.preprocessing.columns.scripts import word_count
 
 CLASSES = frozenset({"label", "labels", "class", "classlabel"})
-IDS = "the nodes' ids"  # the note on their column
+# The notes on the columns that are set aside.
+IDS, CLASSES_NOTE = "the nodes' ids", "left out: it holds classes"
+TITLES_NOTE = "the nodes' names, for the report"
 TITLES = frozenset({"label", "name", "displayname", "fullname"})
-ID, LIKE_AN_ID, NAME, INDEX, FIRST, ANY, COUNTER = range(7)
+ID, LIKE_AN_ID, NAME, INDEX, FIRST, ANY, COUNTER = range(7)  # the values of `id_rank`
 EXACT = 2**53  # up to here, a float holds every whole number
 
 _SUREST = ("id", "nodeid", "node", "vertex", "vertexid")
@@ -37,16 +38,24 @@ _SERIAL = re.compile(
     rf"|.*(#|nummer|nr|编号|番号|번호)|({_NUMBERED})(no|num|number|code|ref)?"
 )
 _WHOLE = re.compile(r"[+-]?[0-9]+(\.0+)?")
-_SAMPLE, _MOST_KEYS = 100, 200
+_SAMPLE = 100
 _LONG_NUMBER = 8  # digits
 _IMPROBABLE = 1e-3
 
 
 def bare(name: str) -> str:
-    """Without the marks of graph databases: `~id`, `:START_ID(Person)`, `runways:int`."""
+    """A name's letters and digits in lower case, less the marks of graph databases.
+
+    Those are as in `~id`, `:START_ID(Person)` and `runways:int`.
+    """
     if name.isascii() and name.isalnum():
         return name.lower()
     return _MARKS.sub("", _TYPES.sub("", _ID_SPACE.sub("", folded(name))))
+
+
+def are_whole(values: np.ndarray) -> np.ndarray:
+    """Which values are whole numbers that a float holds exactly."""
+    return (np.abs(values) < EXACT) & (values == values.round())
 
 
 def whole_numbers(column: pd.Series) -> np.ndarray | None:
@@ -54,10 +63,7 @@ def whole_numbers(column: pd.Series) -> np.ndarray | None:
     if column.dtype.kind not in "iuf" or column.hasnans:
         return None
     values = np.asarray(column)
-    if (
-        values.dtype.kind != "i"
-        and not ((np.abs(values) < EXACT) & (values == values.round())).all()
-    ):
+    if values.dtype.kind != "i" and not are_whole(values).all():
         return None
     return values.astype(np.int64, copy=False)
 
@@ -104,17 +110,6 @@ def id_column(frame: pd.DataFrame) -> str | None:
     return next((name for name in likely if is_key(frame, name)), None)
 
 
-def column_naming(frame: pd.DataFrame, nodes: list[Any]) -> str | None:
-    """The key that holds most of these nodes. One that looks like no id must beat row numbers."""
-    wanted, usual = pd.Series(nodes, dtype=object), id_column(frame)
-    names = [name for at, name in enumerate(frame) if at < _MOST_KEYS or is_id_name(name)]
-    shares = {name: wanted.isin(frame[name]).mean() for name in names if is_key(frame, name)}
-    by_rows = max(0.5, wanted.isin(range(len(frame))).mean())
-    likely = [name for name in shares if shares[name] > 0 and (name == usual or is_id_name(name))]
-    others = [name for name in shares if shares[name] >= by_rows]
-    return max([*likely, *others], key=shares.__getitem__, default=None)
-
-
 def class_columns(frame: pd.DataFrame, names: Collection[str] = CLASSES) -> list[str]:
     """Those named like a class. Gephi's `Label`, whose values do not repeat, is none."""
 
@@ -138,9 +133,9 @@ def title_column(frame: pd.DataFrame, taken: Collection[str] = ()) -> str | None
 def set_aside(frame: pd.DataFrame) -> dict[str, str]:
     """The columns that are no attributes where the user names none, and what each is taken for."""
     notes = {key: IDS} if (key := id_column(frame)) is not None else {}
-    notes = dict.fromkeys(class_columns(frame), "left out: it holds classes") | notes
+    notes = dict.fromkeys(class_columns(frame), CLASSES_NOTE) | notes
     if title := title_column(frame, notes):
-        notes[title] = "the nodes' names, for the report"
+        notes[title] = TITLES_NOTE
     return notes
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from dcpfast.core.csr import reweighted
+from dcpfast.preprocessing import distances
 from dcpfast.preprocessing.attributes import checked_entries
-from dcpfast.preprocessing.containers import distances
 from dcpfast.preprocessing.containers.links import from_index
 from dcpfast.preprocessing.containers.values import len_of, plain
 from dcpfast.preprocessing.links import undirected
@@ -31,11 +31,9 @@ def links(data: Any, x: Any) -> Any:
     """Only `edge_weight` surely holds strengths. Transforms put distances in the other places."""
     if data.edge_index is None:
         matrix = _matrix(data)
-        return (
-            None
-            if matrix is None
-            else _as_strengths(checked_entries(matrix, "adj"), data, x, "adj")
-        )
+        if matrix is None:
+            return None
+        return _as_strengths(checked_entries(matrix, "adj"), data, x, "adj")
     ends, weights = plain(data.edge_index), plain(data.edge_weight)
     if ends.ndim != 2 or len(ends) != 2:
         raise ValueError(f"edge_index must have shape (2, E), got {ends.shape}")
@@ -50,7 +48,7 @@ def links(data: Any, x: Any) -> Any:
     if is_measure and (values := values.ravel()[kept]).min(initial=1) > 0:
         listed = from_index(ends[:, kept], len_of(x), values)
         return _as_strengths(listed, data, x, "edge_attr")
-    return from_index(ends, len_of(x), None)
+    return from_index(ends, len_of(x), np.ones(ends.shape[1], np.float32))
 
 
 def _matrix(data: Any) -> Any:
@@ -62,6 +60,7 @@ def _matrix(data: Any) -> Any:
 
 
 def _as_strengths(listed: sp.coo_array, data: Any, x: Any, name: str) -> Any:
+    """Turn weights that are surely distances into strengths, and refuse those that may be."""
     links, positions = undirected(listed, len_of(x)), plain(getattr(data, "pos", None))
     of_pos, of_x = (distances.correlation_with_length(links, points) for points in (positions, x))
     if max(of_pos, of_x) > _PROOF:

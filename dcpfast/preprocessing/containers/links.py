@@ -1,20 +1,24 @@
 """Links in any form, as a matrix whose rows are those of the attributes."""
 
-import sys
 import warnings
 from collections.abc import Collection, Mapping
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
+from dcpfast.preprocessing.columns import roles
 from dcpfast.preprocessing.columns.base import is_frame, is_id_name, listed
+from dcpfast.preprocessing.columns.edge_lists import find_ends, find_weight, link_weights
+from dcpfast.preprocessing.columns.names import end_columns, names_strength, surely_ends
 from dcpfast.preprocessing.containers.values import is_a, len_of, plain
-from dcpfast.preprocessing.links import drop_unknown, repeats_added
-from dcpfast.preprocessing.neighbors.distances import holds_distances
+from dcpfast.preprocessing.distances import holds_distances
+from dcpfast.preprocessing.ids import UNKNOWN, IdColumn, NodeIndex, as_text, id_ranks, link_matrix
+from dcpfast.preprocessing.links import repeats_added
 
-_SAMPLE, _WIDEST_LIST = 1000, 8
+_WIDEST_LIST = 8  # columns
 _SPLIT = (
     "If X is a part of the nodes, as in cross-validation, the links were not split with it. Keep "
     "all N rows in each fit with cv=[(range(N), range(N))], or pass X as a data frame with a "
@@ -26,9 +30,7 @@ def links_of(adjacency: Any, x: Any, n_fitted: int = 0) -> Any:
     """For new nodes, `n_fitted` is the number of fitted ones, whose columns a matrix may have."""
     n_nodes = None if x is None else len_of(x)
     if is_a(adjacency, "networkx", "Graph"):
-        if n_nodes is None:
-            return _from_networkx(adjacency, len(adjacency), None, is_alone=True)
-        return _from_networkx(adjacency, n_nodes, _labels_for([*adjacency], x), is_alone=False)
+        return _from_networkx(adjacency, x)
     if isinstance(adjacency, Collection) and not hasattr(adjacency, "shape"):
         adjacency = adjacency if isinstance(adjacency, str) else list(adjacency)
         if any(isinstance(item, Mapping) for item in adjacency[:1]):
@@ -39,15 +41,15 @@ def links_of(adjacency: Any, x: Any, n_fitted: int = 0) -> Any:
     links = plain(adjacency)
     if is_frame(links):
         if not _is_matrix(links, n_nodes):
-            return _from_frame(links, x, n_nodes)
+            return _from_frame(links, x)
         links = _in_order(links, x.index if is_frame(x) else None)
     if sp.issparse(links):
-        return _whole(links, n_nodes, n_fitted)
+        return _unsplit(links, n_nodes, n_fitted)
     links = np.asarray(links)
     if links.shape == (0,):
         links = np.empty((2, 0), np.int64)
     if links.ndim != 2 or 2 not in links.shape or links.dtype == bool:
-        return _strengths(_whole(links, n_nodes, n_fitted))
+        return _refuse_distances(_unsplit(links, n_nodes, n_fitted))
     is_list = isinstance(adjacency, list)
     in_pairs = is_list and all(isinstance(pair, list | tuple) for pair in adjacency)
     if n_nodes is not None or not (in_pairs and links.shape == (2, 2)):
@@ -55,11 +57,13 @@ def links_of(adjacency: Any, x: Any, n_fitted: int = 0) -> Any:
         if links.shape in ((rows, rows), (rows, n_fitted + rows)):
             return links
     by_line = links.shape[1] == 2 and (len(links) != 2 or in_pairs)
-    matrix = _from_ends(links.T if by_line else links, x, n_nodes, None, are_names=is_list)
+    ends = links.T if by_line else links
+    matrix = _from_ends(ends, x, np.ones(ends.shape[1], np.float32), prefer_ids=is_list)
     return repeats_added(matrix) if is_list and by_line else matrix
 
 
-def _whole(matrix: Any, n_nodes: int | None, n_fitted: int) -> Any:
+def _unsplit(matrix: Any, n_nodes: int | None, n_fitted: int) -> Any:
+    """Refuse a matrix of which cross-validation has taken some rows, but all columns."""
     if not n_fitted and matrix.ndim == 2 and n_nodes == matrix.shape[0] < matrix.shape[1]:
         raise ValueError(
             f"adjacency must have shape ({n_nodes}, {n_nodes}), got {matrix.shape}. {_SPLIT}"
@@ -67,11 +71,9 @@ def _whole(matrix: Any, n_nodes: int | None, n_fitted: int) -> Any:
     return matrix
 
 
-def _strengths(matrix: np.ndarray) -> np.ndarray:
-    """Refuse a full matrix of distances."""
-    if matrix.ndim != 2 or len(matrix) != matrix.shape[1] or matrix.dtype.kind not in "iuf":
-        return matrix
-    if holds_distances(matrix):
+def _refuse_distances(matrix: np.ndarray) -> np.ndarray:
+    is_square = matrix.ndim == 2 and len(matrix) == matrix.shape[1]
+    if is_square and matrix.dtype.kind in "iuf" and holds_distances(matrix):
         raise ValueError(
             "adjacency looks like distances, so far pairs would get the strongest links. For "
             "distances D, pass sklearn.neighbors.kneighbors_graph(D, 10, metric='precomputed'). "
@@ -80,35 +82,22 @@ def _strengths(matrix: np.ndarray) -> np.ndarray:
     return matrix
 
 
-def _is_matrix(frame: Any, n_nodes: int | None) -> bool:
+def _is_matrix(frame: pd.DataFrame, n_nodes: int | None) -> bool:
     """Whether it has a row for each node. The names of a list's few columns overrule that."""
     n, width = frame.shape
     if n_nodes not in (None, n) or width < n or (n_nodes is None and width > n):
         return False
-    from dcpfast.preprocessing.columns.names import (
-        names_strength,  # these import pandas
-        surely_ends,
-    )
-
     names = [*map(str, frame.columns[:_WIDEST_LIST])]
     is_named = surely_ends(names) or any(map(names_strength, names))
     return not is_named or width > _WIDEST_LIST or frame.columns.isin(frame.index).all()
 
 
-def _from_frame(frame: Any, x: Any, n_nodes: int | None) -> sp.coo_array:
+def _from_frame(frame: pd.DataFrame, x: Any) -> sp.coo_array:
     """Its ends and its weights are found as those of a file are."""
-    from dcpfast.preprocessing.columns.ends import (
-        find_ends,  # these import pandas
-        find_weight,
-        link_weights,
-    )
-    from dcpfast.preprocessing.columns.names import end_columns, names_strength
-
     frame = frame.rename(columns=str)
     strengths = [name for name in frame if names_strength(name) or name.lower() == "value"]
-    if frame.shape[1] < 2 or (
-        frame.shape[1] > 2 + len(strengths) and not end_columns(frame.columns)
-    ):
+    n_others = frame.shape[1] - len(strengths)
+    if frame.shape[1] < 2 or (n_others > 2 and not end_columns(frame.columns)):
         raise ValueError(
             f"adjacency, of shape {frame.shape}, must have a row and a column for each node, or "
             f"the columns source, target and maybe weight; it has {listed([*frame])}"
@@ -123,53 +112,69 @@ def _from_frame(frame: Any, x: Any, n_nodes: int | None) -> sp.coo_array:
     weights, sides = link_weights(frame, weight), np.stack([frame[end].to_numpy() for end in ends])
     if not len(frame):  # whose columns have no type
         sides = sides.astype(np.int64)
-    return repeats_added(_from_ends(sides, x, n_nodes, weights, are_names=True))
+    return repeats_added(_from_ends(sides, x, weights, prefer_ids=True))
 
 
-def _from_ends(
-    ends: np.ndarray, x: Any, n_nodes: int | None, weights: np.ndarray | None, are_names: bool
-) -> sp.coo_array:
-    """Numbers count rows or are labels, whichever they all fit. If both, `are_names` decides.
+def _from_ends(ends: np.ndarray, x: Any, weights: np.ndarray, prefer_ids: bool) -> sp.coo_array:
+    """The (2, E) `ends` are row numbers or ids, whichever all fit. If both, `prefer_ids` decides.
 
-    If neither, they are labels only where they cannot be the row numbers of a larger X, or where
-    both the links and the labels are plainly names.
+    If neither, they are ids only where they cannot be the row numbers of a larger X, or where
+    `prefer_ids` is set and the ids are more than pandas' own index.
     """
-    labels = _labels_for(ends[:, :_SAMPLE].ravel().tolist(), x)
-    if labels is None or not labels.is_unique or not ends.size:
-        return from_index(ends, n_nodes, weights)
-    rows = labels.get_indexer(ends.ravel()).reshape(2, -1)
-    as_rows = 0 if ends.dtype.kind in "OU" else ((ends >= 0) & (ends < len(labels))).mean()
-    if (rows >= 0).all():
-        are_labels = as_rows < 1 or are_names
+    if not (is_frame(x) and ends.size):
+        return from_index(ends, None if x is None else len_of(x), weights)
+    columns = [IdColumn(pd.Series(side, copy=False)) for side in ends]
+    labels = _row_labels(x, columns)
+    if (nodes := _node_index(labels)).repeated() is not None:
+        return from_index(ends, len(x), weights)
+    rows = np.stack([nodes.rows(column) for column in columns])
+    is_known, is_text = rows != UNKNOWN, ends.dtype.kind in "OU"
+    as_rows = 0 if is_text else ((ends >= 0) & (ends < len(x))).mean()
+    if is_known.all():
+        are_ids = as_rows < 1 or prefer_ids
+    elif is_text:  # "7" may find the row 7 by chance
+        are_ids = not (_is_automatic(labels) and is_known.any())
     else:
-        are_labels = as_rows < (1 if are_names and not _is_automatic(labels) else 0.5)
-        are_labels &= (rows >= 0).any() or ends.dtype.kind in "OU"
-    if are_labels:
-        return _matrix(rows, ends, len(labels), weights)
-    return from_index(ends, n_nodes, weights)
+        least = 1 if prefer_ids and not _is_automatic(labels) else 0.5
+        are_ids = as_rows < least and is_known.any()
+    return _matrix(rows, weights, len(x), columns) if are_ids else from_index(ends, len(x), weights)
 
 
-def _labels_for(nodes: list[Any], x: Any) -> Any:
+def _row_labels(x: pd.DataFrame, listed_ids: list[IdColumn]) -> pd.Index:
     """What names the rows of a frame: its index or, if it has none of its own, a column of ids."""
-    if not is_frame(x):
-        return None
-    is_counting = x.index.equals(_counting(x.index))
-    if is_counting or (_is_automatic(x.index) and not {*nodes} <= {*x.index}):
-        from dcpfast.preprocessing.columns.roles import column_naming
 
-        named = x.copy(deep=False)
-        named.columns = x.columns.map(str)
-        if named.columns.is_unique and (key := column_naming(named, nodes)) is not None:
-            return sys.modules["pandas"].Index(named[key])
-    return x.index
+    def share(labels: pd.Index | pd.Series) -> float:
+        return _node_index(labels).share_of(listed_ids)
+
+    is_own = not _is_default(x.index) and (not _is_automatic(x.index) or share(x.index) == 1)
+    frame = x.copy(deep=False)
+    frame.columns = x.columns.map(str)
+    if is_own or not frame.columns.is_unique:
+        return x.index
+    # The key that holds most of the listed ids. One that looks like no id must beat row numbers.
+    shares = {name: share(frame[name]) for name in id_ranks(frame) if roles.is_key(frame, name)}
+    usual, by_rows = roles.id_column(frame), max(0.5, share(pd.RangeIndex(len(x))))
+    likely = [name for name in shares if shares[name] > 0 and (name == usual or is_id_name(name))]
+    likely += [name for name in shares if shares[name] >= by_rows]
+    return pd.Index(frame[max(likely, key=shares.__getitem__)]) if likely else x.index
 
 
-def _is_automatic(labels: Any) -> bool:
+def _node_index(labels: pd.Index | pd.Series) -> NodeIndex:
+    ids = labels.to_numpy()
+    return NodeIndex(ids if ids.dtype.kind in "iu" else as_text(pd.Series(ids)))
+
+
+def _is_default(labels: pd.Index) -> bool:
+    """Whether they are the index that a frame has if nobody gave it one."""
+    return labels.equals(pd.RangeIndex(len(labels)))
+
+
+def _is_automatic(labels: pd.Index) -> bool:
     """Whether they may be what is left of the index that pandas gave a larger frame."""
     return labels.name is None and labels.dtype.kind in "iu"
 
 
-def _in_order(frame: Any, labels: Any) -> Any:
+def _in_order(frame: pd.DataFrame, labels: pd.Index | None) -> np.ndarray:
     """Bring the rows and columns of a matrix that are named after the nodes into their order."""
     labels = frame.index if labels is None else labels
     is_named = all(
@@ -179,11 +184,10 @@ def _in_order(frame: Any, labels: Any) -> Any:
     return (frame.loc[labels, labels] if is_named else frame).to_numpy()
 
 
-def from_index(ends: np.ndarray, n_nodes: int | None, weights: np.ndarray | None) -> sp.coo_array:
-    kind = ends.dtype.kind
-    if kind not in "iuf" or (
-        kind == "f" and not (np.isfinite(ends) & (ends == ends.round())).all()
-    ):
+def from_index(ends: np.ndarray, n_nodes: int | None, weights: np.ndarray) -> sp.coo_array:
+    """The (2, E) `ends` are row numbers."""
+    is_whole = ends.dtype.kind == "f" and (np.isfinite(ends) & (ends == ends.round())).all()
+    if not (is_whole or ends.dtype.kind in "iu"):
         raise ValueError(
             "adjacency has the shape of an edge index, so it must hold row numbers; or labels "
             "from the index of X, if that is a data frame. Other names need a networkx graph"
@@ -197,65 +201,53 @@ def from_index(ends: np.ndarray, n_nodes: int | None, weights: np.ndarray | None
             f"the links hold row numbers from {int(ends.min()):,} to {int(ends.max()):,}, but the "
             f"rows of X are 0 to {n_nodes - 1:,}, so links would land on the wrong rows. {_SPLIT}"
         )
-    return _matrix(ends.astype(np.int64, copy=False), ends, n_nodes, weights)
+    return sp.coo_array((weights, tuple(ends.astype(np.int64, copy=False))), (n_nodes, n_nodes))
 
 
-def _from_networkx(graph: Any, n_nodes: int, labels: Any, is_alone: bool) -> sp.coo_array:
-    row_of = _rows_of_nodes(list(graph), n_nodes, labels, is_alone)
+def _from_networkx(graph: Any, x: Any) -> sp.coo_array:
+    n_nodes = len(graph) if x is None else len_of(x)
+    row_of = dict(zip(graph, _rows_of_nodes(list(graph), x, n_nodes), strict=True))
     edges = list(graph.edges(data="weight", default=1))
     try:
         weights = np.fromiter((edge[2] for edge in edges), np.float64, len(edges))
     except (TypeError, ValueError) as error:
         raise ValueError(f"each 'weight' in the graph must be a number: {error}") from None
-    names = [[edge[side] for edge in edges] for side in (0, 1)]
-    rows = np.array([[row_of.get(node, -1) for node in side] for side in names], np.int64)
-    return repeats_added(_matrix(rows, names, n_nodes, weights))
+    ends = [[edge[side] for edge in edges] for side in (0, 1)]
+    rows = np.array([[row_of[node] for node in side] for side in ends], np.int64)
+    columns = [IdColumn(pd.Series(side, dtype=object)) for side in ends]
+    return repeats_added(_matrix(rows, weights, n_nodes, columns))
 
 
-def _rows_of_nodes(
-    nodes: list[Any], n_nodes: int, labels: Any, is_alone: bool
-) -> Mapping[Any, int]:
-    labeled: dict[Any, int] = {}
-    if labels is not None and labels.is_unique and not labels.equals(_counting(labels)):
-        # Also as text, since one file's 7 is another's "7".
-        rows = {key: row for row, label in enumerate(labels) for key in (str(label), label)}
-        found = ((node, rows.get(node, rows.get(str(node)))) for node in nodes)
-        labeled = {node: row for node, row in found if row is not None}
-    if len(labeled) == len(nodes):
-        return labeled
-    if all(isinstance(node, Integral) and 0 <= int(node) < n_nodes for node in nodes):
-        return {node: int(node) for node in nodes}
-    if labeled:
-        return labeled
-    if len(nodes) == n_nodes:
-        if not is_alone:
-            warnings.warn(
-                f"Nothing in X names the graph's nodes, so they are matched to its rows in the "
-                f"graph's own order, which begins with {nodes[0]!r}.",
-                stacklevel=1,
-            )
-        return {node: row for row, node in enumerate(nodes)}
-    raise ValueError(
-        f"cannot match the graph's {len(nodes):,} nodes, such as {nodes[0]!r}, to the {n_nodes:,} "
-        "rows of X. Number them from 0 as the rows are, or pass a data frame that has them as its "
-        f"index. {_SPLIT}"
-    )
+def _rows_of_nodes(nodes: list[Any], x: Any, n_nodes: int) -> list[int]:
+    """A graph's nodes go by the labels of a frame, else by their numbers, else by their order."""
+    rows = np.full(len(nodes), UNKNOWN)
+    if is_frame(x):
+        column = IdColumn(pd.Series(nodes))
+        labels = _row_labels(x, [column])
+        if not _is_default(labels) and (index := _node_index(labels)).repeated() is None:
+            rows = index.rows(column)
+    are_numbered = all(isinstance(node, Integral) and 0 <= int(node) < n_nodes for node in nodes)
+    if are_numbered and UNKNOWN in rows:
+        return nodes
+    if not nodes or (rows != UNKNOWN).any():
+        return rows.tolist()
+    if len(nodes) != n_nodes:
+        raise ValueError(
+            f"cannot match the graph's {len(nodes):,} nodes, such as {nodes[0]!r}, to the "
+            f"{n_nodes:,} rows of X. Number them from 0 as the rows are, or pass a data frame that "
+            f"has them as its index. {_SPLIT}"
+        )
+    if x is not None:
+        warnings.warn(
+            "Nothing in X names the graph's nodes, so they are matched to its rows in the graph's "
+            f"own order, which begins with {nodes[0]!r}.",
+            stacklevel=1,
+        )
+    return list(range(n_nodes))
 
 
-def _counting(labels: Any) -> Any:
-    """The index that a frame has if nobody gave it one."""
-    return sys.modules["pandas"].RangeIndex(len(labels))
-
-
-def _matrix(rows: np.ndarray, names: Any, n_nodes: int, weights: np.ndarray | None) -> sp.coo_array:
-    def example(side: int, link: int) -> str:
-        return str(names[side][link])
-
-    weights = np.ones(rows.shape[1], np.float32) if weights is None else weights
+def _matrix(rows: np.ndarray, weights: np.ndarray, n: int, ends: list[IdColumn]) -> sp.coo_array:
     try:
-        kept = drop_unknown(rows, "adjacency", example)
+        return link_matrix(rows, weights, n, "adjacency", ends)
     except ValueError as error:
         raise ValueError(f"{error} In cross-validation, take more folds.") from None
-    if not kept.all():
-        rows, weights = rows[:, kept], weights[kept]
-    return sp.coo_array((weights, tuple(rows)), shape=(n_nodes, n_nodes))

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcpfast.io.dialect import COLONS, NO_SEPARATOR, SEPARATORS, Dialect, Row, split
-from dcpfast.io.header import LIKE, MOST_COLUMNS, columns_of, votes
-from dcpfast.io.layout import find_layout
+from dcpfast.io.text.dialect import COLONS, NO_SEPARATOR, SEPARATORS, Dialect, Row, split
+from dcpfast.io.text.header import LIKE, MOST_COLUMNS, columns_of, votes
+from dcpfast.io.text.layout import find_layout
 from dcpfast.preprocessing.columns.base import folded, listed
 from dcpfast.preprocessing.columns.parsing import (
     NO_VALUE,
@@ -41,14 +41,18 @@ _EMPTY, _TITLE = "empty", "above the rows"
 
 
 class Delimited:
-    """A frame's index is the line on which each row begins, and its columns go by their place."""
+    """A text file and its layout.
+
+    In the frames that it gives, the index is each row's line number, and the columns are numbered
+    from 0.
+    """
 
     def __init__(self, data: bytes, source: str, dialect: Dialect) -> None:
         self._encoding = dialect.encoding or json.detect_encoding(data).removesuffix("-sig")
         self._data = data
         if self._encoding != "utf-8" or not data.isascii():
             text = data.decode(self._encoding).removeprefix("\ufeff")
-            top = text[: text.find("\n") + 1]  # files that were joined repeat it, with a BOM
+            top = text[: text.find("\n") + 1]  # concatenated files repeat it, with a BOM
             self._data = text.replace(f"\ufeff{top}", top).encode()
         if re.match(rb"\d+::[^\n,;\t]*::", self._data) and not dialect.sep:
             self._data = self._data.replace(b"::", COLONS.encode())
@@ -56,7 +60,7 @@ class Delimited:
             raise UnicodeError
         self._source, self._dialect = source, dialect
         self.head = self._first_lines()
-        if " # " in (head := "".join(self.head)) and not _LETTER.search(head):  # as numpy reads it
+        if " # " in (head := "".join(self.head)) and not _LETTER.search(head):  # `1 2 # note`
             self._data = re.sub(rb"(?<=\d)[ \t]+#[ \t][^\r\n]*", b"", self._data)
             self.head = self._first_lines()
         self.layout = layout = find_layout(self.head, dialect, ".csv" in source.lower())
@@ -74,7 +78,7 @@ class Delimited:
                 self._skipped[_EMPTY if _is_blank(text) else _TITLE].append(line)
 
     def _first_lines(self) -> list[str]:
-        """They end outside quotes, unless one is never closed."""
+        """The lines that show the layout. They end outside quotes, unless one is never closed."""
         lines, size, n_quotes = [], 0, 0
         for line in io.TextIOWrapper(io.BytesIO(self._data), "utf-8", newline=""):
             lines.append(line)
@@ -111,6 +115,10 @@ class Delimited:
         return ", ".join(filter(None, parts)) + skipped
 
     def read(self, as_text: Collection[int]) -> pd.DataFrame:
+        """Let pandas parse the bytes as they are. Only if that goes wrong, clean them line by line.
+
+        Columns of plain numbers are parsed, except those in `as_text`. All others stay text.
+        """
         layout, fitted = self.layout, {folded(c): m for c, m in self._dialect.columns.items()}
         if fitted:
             names = layout.names.cells if layout.names else range(1, layout.width + 1)
@@ -124,7 +132,7 @@ class Delimited:
         frame = None
         with suppress(pd.errors.ParserError):
             frame = self._parse(texts)
-        if frame is None or not self._is_plain(frame, texts):
+        if frame is None or not self._is_regular(frame, texts):
             self._rewrite()
             frame = self._parse(texts)
         if mixed := _mixed(frame, texts):
@@ -140,12 +148,12 @@ class Delimited:
 
     def _parse(self, texts: set[int], **options: Any) -> pd.DataFrame:
         places, is_narrow = range(self.layout.width), self.layout.width < _WIDE
-        gaps = _GAPS if is_narrow else ["", "NA", "NaN", "nan"]  # others are spelled out later
+        gaps = _GAPS if is_narrow else ["", "NA", "NaN", "nan"]  # the rest are read later
         if not re.compile(rb"\S").search(self._data, self._start):
             return pd.DataFrame(columns=places)
         (rows := io.BytesIO(self._data)).seek(self._start)
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # of mixed types, which `read` sees to
+            warnings.simplefilter("ignore")  # of mixed types, which `read` handles
             frame = pd.read_csv(
                 rows,
                 sep=self._sep,
@@ -164,7 +172,7 @@ class Delimited:
         frame.index = pd.Index(self._lines or range(first, first + len(frame)))
         return frame
 
-    def _is_plain(self, frame: pd.DataFrame, texts: set[int]) -> bool:
+    def _is_regular(self, frame: pd.DataFrame, texts: set[int]) -> bool:
         """Whether each line is one whole row. pandas fills short ones up, and drops empty ones."""
         data, start, layout = self._data, self._start, self.layout
         if len(frame) != data.count(b"\n", start) + (not data.endswith(b"\n")):
@@ -224,6 +232,7 @@ class Delimited:
             self._warn(f"{what}, from line {short[0].line}", short[0].text)
 
     def _why_no_row(self, row: Row, is_apart: bool, is_at_foot: bool) -> str | None:
+        """The reason to skip a line, or None. `is_apart`: the line before it was skipped."""
         layout, cells = self.layout, row.cells
         fits, has_numbers = len(cells) == layout.width, layout.is_numeric[0]
         is_odd = has_numbers and len(layout.rows) > _FEW_ROWS
@@ -251,7 +260,7 @@ class Delimited:
         return any(map(is_number, compress(row.cells, self.layout.is_numeric)))
 
     def _without_totals(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """A node may be called Total, but its numbers are not the sums of the others'."""
+        """Drop a last row that is named like a total, if it holds the others' sums or means."""
         if len(frame) < 3 or not _TOTALS.fullmatch(label := folded(frame.iat[-1, 0])):
             return frame
         last = frame.iloc[-1, 1:MOST_COLUMNS].items()

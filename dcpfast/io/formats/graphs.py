@@ -8,19 +8,22 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
-from dcpfast.io.dataset import Found
-from dcpfast.io.dialect import NO_SEPARATOR, Dialect
+from dcpfast.io.dataset import Found, Request
 from dcpfast.io.files import PARQUET, parsing, require_room, suffix_of, unpacked
-from dcpfast.io.tables import Table, as_text, read_table
+from dcpfast.io.tables import Table, read_table
+from dcpfast.io.text.dialect import NO_SEPARATOR, Dialect
 from dcpfast.preprocessing.columns.roles import CLASSES
+from dcpfast.preprocessing.ids import as_text
 
 SUFFIXES = (".graphml", ".gml")
 _GROWTH = 20  # networkx's dicts, over the size of the file
 _TYPES: dict[Any, Any] = {"int": int, "long": int, "float": float, "double": float}
 _TYPES |= {"integer": int, "boolean": lambda text: text.strip().lower() in ("true", "1")}
 _WRITER = rb'(?:Created by |Creator ")(igraph)|id="(edgelabel)"'
-_WITH_FIELDS = re.compile(r"[^{]+?([ ,;\t])[^{]+?\1\{('.*)?\}\s*")
-_DRAWN = {  # the fields and the marks of _WRITER that give a program away: the fields that it adds
+_WITH_FIELDS = re.compile(r"[^{]+?([ ,;\t])[^{]+?\1\{('.*)?\}\s*")  # a b {'weight': 2}
+# Drawing programs add fields that are no attributes. Each key lists the fields, or matches of
+# _WRITER, by which a program is known. Its value matches the fields that this program adds.
+_DRAWN = {
     "edgelabel": "[xyzrgb]|size",  # Gephi
     "x y r g b size": "[xyzrgb]|size",
     "shape_type x y": "shape_type|[xy]",  # yEd, by way of networkx
@@ -31,7 +34,7 @@ _DRAWN = {  # the fields and the marks of _WRITER that give a program away: the 
 }
 
 
-def read_graph(path: Path) -> Found:
+def read_graph(path: Path, request: Request) -> Found:
     with unpacked(path) as plain, parsing(path, f"a {suffix_of(path)} file"):
         require_room(path, _GROWTH * plain.stat().st_size)
         data = plain.read_bytes()
@@ -48,9 +51,9 @@ def read_graph(path: Path) -> Found:
             key, ids = "label", as_text(nodes["label"])  # GML's own ids only number the nodes
         if {*nodes} - {key, *notes} == {"value"}:  # Newman's files keep the class there
             classes = CLASSES | {"value"}
-    table = Table(str(path), nodes, class_names=classes)
+    table = Table(str(path), nodes)
     links = _links(graph, dict(zip(graph, ids, strict=True)), path)
-    return Found(table=table, ids=ids, id_column=key, links=links, notes=notes)
+    return Found(table=table, ids=ids, id_column=key, links=links, notes=notes, label_names=classes)
 
 
 def _graphml(data: bytes) -> Any:

@@ -11,10 +11,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from dcpfast.core.arrays import MAX_SIDE
-from dcpfast.io.dataset import Found
+from dcpfast.io.dataset import Found, Request
 from dcpfast.io.files import parsing, require_room, unpacked
-from dcpfast.io.tables import Table
-from dcpfast.preprocessing.columns.ends import counts_rows
+from dcpfast.io.tables import Table, read_table
+from dcpfast.preprocessing.columns.edge_lists import counts_rows
 from dcpfast.preprocessing.columns.parsing import is_number
 from dcpfast.preprocessing.columns.roles import bare
 
@@ -27,7 +27,7 @@ def is_array(table: Table) -> bool:
 
 
 def from_rows(table: Table, width: int | None = None) -> Found:
-    """`width` is that of a fitted model."""
+    """A matrix, whose first column may number the rows. `width` is that of a fitted model."""
     values = _numbers(table, table.names)
     has_ids = values.shape[1] == width + 1 if width else counts_rows(np.sort(values[:, 0]))
     if values.shape[1] == 1 or not has_ids or (values[:, 0] % 1).any():
@@ -38,8 +38,9 @@ def from_rows(table: Table, width: int | None = None) -> Found:
     return Found(matrix=values[:, 1:], ids=values[:, 0].astype(np.int64), text=table)
 
 
-def from_content(table: Table) -> Found:
-    """Each line holds an id, the attributes and a class."""
+def read_content(path: Path, request: Request) -> Found:
+    """LINQS: each line holds an id, the attributes and a class."""
+    table = read_table(path, replace(request.dialect, header=False))
     if len(table.names) < 3:
         raise ValueError(f"{table.source} must hold an id, attributes and a class on each line")
     key, *names, last = table.names
@@ -62,16 +63,17 @@ def _numbers(table: Table, names: list[str], dtype: type = np.float64) -> np.nda
     return values
 
 
-def read_json(path: Path, width: int | None) -> Found:
-    """One object maps each node's id to the numbers of the attributes that it has, or a vector."""
+def read_json(path: Path, request: Request) -> Found:
+    """MUSAE: an object maps each node's id to the indices of its attributes, or to a vector."""
     with unpacked(path) as plain, parsing(path, "a JSON object with a list for each node"):
         require_room(path, 10 * plain.stat().st_size)
         lists = json.loads(plain.read_bytes())
-        return Found(matrix=_from_lists([*lists.values()], width), ids=np.array([*lists], object))
+        matrix = _from_lists([*lists.values()], request.width)
+    return Found(matrix=matrix, ids=np.array([*lists], object))
 
 
 def listed_attributes(table: Table, width: int | None) -> Found | None:
-    """A column `feature` may hold all attributes, with commas between them."""
+    """Geom-GCN: a column `feature` may hold all attributes, with commas between them."""
     names = [name for name in table.names[:4] if bare(name).startswith("feature")]
     if len(names) != 1 or len(table.names) > 3 or not (width or table.frame[names[0]].dtype == "O"):
         return None
@@ -88,15 +90,18 @@ def listed_attributes(table: Table, width: int | None) -> Found | None:
 
 
 def _from_lists(lists: Sequence[Any], width: int | None) -> Any:
-    """`width` is that of a fitted model, which knows no attribute beyond it."""
+    """Each list is a row of values, or else the indices of the ones in a binary row.
+
+    `width` is that of a fitted model, which knows no attribute beyond it.
+    """
     values, lengths = np.concatenate(lists, dtype=np.float64), [len(cells) for cells in lists]
-    are_places = ((values >= 0) & (values < MAX_SIDE) & (values == np.trunc(values))).all()
+    are_indices = ((values >= 0) & (values < MAX_SIDE) & (values == np.trunc(values))).all()
     if min(lengths) == max(lengths):
         rows = values.reshape(len(lists), -1)
         repeat = 2 * (np.diff(np.sort(rows)) == 0).any(axis=1).sum() > len(rows)
-        if not are_places or (rows.shape[1] == width if width else repeat):
+        if not are_indices or (rows.shape[1] == width if width else repeat):
             return rows
-    if not are_places:
+    if not are_indices:
         raise ValueError("lists of unequal lengths must hold the numbers of attributes, from 0")
     places = np.repeat(np.arange(len(lists)), lengths), values.astype(np.int64)
     shape = len(lists), int(values.max(initial=-1)) + 1

@@ -10,12 +10,14 @@ import scipy.sparse as sp
 
 from dcpfast.core.arrays import check_finite, checked_coo
 from dcpfast.io.dataset import Found, Request
-from dcpfast.io.dialect import Dialect
 from dcpfast.io.files import extra, parsing, plain_name, require_room, unpacked
-from dcpfast.io.matrices import hdf5_bytes, load_arrays
-from dcpfast.io.tables import Table, as_text, read_table
+from dcpfast.io.formats.arrays import read_arrays
+from dcpfast.io.formats.matrices import hdf5_bytes, load_arrays
+from dcpfast.io.tables import Table, read_table
+from dcpfast.io.text.dialect import Dialect
 from dcpfast.preprocessing.columns.base import Expression, listed
 from dcpfast.preprocessing.containers import cell_links, expression
+from dcpfast.preprocessing.ids import as_text
 from dcpfast.preprocessing.neighbors import nearest_neighbors
 
 _GENES = "Gene Expression"  # among antibodies, peaks and guides
@@ -60,20 +62,17 @@ def _positions(cells: Any, path: Path) -> np.ndarray:
     )
 
 
-def ten_x_files(matrix: Path) -> tuple[Path, Path] | None:
-    """The barcodes and the genes that Cell Ranger puts beside `matrix.mtx`, with any prefix."""
+def read_mtx(matrix: Path, request: Request) -> Found:
+    """Cell Ranger puts barcodes and genes beside `matrix.mtx`. Any other .mtx file is an array."""
     if not (match := re.fullmatch(r"(.*)matrix\.mtx", plain_name(matrix).name.lower())):
-        return None
+        return read_arrays(matrix, request)
     beside = {plain_name(file).name.lower(): file for file in matrix.parent.iterdir()}
-    barcodes, features, genes = (
-        beside.get(f"{match[1]}{part}.tsv") for part in ("barcodes", "features", "genes")
-    )
-    if bool(barcodes) != bool(genes := features or genes):
+    barcodes = beside.get(f"{match[1]}barcodes.tsv")
+    features = beside.get(f"{match[1]}features.tsv") or beside.get(f"{match[1]}genes.tsv")
+    if not (barcodes or features):
+        return read_arrays(matrix, request)
+    if not (barcodes and features):
         raise FileNotFoundError(f"{matrix} needs both barcodes.tsv and features.tsv beside it")
-    return (barcodes, genes) if barcodes and genes else None
-
-
-def read_ten_x(matrix: Path, barcodes: Path, features: Path) -> Found:
     counts = load_arrays(matrix)[""]
     ids, genes = (read_table(path, Dialect("\t", header=False)) for path in (barcodes, features))
     if counts.shape != (len(genes.frame), len(ids.frame)):
@@ -85,7 +84,7 @@ def read_ten_x(matrix: Path, barcodes: Path, features: Path) -> Found:
     return _cells(counts, ids.text("1"), genes.text(genes.names[:2][-1]), kinds)
 
 
-def read_ten_x_h5(path: Path) -> Found:
+def read_10x_h5(path: Path, request: Request) -> Found:
     h5py = extra("h5py", "h5ad", path)
     with unpacked(path) as plain, parsing(path, "Cell Ranger's .h5 file"), h5py.File(plain) as file:
         require_room(path, 4 * hdf5_bytes(file))

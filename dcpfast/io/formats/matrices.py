@@ -15,7 +15,7 @@ import scipy.sparse as sp
 
 from dcpfast.core.arrays import check_sides, checked_sparse
 from dcpfast.core.storage.npy import is_worth_mapping, mapped_array, mapped_member
-from dcpfast.io.files import extra, parsing, require_room, suffix_of, unpacked
+from dcpfast.io.files import errors_in, extra, parsing, require_room, suffix_of, unpacked
 from dcpfast.preprocessing.columns.base import listed
 
 SUFFIXES = (".npz", ".npy", ".mat", ".mtx")
@@ -70,22 +70,22 @@ def _npz(plain: Path, path: Path, mapped: bool) -> dict[str, Any]:
                 if "allow_pickle" not in str(error):
                     raise
                 arrays[key] = PICKLED
-        if {"format", "data", "shape"} <= arrays.keys() and arrays["format"].astype(str) != "csr":
+        is_scipys = {"format", "data", "shape"} <= arrays.keys()  # as `save_npz` writes it
+        if is_scipys and arrays["format"].astype(str) != "csr":
             require_room(path, sum(sizes.values()))
             file.seek(0)
             return {"": sp.load_npz(file)}
-    try:
-        if {"format", "data", "shape"} <= arrays.keys():
+    with errors_in(path):
+        if is_scipys:
             return {"": _from_parts(arrays, "")}
         for name in {m[1] for key in arrays if (m := re.fullmatch(r"(.+[._])ind(ptr|ices)", key))}:
             if f"{name}indptr" in arrays or f"{name}shape" in arrays:
                 arrays[name[:-1]] = _from_parts(arrays, name)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
     return arrays
 
 
 def _from_parts(arrays: dict[str, Any], prefix: str) -> sp.sparray:
+    """Take the four arrays of a CSR matrix out of `arrays`."""
     keys = [prefix + part for part in _PARTS]
     for key in (key for key in keys if arrays.get(key, PICKLED) is PICKLED):
         raise ValueError(f"the array {key} is missing")

@@ -5,25 +5,26 @@ from collections import Counter
 from itertools import compress, dropwhile, islice
 from typing import NamedTuple
 
-from dcpfast.io import header
-from dcpfast.io.dialect import COMMENT, NO_SEPARATOR, SEPARATORS, SPACES, Dialect, Row, split
-from dcpfast.io.header import FIGURE, LIKE, NUMBER, UNLIKE, WORD, columns_of, has_usual_names, votes
+from dcpfast.io.text import header
+from dcpfast.io.text.dialect import COMMENT, NO_SEPARATOR, SEPARATORS, SPACES, Dialect, Row, split
+from dcpfast.io.text.header import FIGURE, LIKE, UNLIKE, WORD, columns_of, has_usual_names, votes
 from dcpfast.preprocessing.columns.base import folded
 from dcpfast.preprocessing.columns.names import end_columns, surely_ends
 from dcpfast.preprocessing.columns.parsing import is_code, is_number
 
 _MOST_HEADINGS, _MOST_TITLES = 8, 50
-_SURVEY = re.compile('"ImportId"|Open-Ended Response')  # in the last of its rows of headings
-_RULE = re.compile(r"[-+=:|,;\s]*--[+|,;\s:]+--[-+=:|,;\s]*")
-_JOINED = re.compile(r"\t|[;|,](?! )|^[\d.,]+( +[\d.,]+)+$")  # cells that a wrong separator leaves
+_SURVEY = re.compile('"ImportId"|Open-Ended Response')  # in a survey's last row of headings
+_RULE = re.compile(r"[-+=:|,;\s]*--[+|,;\s:]+--[-+=:|,;\s]*")  # ---+--- under a header
+# What a wrong separator leaves: several cells in one.
+_JOINED = re.compile(r"\t|[;|,](?! )|^[\d.,]+( +[\d.,]+)+$")
 
 
 class Layout(NamedTuple):
     sep: str
-    names: Row | None
+    names: Row | None  # the header
     width: int
     start: int  # the number of lines above the first row
-    rows: list[Row]  # the first
+    rows: list[Row]  # the first rows of data
     is_numeric: list[bool]  # for the first columns
 
     @property
@@ -33,7 +34,7 @@ class Layout(NamedTuple):
 
 
 def find_layout(lines: list[str], dialect: Dialect, is_csv: bool) -> Layout:
-    if named := _by_names(lines, dialect):
+    if named := _by_fitted_names(lines, dialect):
         return named
     usual = dialect.usual.sep if dialect.usual else None
     sep = dialect.sep or _separator(lines, usual, is_csv)
@@ -57,25 +58,25 @@ def _layout(sep: str, names: Row | None, body: list[Row], lines: list[str]) -> L
 
 
 def _are_numeric(rows: list[Row], width: int) -> list[bool]:
-    return [header.common_shape(cells) == NUMBER for cells in columns_of(rows, width)]
+    return [header.common_shape(cells) == header.NUMBER for cells in columns_of(rows, width)]
 
 
-def _by_names(lines: list[str], dialect: Dialect) -> Layout | None:
+def _by_fitted_names(lines: list[str], dialect: Dialect) -> Layout | None:
     """A model's columns show the header and the separator, however few rows follow."""
-    wanted = {*map(_source_of, dialect.columns)}
+    wanted = {*map(_base_name, dialect.columns)}
     are_names = (dialect.usual and dialect.usual.header) or not all(map(str.isdecimal, wanted))
     if dialect.header is False or not (wanted and are_names):
         return None
     for sep in [dialect.sep] if dialect.sep else [NO_SEPARATOR, *SEPARATORS]:
         rows = [row for row in islice(split(lines, sep), _MOST_TITLES) if not row.is_empty]
         for at, names in enumerate(rows):
-            if 2 * len(wanted.intersection(map(_source_of, names.cells))) > len(wanted):
+            if 2 * len(wanted.intersection(map(_base_name, names.cells))) > len(wanted):
                 body, has_numbers = rows[at + 1 :], any(dialect.columns.values())
                 return _layout(sep, names, _without_units(body, 1) if has_numbers else body, lines)
     return None
 
 
-def _source_of(name: str) -> str:
+def _base_name(name: str) -> str:
     """A column `v` of vectors is `v 0`, `v 1` and so on to a model."""
     return re.sub(r"(?<=.) \d+$", "", folded(name))
 
@@ -88,7 +89,7 @@ def _rows(lines: list[str], sep: str) -> tuple[list[Row], int]:
 
 
 def _width(rows: list[Row]) -> int:
-    return _usual([len(row.cells) for row in [row for row in rows if not row.is_marked] or rows])
+    return _mode([len(row.cells) for row in [row for row in rows if not row.is_marked] or rows])
 
 
 def _has_keys(rows: list[Row]) -> bool:
@@ -97,7 +98,7 @@ def _has_keys(rows: list[Row]) -> bool:
     return len(firsts) == len(rows) and any(row.cells[-1] for row in rows)
 
 
-def _usual(counts: list[int]) -> int:
+def _mode(counts: list[int]) -> int:
     return Counter(reversed(counts)).most_common(1)[0][0] if counts else 0
 
 
@@ -110,7 +111,7 @@ def _separator(lines: list[str], usual: str | None, is_csv: bool) -> str:
         cells = [cell for row in fitting[-20:] for cell in row.cells[:20]]
         clean = [_is_whole(cell, row) for row in fitting[-20:] for cell in row.cells[:20]]
         score = len(fitting), sum(clean) / max(len(clean), 1)
-        if sep in (SPACES, " ") and fitting:  # which any text has
+        if sep in (SPACES, " ") and fitting:  # any text has spaces, so they need more evidence
             below = [row for row in rows[rows.index(fitting[0]) :] if not row.is_comment]
             is_ragged = len(fitting) < 0.9 * len(below) - 1
             recurs = any({*below[0].cells} & {*row.cells} for row in below[1:])
@@ -127,6 +128,7 @@ def _separator(lines: list[str], usual: str | None, is_csv: bool) -> str:
 
 
 def _is_whole(cell: str, row: Row) -> bool:
+    """Whether it is one cell, and neither a part of a quoted one nor several."""
     if '"' in row.text:
         return cell.count('"') % 2 == 0
     return is_number(cell) or not _JOINED.search(cell)
@@ -144,7 +146,7 @@ def _is_one_column(lines: list[str], sep: str, dialect: Dialect) -> bool:
         has_zeros = any(map(is_code, rights)) and not any(map(is_code, lefts))
         has_whole = any(len(row.cells) == 1 for row in rows[1:-1])
         return is_named or has_zeros or has_whole or dialect.decimal == ","
-    row, *below = _from_first_full(rows, width, sep)
+    row, *below = _without_titles(rows, width, sep)
     found = votes(row, below)
     is_even = all(len(r.cells) == width and r.is_sound and f"{sep} " not in r.text for r in body)
     is_table = is_even and (sep in ",\t" or (found[UNLIKE] and not found[LIKE]))
@@ -154,9 +156,9 @@ def _is_one_column(lines: list[str], sep: str, dialect: Dialect) -> bool:
     return is_short or not (all if sep in (SPACES, " ") else any)(_are_numeric(body, width))
 
 
-def _from_first_full(rows: list[Row], width: int, sep: str) -> list[Row]:
+def _without_titles(rows: list[Row], width: int, sep: str) -> list[Row]:
     """Pass over titles, which have fewer cells than a row."""
-    usual = _usual([row.filled for row in rows])
+    usual = _mode([row.filled for row in rows])
 
     at = next((at for at, row in enumerate(rows[:_MOST_TITLES]) if row.filled > 2), 0)
     if at and (at > 2 or rows[at].line > rows[at - 1].last_line + 1):  # below keys and values
@@ -180,12 +182,13 @@ def _find_header(
     """Return the header and the rows of data."""
     if dialect.header is False:
         return None, [*dropwhile(lambda row: len(row.cells) < width, rows)]
-    rows = _from_first_full(rows, width, sep)
-    top = 0  # rows above it are titles that have the table's width
+    rows = _without_titles(rows, width, sep)
+    # A title may be as wide as the table, so a later row of words can be the header instead.
+    top = 0
     for at, row in enumerate(rows[1:_MOST_HEADINGS], 1):
         above, before = rows[top], rows[at - 1]
         is_apart = row.line > before.last_line + 1 or not before.filled
-        if len(row.cells) < width or NUMBER in map(header.shape, row.cells):
+        if len(row.cells) < width or header.NUMBER in map(header.shape, row.cells):
             if not is_apart and len(row.cells) >= width and votes(above, rows[at:])[WORD]:
                 break
         elif row.cells != above.cells and not has_usual_names(above):
@@ -196,6 +199,7 @@ def _find_header(
             outranks = is_apart or row.filled > above.filled or is_named
             is_heading = (found[WORD] and not found[LIKE]) or (is_apart and is_named)
             top = at if surely_ends(row.cells) or (is_heading and outranks) else top
+    # A line of dashes, or a survey's further headings, belong to the header.
     under = [row.text for row in rows[top + 1 : top + 3]]
     last = top + sum(_RULE.fullmatch(text) is not None for text in under[:1])
     last = next((at for at, text in enumerate(under, top + 1) if _SURVEY.search(text)), last)
@@ -224,7 +228,10 @@ def _without_units(rows: list[Row], n_numbers: int) -> list[Row]:
 
 
 def _header_above(lines: list[str], rows: list[Row], sep: str, dialect: Dialect) -> Row | None:
-    """numpy and SNAP make a comment of the header. Any other that is left over is too short."""
+    """Find a header on the line above the rows.
+
+    It was passed over if it is a comment, as numpy and SNAP write it, or has too few cells.
+    """
     line, width = rows[0].line - 1, _width(rows)
     text = lines[line - 1] if line else ""
     is_name = sep != SPACES and text.startswith(("#\t", "# of ", "% ", "%\t"))

@@ -32,7 +32,7 @@ class Dialect:
     decimal: str | None = None
     encoding: str | None = None
     header: bool | None = None
-    usual: Dialect | None = None  # that of a related file, which holds where this one is unclear
+    usual: Dialect | None = None  # that of a related file: the default where this one is unclear
     columns: Mapping[str, str | None] = field(default_factory=dict)  # as in `FittedInputs`
 
 
@@ -49,7 +49,7 @@ class Row(NamedTuple):
 
     @property
     def is_empty(self) -> bool:
-        """A cell of "" is written on purpose."""
+        """A quoted empty cell counts as content."""
         return not self.filled and '"' not in self.text
 
     @property
@@ -63,7 +63,7 @@ class Row(NamedTuple):
 
 
 def split(lines: list[str], sep: str, start: int = 0) -> Iterator[Row]:
-    """A stray quote never takes in the lines after its own."""
+    """Split lines into rows. A line with a stray quote is split alone, and swallows no others."""
     csv.field_size_limit(2**31 - 1)
     options: Any = {"delimiter": sep.replace(SPACES, " "), "skipinitialspace": sep != " "}
     while (at := start) < len(lines):

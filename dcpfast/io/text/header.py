@@ -7,14 +7,15 @@ from itertools import combinations, islice, zip_longest
 
 import numpy as np
 
-from dcpfast.io.dialect import Row
+from dcpfast.io.text.dialect import Row
 from dcpfast.preprocessing.columns.base import folded
 from dcpfast.preprocessing.columns.names import end_columns
 from dcpfast.preprocessing.columns.parsing import NO_VALUE, is_number
 from dcpfast.preprocessing.columns.roles import CLASSES, bare
 
-GAP, NUMBER = "", "0"
-# A cell is a word above numbers, a number above numbers, or else like or unlike those below it.
+GAP, NUMBER = "", "0"  # two of the values of `shape`
+# How a cell compares with its column. Above numbers, it is a WORD or a FIGURE (a number too).
+# Above anything else, it is LIKE or UNLIKE the cells there. WORD and UNLIKE suggest a header.
 WORD, FIGURE, LIKE, UNLIKE = range(4)
 MOST_COLUMNS = 200  # that are looked at
 _PLAIN = re.compile(r"-?\d+(\.\d*)?(e[+-]?\d+)?")
@@ -25,7 +26,7 @@ _FEW_ROWS = 10  # which may differ from the first by chance
 
 @lru_cache(2**15)
 def shape(cell: str) -> str:
-    """The same for all numbers, for all gaps, and for `n7` and `n12`."""
+    """A cell's pattern: the same for all numbers, for all gaps, and for `n7` and `n12`."""
     if is_number(cell):
         return NUMBER
     word = folded(cell).strip(",;|")
@@ -39,11 +40,12 @@ def columns_of(rows: list[Row], width: int) -> list[list[str]]:
 
 
 def common_shape(cells: list[str]) -> str | None:
+    """The shape that nine in ten cells have."""
     return next((s for s, n in Counter(map(shape, cells)).items() if n >= 0.9 * len(cells)), None)
 
 
 def votes(row: Row, below: list[Row], least: int = 1) -> Counter[int]:
-    """Only a column that has the `least` values below the row gets a vote."""
+    """Count the WORD, FIGURE, LIKE and UNLIKE cells, in columns with at least `least` values."""
     found: Counter[int] = Counter()
     below = [other for other in below if other.cells != row.cells]
     for cell, column in zip(row.cells, columns_of(below, len(row.cells)), strict=False):
@@ -65,13 +67,17 @@ def has_usual_names(row: Row) -> bool:
 
 
 def is_header(row: Row, below: list[Row], usual: bool | None, is_spaced: bool) -> bool:
-    """`usual` says whether a related file has a header."""
+    """Try the signs from the strongest to the weakest. It is an error if none decides.
+
+    `usual` says whether a related file has a header, and `is_spaced` that spaces part the cells.
+    """
     found, columns = votes(row, below), columns_of(below, len(row.cells))
     has_index = not row.cells[0] and len(set(columns[0])) == len(below) > 1
     if found[WORD] > found[FIGURE] or (has_index and row.filled == len(row.cells) - 1):
         return usual is not False or len(below) > _FEW_ROWS
     if usual is not False and (has_usual_names(row) or _numbers_name_columns(row, below, columns)):
         return True
+    # A word above the row numbers, or the only line that begins with # or %.
     is_corner = shape(row.cells[0]) not in (GAP, NUMBER) and {*map(shape, columns[0])} == {NUMBER}
     is_alone = row.is_marked and not any(other.is_marked for other in below)
     if (is_corner or is_alone) and len(below) > _FEW_ROWS and usual is not False:
@@ -81,6 +87,7 @@ def is_header(row: Row, below: list[Row], usual: bool | None, is_spaced: bool) -
     if usual is not None:
         return usual
     if not found[FIGURE]:
+        # All is words. The row is a link if two columns share values with each other and with it.
         ends = combinations(map(set, columns if len(columns) < 5 else ()), 2)
         is_link = any(a & b and {*row.cells} & (a | b) for a, b in ends)
         has_values = any(cell and shape(cell) in (GAP, NUMBER) for cell in row.cells[1:])
@@ -112,6 +119,7 @@ def _numbers_name_columns(row: Row, below: list[Row], columns: list[list[str]]) 
     if not (steps > 0).all():
         return False
     counts, are_years = (steps == 1).all(), _are_years(names).all() and not (names % 1).any()
+    # Years above other numbers; then a long ordered run above a row that has no such order.
     if are_years and len(row.cells) > 2 and len(names) > 1 and _are_years(pairs[0][1]).mean() < 0.3:
         return True
     if len(names) > 7 or (counts and len(names) > (3 if names[0] == 0 else 5)):
@@ -119,6 +127,7 @@ def _numbers_name_columns(row: Row, below: list[Row], columns: list[list[str]]) 
     if way < 0 or (counts and are_years and len(row.cells) > 3):
         return bool(counts and are_years and len(row.cells) > 3)
 
+    # A short run must be of whole numbers that are unlike the values below them.
     def stands_out(name: float, column: np.ndarray) -> bool:
         is_far = abs(name - np.median(column)) > 2 * np.ptp(column) and len(column) > 4
         return name % 1 == 0 and name < 3000 and (is_far or np.mean(column % 1 > 0) > 0.6)
