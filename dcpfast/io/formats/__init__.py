@@ -2,6 +2,7 @@
 
 To add a format, write a function `(path, request) -> Found` and enter it in `READERS`. Files with
 that suffix are then found in folders and archives too, and may be compressed (`files.unpacked`).
+If such a file may also be given as --edges, add it to `read._read_links`.
 """
 
 from collections.abc import Callable
