@@ -18,7 +18,7 @@ from dcpfast.preprocessing.distances import holds_distances
 from dcpfast.preprocessing.ids import UNKNOWN, IdColumn, NodeIndex, as_text, id_ranks, link_matrix
 from dcpfast.preprocessing.links import repeats_added
 
-_WIDEST_LIST = 8  # columns
+_SAMPLE, _WIDEST_LIST = 1000, 8  # links; columns
 _SPLIT = (
     "If X is a part of the nodes, as in cross-validation, the links were not split with it. Keep "
     "all N rows in each fit with cv=[(range(N), range(N))], or pass X as a data frame with a "
@@ -123,10 +123,10 @@ def _from_ends(ends: np.ndarray, x: Any, weights: np.ndarray, prefer_ids: bool) 
     """
     if not (is_frame(x) and ends.size):
         return from_index(ends, None if x is None else len_of(x), weights)
-    columns = [IdColumn(pd.Series(side, copy=False)) for side in ends]
-    labels = _row_labels(x, columns)
+    labels = _row_labels(x, IdColumn(pd.Series(ends[:, :_SAMPLE].ravel())))
     if (nodes := _node_index(labels)).repeated() is not None:
         return from_index(ends, len(x), weights)
+    columns = [IdColumn(pd.Series(side, copy=False)) for side in ends]
     rows = np.stack([nodes.rows(column) for column in columns])
     is_known, is_text = rows != UNKNOWN, ends.dtype.kind in "OU"
     as_rows = 0 if is_text else ((ends >= 0) & (ends < len(x))).mean()
@@ -140,11 +140,11 @@ def _from_ends(ends: np.ndarray, x: Any, weights: np.ndarray, prefer_ids: bool) 
     return _matrix(rows, weights, len(x), columns) if are_ids else from_index(ends, len(x), weights)
 
 
-def _row_labels(x: pd.DataFrame, listed_ids: list[IdColumn]) -> pd.Index:
+def _row_labels(x: pd.DataFrame, listed_ids: IdColumn) -> pd.Index:
     """What names the rows of a frame: its index or, if it has none of its own, a column of ids."""
 
     def share(labels: pd.Index | pd.Series) -> float:
-        return _node_index(labels).share_of(listed_ids)
+        return _node_index(labels).share_of([listed_ids])
 
     is_own = not _is_default(x.index) and (not _is_automatic(x.index) or share(x.index) == 1)
     frame = x.copy(deep=False)
@@ -223,7 +223,7 @@ def _rows_of_nodes(nodes: list[Any], x: Any, n_nodes: int) -> list[int]:
     rows = np.full(len(nodes), UNKNOWN)
     if is_frame(x):
         column = IdColumn(pd.Series(nodes))
-        labels = _row_labels(x, [column])
+        labels = _row_labels(x, column)
         if not _is_default(labels) and (index := _node_index(labels)).repeated() is None:
             rows = index.rows(column)
     are_numbered = all(isinstance(node, Integral) and 0 <= int(node) < n_nodes for node in nodes)
