@@ -6,9 +6,7 @@ Every run is scored at its last epoch. The labels give it the number of clusters
 import argparse
 import time
 import warnings
-from contextlib import ExitStack
 from functools import cache, partial
-from unittest.mock import patch
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
@@ -16,7 +14,7 @@ from sklearn.metrics.cluster import contingency_matrix
 
 from bench import classics
 from dcpfast import GraphClustering, datasets
-from dcpfast.auto import consensus, smoothing
+from dcpfast.auto.settings import Settings
 from dcpfast.core.metrics import UNLABELLED, best_matching, label_scores
 from dcpfast.estimators.catalog import METHODS
 from dcpfast.io.read import read_dataset
@@ -28,6 +26,7 @@ GRAPHS = [
     "cora", "citeseer", "pubmed", "acm", "dblp", "usps", "amazon_photo", "wiki", "blogcatalog",
     "coauthor_physics", "lfr_mu60", "lfr_mu80",
 ]  # fmt: skip
+NO_SMOOTHING = Settings(borrowed=0, borrowed_if_noisy=0, restart_range=(1, 1))
 PAPERS = ["cora", "citeseer", "acm", "dblp", "usps", "lfr_mu60"]
 
 
@@ -45,9 +44,9 @@ def n_classes(labels):
     return int(labels.max()) + 1
 
 
-def fit(x, links, labels, seed, **settings):
+def fit(x, links, labels, seed, kind=GraphClustering, **settings):
     settings = {"n_clusters": n_classes(labels), "random_state": seed} | settings
-    return GraphClustering(**settings).fit(x, adjacency=links)
+    return kind(**settings).fit(x, adjacency=links)
 
 
 @cache
@@ -68,11 +67,10 @@ def classic(method, name, seed, metric="acc"):
     return score(name, method(x, links, n_classes(labels), seed), metric)
 
 
-def changed(name, seed, patches=(), **settings):
-    with ExitStack() as stack:
-        for patched in patches:
-            stack.enter_context(patch.object(*patched))
-        return score(name, fit(*load(name), seed, **settings).labels_)
+def changed(name, seed, constants=None, **settings):
+    """`constants` replaces the default's `Settings`."""
+    kind = type("Changed", (GraphClustering,), {"_SETTINGS": constants or Settings()})
+    return score(name, fit(*load(name), seed, kind, **settings).labels_)
 
 
 def classes_of(clusters, labels):
@@ -166,13 +164,10 @@ TABLES = {
         {
             "auto": auto,
             "No training": partial(changed, epochs=0),
-            "No smoothing": partial(
-                changed,
-                patches=[(smoothing.Smoothing, "suited_to", lambda *_: smoothing.Smoothing(0, 1))],
-            ),
-            "Even links": partial(changed, patches=[(smoothing, "_weighted", lambda a, *_: a)]),
-            "No merging": partial(changed, patches=[(consensus, "_SPLITS", (1,))]),
-            "No vote": partial(changed, patches=[(consensus, "_VOTING", 1e-6)]),
+            "No smoothing": partial(changed, constants=NO_SMOOTHING),
+            "Even links": partial(changed, constants=Settings(link_tolerance=np.inf)),
+            "No merging": partial(changed, constants=Settings(splits=(1,))),
+            "No vote": partial(changed, constants=Settings(voting=1e-6)),
             "k-means read-out": lambda name, seed: score(
                 name,
                 classics.kmeans(usual(name, seed).embedding_, usual(name, seed).n_clusters_, seed),

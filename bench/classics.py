@@ -10,7 +10,8 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 
 from dcpfast import SparseMatrix
-from dcpfast.auto.reduction import is_sparse
+from dcpfast.auto.reduction import are_words
+from dcpfast.auto.settings import Settings
 from dcpfast.preprocessing.neighbors import nearest_neighbors
 
 
@@ -19,7 +20,7 @@ def kmeans(rows, k, seed):
 
 
 def _reduced(x, seed):
-    x = TfidfTransformer().fit_transform(x) if is_sparse(x) else x - x.mean(axis=0)
+    x = TfidfTransformer().fit_transform(x) if are_words(x, Settings()) else x - x.mean(axis=0)
     return normalize(TruncatedSVD(min(128, x.shape[1]), random_state=seed).fit_transform(x))
 
 

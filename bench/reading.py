@@ -11,10 +11,10 @@ import pandas as pd
 import torch
 
 from bench.measure import hardware
-from dcpfast import GraphClustering
-from dcpfast.cli.sharding import prepared
+from dcpfast.core.devices import HOST
 from dcpfast.io.dataset import Request
 from dcpfast.io.read import read_dataset
+from dcpfast.preprocessing.prepared import prepare
 
 SIZES, LINKS_PER_NODE, ROUNDS = (100_000, 1_000_000), 10, 3
 CASES = {  # a prefix for the ids, the columns of numbers, and whether there are weights
@@ -45,7 +45,7 @@ def parse(folder):
 
 def load(folder):
     data = read_dataset(folder / "nodes.csv", Request(str(folder / "edges.csv")))
-    return prepared(data, GraphClustering())
+    return prepare(data.attributes, data.links, "auto", HOST)
 
 
 def main():

@@ -41,10 +41,10 @@ def time_epochs(timed, device, model, attributes, links):
     """Repeat the one step of a fit from inside it, so that every setting has its effect."""
     step, peak = TrainStep.step, Peak(device)
 
-    def repeated(descent):
+    def repeated(train_step):
         for _ in range(WARM_UP_CALLS + 1 if device.type == "cuda" else 1):
-            losses = step(descent)
-        timed(partial(step, descent), peak)
+            losses = step(train_step)
+        timed(partial(step, train_step), peak)
         return losses
 
     with patch.object(TrainStep, "step", autospec=True, side_effect=repeated) as steps:
@@ -65,11 +65,8 @@ def test_epoch(timed, row, device, case, contender):
 def test_run(benchmark, row, device, case, contender):
     model, attributes, links = on_public_graph(row, device, case, contender)
     peak, benchmark.group = Peak(device), f"run: {case}"
-    # These are the same work on both backends, and no part of the papers' methods.
-    with (
-        patch("dcpfast.estimators.deep.Pipeline"),
-        patch("dcpfast.estimators.base.quality"),
-    ):
+    # This is the same work on both backends, and no part of the papers' methods.
+    with patch("dcpfast.estimators.base.quality"):
         benchmark.pedantic(lambda: model.fit(attributes, adjacency=links), rounds=1)
     if benchmark.enabled:
         row.update(model.seconds_, seconds=benchmark.stats["median"], megabytes=peak.megabytes())

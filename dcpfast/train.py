@@ -103,7 +103,8 @@ def train(
     flags |= {"n_clusters": k, "random_state": seed}
     settings = options.merged_settings(flags, assignments)
     request = options.reading_request(context.params)
-    from dcpfast.cli.train import Job, run  # only now, so that --help does not wait for torch
+    from dcpfast.cli.job import Job  # only now, so that --help does not wait for torch
+    from dcpfast.cli.train import run
 
     job = Job(
         data=data,

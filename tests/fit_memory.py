@@ -18,8 +18,8 @@ import torch
 from dcpfast.core import memory
 from dcpfast.core.distributed import joined_ranks
 from dcpfast.estimators.catalog import METHODS
-from dcpfast.estimators.inputs import Prepared
-from dcpfast.preprocessing.columns.base import Encoded
+from dcpfast.preprocessing.prepared import Prepared
+from dcpfast.training.context import FitContext
 from tests.peak_memory import megabytes
 from tests.support import block_model
 
@@ -53,11 +53,11 @@ def measure(comm, method, n_nodes, n_columns, degree, settings):
         memory.require_of = lambda _, n_bytes, *__: marks.append(n_bytes / 1e6)  # the GPU's is last
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
-        model.fit(Prepared(Encoded(None, x), links, comm))
+        model.fit_prepared(Prepared(None, x, links), FitContext(comm))
         peak = torch.cuda.max_memory_allocated()
         return np.array([marks[-1], (peak - before) / 1e6, peak / 1e6])
     memory.require_of = mark
-    model.fit(Prepared(Encoded(None, x), links, comm))
+    model.fit_prepared(Prepared(None, x, links), FitContext(comm))
     return comm.all_max(np.array([marks[0], megabytes("VmHWM") - marks[1], megabytes("VmHWM")]))
 
 

@@ -1,4 +1,4 @@
-"""Steps and fits that take a team. Each returns the same figures for any number of ranks."""
+"""Steps and fits on some ranks. Each returns the same figures for any number of ranks."""
 
 from contextlib import ExitStack
 from functools import partial
@@ -10,17 +10,18 @@ import torch
 from sklearn.base import clone
 
 from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar
-from dcpfast.auto.network import Auto
+from dcpfast.auto.network import AutoNetwork
 from dcpfast.cli.resuming import checksum_of
 from dcpfast.core import mapped, powers
-from dcpfast.core.graph import Graph
-from dcpfast.estimators.inputs import Prepared
 from dcpfast.ops import _influence, _routes
 from dcpfast.preprocessing.attributes import as_attributes
-from dcpfast.preprocessing.columns.base import Encoded
-from dcpfast.training import trainer
+from dcpfast.preprocessing.prepared import Prepared
+from dcpfast.training.batches import Loader
+from dcpfast.training.context import FitContext
+from dcpfast.training.schedule import Schedule
+from dcpfast.training.step import TrainStep
 from tests.peak_memory import megabytes
-from tests.support import awkward_links, block_model, planted, randn, rewired
+from tests.support import awkward_links, batch_of, block_model, method_of, planted, randn, rewired
 
 N = 150
 CUTS = {1: [0, N], 2: [0, 41, N], 3: [0, 97, 98, N]}
@@ -37,15 +38,14 @@ def own_rows(comm, x, links):
     return [None if matrix is None else matrix[own] for matrix in (x, links)]
 
 
-def auto_network(n_attributes, _, generator):
-    axes = randn(n_attributes, 6)
-    return Auto(axes, [40], tau=0.25, epochs=2, backend="native", generator=generator)
+def auto_network(n_attributes):
+    return AutoNetwork(randn(n_attributes, 6), [40], 0.25, 2, torch.Generator().manual_seed(0))
 
 
 def one_step(comm, build, x, changes=()):
     """The losses and the gradients that Adam is given, at random weights and centers."""
-    generator, found = torch.Generator().manual_seed(0), {}
-    method = build(x.shape[1], 3, generator)
+    generator, found = torch.Generator().manual_seed(1), {}
+    method = build(x.shape[1])
     parameters = {name: p for name, p in method.named_parameters() if p.requires_grad}
     for name, parameter in parameters.items():
         if not parameter.any():
@@ -53,25 +53,26 @@ def one_step(comm, build, x, changes=()):
         if getattr(method, "star", False) and "decoder" in name:
             parameter.requires_grad_(False)
     parameters = {name: p for name, p in parameters.items() if p.requires_grad}
-    graph = Graph(*own_rows(comm, as_attributes(x), awkward_links(N)), comm=comm)
-    schedule = trainer.Schedule(1, 1e-3, 1, "fp32", False, False)
-    epoch, descent = trainer._steps(
-        method, method.terms, [*parameters.values()], graph, schedule, 1e-3, None, None
+    graph = batch_of(*own_rows(comm, as_attributes(x), awkward_links(N)), comm=comm)
+    train_step = TrainStep(
+        method.terms, [*parameters.values()], Loader(graph), 1, Schedule(1, 1, 1)
     )
-    descent.adam.step = lambda grads: found.update(
+    train_step.adam.step = lambda grads: found.update(
         zip(parameters, (grad.numpy().copy() for grad in grads), strict=True)
     )
     with ExitStack() as patches:
         for change in changes:
             patches.enter_context(patch.object(*change))
-        epoch(1)
-        losses = epoch(2).numpy()  # with the forms that the first has kept
-    return found | {f"loss {name}": loss for name, loss in zip(descent.names, losses, strict=True)}
+        train_step.step()
+        losses = train_step.step().numpy()  # with the forms that the first has kept
+    return found | {
+        f"loss {name}": loss for name, loss in zip(train_step.names, losses, strict=True)
+    }
 
 
 def whole_fit(comm, model, x, links):
     x, links = own_rows(comm, np.zeros((N, 0)) if x is None else x, links)
-    model = clone(model).fit(Prepared(Encoded(None, x), links, comm))
+    model = clone(model).fit_prepared(Prepared(None, x, links), FitContext(comm))
     if comm.rank:
         return {}
     given = {"adjacency": model.adjacency_} if x.shape[1] == 0 else {}
@@ -114,7 +115,8 @@ def growth_of_a_gather(comm):
 
 
 def step(model, x, *changes):
-    return partial(one_step, build=getattr(model, "_build", model), x=x, changes=changes)
+    build = model if callable(model) else partial(method_of, model)
+    return partial(one_step, build=build, x=x, changes=changes)
 
 
 def fit(model, x, links):

@@ -52,7 +52,7 @@ def _received(pipe):
     return result
 
 
-def in_team(function, *arguments):
+def in_ranks(function, *arguments):
     with joined_ranks(torch.device("cpu")) as comm, warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
         assert comm.size == int(os.environ["WORLD_SIZE"])

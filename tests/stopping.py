@@ -1,7 +1,12 @@
-"""Stops a fit at a chosen step."""
+"""Stops a fit at a chosen step, and keeps its checkpoint."""
 
 import signal
 
+from dcpfast.core.communicator import SINGLE_PROCESS
+from dcpfast.core.devices import HOST
+from dcpfast.preprocessing.prepared import prepare
+from dcpfast.training.checkpoints import Checkpoint
+from dcpfast.training.context import FitContext
 from dcpfast.training.step import TrainStep
 
 
@@ -11,10 +16,10 @@ class Steps:
     def __init__(self, monkeypatch):
         self.taken, self._actions, step = 0, {}, TrainStep.step
 
-        def counted(descent, *inputs):
+        def counted(train_step, *inputs):
             self.taken += 1
             self._actions.pop(self.taken, lambda: None)()
-            return step(descent, *inputs)
+            return step(train_step, *inputs)
 
         monkeypatch.setattr(TrainStep, "step", counted)
 
@@ -24,3 +29,13 @@ class Steps:
 
     def signal_at(self, number, *signals):
         self.at(number, lambda: [signal.raise_signal(one) for one in signals or [signal.SIGINT]])
+
+
+def checkpoint_at(path, identity=None, resume=True, **options):
+    return Checkpoint(path, identity or {}, resume, SINGLE_PROCESS, **options)
+
+
+def fit_under(checkpoint, model, x, links):
+    with checkpoint.on_signals():
+        data = prepare(x, links, model.scale, HOST)
+        return model.fit_prepared(data, FitContext(SINGLE_PROCESS, checkpoint))

@@ -12,6 +12,10 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from dcpfast import SparseMatrix, ops
+from dcpfast.core.adjacency import Adjacency
+from dcpfast.core.communicator import SINGLE_PROCESS
+from dcpfast.core.graph import Graph
+from dcpfast.nn import Batch
 from dcpfast.preprocessing.links import undirected
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -139,3 +143,14 @@ def csr_parts(name, matrix):
     matrix = sp.csr_array(matrix)
     parts = ("data", "indices", "indptr", "shape")
     return {f"{name}_{part}": np.asarray(getattr(matrix, part)) for part in parts}
+
+
+def batch_of(x, links=None, device="cpu", backend="native", comm=SINGLE_PROCESS):
+    graph = Graph.unlinked(x) if links is None else Graph(x, Adjacency.of(links, comm))
+    return Batch(graph, device, backend)
+
+
+def method_of(model, n_attributes, n_clusters=3):
+    """An estimator's networks, at the weights of seed 0."""
+    generator = torch.Generator().manual_seed(0)
+    return model._METHOD(n_attributes, n_clusters, model._hparams(), generator)

@@ -85,8 +85,12 @@ def _without_lock(self, instance, _=None):
     return vars(instance).setdefault(self.attrname, self.func(instance))
 
 
+def current_rank():
+    return distributed.dist.get_rank()
+
+
 def on_threads(size, function):
-    """Return `function(team)` of each rank."""
+    """Return `function(comm)` of each rank."""
     threads = _Threads(size)
     with (
         patch.object(distributed, "dist", threads),

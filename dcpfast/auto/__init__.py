@@ -1,4 +1,1 @@
-"""The default method's steps around its training, none of which sees a label.
-
-`pipeline` runs them in order. docs/results/accuracy.md measures what each is worth.
-"""
+"""The default method. `fit.fit_auto` runs its steps in order, and none of them sees a label."""

@@ -9,23 +9,21 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from dcpfast.auto.mixture import Mixture, fit_mixture
-from dcpfast.auto.rows import nearest, own_sample, sample, seed, unit
+from dcpfast.auto.rows import nearest, sample, unit
+from dcpfast.auto.settings import Settings
 from dcpfast.core.adjacency import Adjacency
-from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
+from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.devices import argmax, to_device, to_host
-from dcpfast.training.kmeans import kmeans, kmeans_runs
+from dcpfast.training.kmeans import draw_seed, kmeans, kmeans_runs
 
-_ROWS, _ROWS_PER_CLUSTER, _LINKS = 5000, 50, 50_000  # the sizes of the restarts' samples
-_SPLITS = (1, 1.5, 2, 2.5, 3)  # restarts begin with this many pieces for each cluster
-_KMEANS_STEPS, _EM_STEPS, _LAST_STEPS = 30, 20, 10
-_POWERS = (1, 0.5)  # they take turns: the first joins small pieces sooner, the second large ones
-_APART = 0.98
 _BLOCK = 2**25  # assignments that EM holds at a time, over all restarts
-_VOTING = 1 / 3
 
 
 class Sample:
-    """Some of the embedded nodes, and some of the links, so that a restart's cost is bounded."""
+    """Some of the embedded nodes, and some of the links, so that a restart's cost is bounded.
+
+    Every rank gathers the same.
+    """
 
     def __init__(
         self,
@@ -33,14 +31,17 @@ class Sample:
         links: Adjacency,
         n_clusters: int,
         rng: np.random.Generator,
-        comm: Communicator,
+        settings: Settings,
     ) -> None:
-        self.rows = sample(comm.all_reduce(len(z)), max(_ROWS, _ROWS_PER_CLUSTER * n_clusters), rng)
+        comm, own = links.comm, links.own_rows()
+        most = max(settings.sampled_rows, settings.rows_per_cluster * n_clusters)
+        self.rows = sample(links.n_nodes, most, rng)
         self.z = comm.gather_rows(z, self.rows)
-        own = comm.local_slice(len(z))
         own_nodes = torch.arange(own.start, own.stop, dtype=torch.int32, device=z.device)
         sources = links.by_entry(own_nodes)
-        some = own_sample((links.columns > sources).nonzero()[:, 0], _LINKS, rng, comm)
+        upper = (links.columns > sources).nonzero()[:, 0]
+        drawn = sample(comm.total_rows(len(upper)), settings.sampled_links, rng)
+        some = upper[comm.local_rows(drawn, len(upper))]
         ends = comm.all_gather(torch.stack([sources[some], links.columns[some]], dim=1))
         nodes, self._ends = map(to_host, ends.T.flatten().unique(return_inverse=True))
         self._linked = comm.gather_rows(z, nodes)
@@ -51,11 +52,11 @@ class Sample:
         """Return the share of the links' weight between the pieces around each two centers."""
         return self._shares(nearest(self._directions, centers), len(centers))
 
-    def are_apart(self, mixture: Mixture) -> bool:
-        """Whether each of its clusters keeps nearly all of its links to itself."""
+    def are_apart(self, mixture: Mixture, share: float) -> bool:
+        """Whether each of its clusters keeps more than this share of its links to itself."""
         clusters = argmax(mixture.logits(self._linked), dim=0)
         shares = self._shares(clusters, len(mixture.means))
-        return bool((shares.diagonal() > _APART * shares.sum(axis=1)).all())
+        return bool((shares.diagonal() > share * shares.sum(axis=1)).all())
 
     def _shares(self, clusters: np.ndarray, k: int) -> np.ndarray:
         first, second = clusters.take(self._ends).reshape(2, -1)
@@ -66,11 +67,11 @@ class Sample:
 def read_out(
     z: Tensor,
     links: Adjacency,
+    positions: Tensor | None,
     n_clusters: int,
     n_init: int,
     rng: np.random.Generator,
-    positions: Tensor | None = None,
-    comm: Communicator = SINGLE_PROCESS,
+    settings: Settings,
 ) -> Mixture:
     """Return the mixture of the clusters on which the best of `n_init` restarts agree.
 
@@ -82,33 +83,40 @@ def read_out(
     than part two small ones. k-means on the positions, which finds such clusters, then gives one
     more restart. Given links prove no gaps: most graphs have small components.
     """
-    some = Sample(z, links, n_clusters, rng, comm)
-    starts = _starts(some, n_clusters, n_init, rng)
+    some, comm = Sample(z, links, n_clusters, rng, settings), links.comm
+    starts = _starts(some, n_clusters, n_init, rng, settings)
     if positions is not None:
         positions = comm.gather_rows(positions, some.rows)
-        centers = kmeans(positions, n_clusters, n_init, seed(rng))
-        starts.append(nearest(positions, centers))
-    blocks = np.array_split(
-        starts, min(len(starts), 1 + len(starts) * n_clusters * len(some.z) // _BLOCK)
-    )
-    fits = [_fitted(some.z, block, n_clusters, _EM_STEPS) for block in blocks]
-    found = np.vstack([argmax(fit.logits(some.z), dim=1) for fit in fits])
-    merits = np.hstack([to_host(fit.merit(some.z)) for fit in fits])
-    ranking = np.lexsort((-merits, -np.array([_filled(clusters) for clusters in found])))
-    if positions is not None:
-        each = (Mixture(*parts) for fit in fits for parts in zip(*fit, strict=True))
-        apart = np.array([some.are_apart(mixture) for mixture in each])
-        ranking = ranking[apart[ranking]] if apart.any() else ranking
-    voters = found[ranking[: math.ceil(_VOTING * n_init)]]
+        starts.append(nearest(positions, kmeans(positions, n_clusters, n_init, draw_seed(rng))))
+    ranked = _ranked(some, starts, n_clusters, positions is not None, settings)
+    voters = ranked[: math.ceil(settings.voting * n_init)]
     voted, likeliest, first = (
-        _fitted(some.z, clusters, n_clusters, 0)
+        _fitted(some.z, clusters, n_clusters, 0, settings.ridge)
         for clusters in (_vote(voters, n_clusters), voters[0], starts[0])
     )
     shares = comm.broadcast(voted).logits(z).softmax(dim=0)
-    choices = fit_mixture(z, shares, _LAST_STEPS - 1, comm), voted, likeliest, first
-    return comm.broadcast(
-        max(choices, key=lambda mixture: _filled(argmax(mixture.logits(some.z), dim=0)))
-    )
+    refined = fit_mixture(z, shares, settings.last_em_steps - 1, settings.ridge, comm)
+    choices = refined, voted, likeliest, first
+    return comm.broadcast(max(choices, key=lambda fit: _filled(argmax(fit.logits(some.z), dim=0))))
+
+
+def _ranked(
+    some: Sample, starts: list[np.ndarray], n_clusters: int, seeks_gaps: bool, settings: Settings
+) -> np.ndarray:
+    """Run EM from each start, and return the clusters that each ends with, the best first."""
+    n_blocks = min(len(starts), 1 + len(starts) * n_clusters * len(some.z) // _BLOCK)
+    fits = [
+        _fitted(some.z, block, n_clusters, settings.em_steps, settings.ridge)
+        for block in np.array_split(starts, n_blocks)
+    ]
+    found = np.vstack([argmax(fit.logits(some.z), dim=1) for fit in fits])
+    merits = np.hstack([to_host(fit.merit(some.z)) for fit in fits])
+    ranking = np.lexsort((-merits, -np.array([_filled(clusters) for clusters in found])))
+    if seeks_gaps:
+        each = (Mixture(*parts) for fit in fits for parts in zip(*fit, strict=True))
+        apart = np.array([some.are_apart(mixture, settings.apart) for mixture in each])
+        ranking = ranking[apart[ranking]] if apart.any() else ranking
+    return found[ranking]
 
 
 def _filled(clusters: np.ndarray) -> int:
@@ -116,17 +124,17 @@ def _filled(clusters: np.ndarray) -> int:
 
 
 def _starts(
-    some: Sample, n_clusters: int, n_init: int, rng: np.random.Generator
+    some: Sample, n_clusters: int, n_init: int, rng: np.random.Generator, settings: Settings
 ) -> list[np.ndarray]:
     """k-means cuts large clusters and joins small ones. So it cuts more, and the links join."""
     directions = unit(some.z)
     starts: list[np.ndarray] = []
-    for place, split in enumerate(_SPLITS[:n_init]):
+    for place, split in enumerate(settings.splits[:n_init]):
         n_pieces = min(round(split * n_clusters), len(directions))
-        n_runs = len(range(place, n_init, len(_SPLITS)))
-        runs = kmeans_runs(directions, n_pieces, n_runs, _KMEANS_STEPS, seed(rng))
+        n_runs = len(range(place, n_init, len(settings.splits)))
+        runs = kmeans_runs(directions, n_pieces, n_runs, settings.kmeans_steps, draw_seed(rng))
         for centers in runs:
-            power = _POWERS[len(starts) % len(_POWERS)]
+            power = settings.merge_powers[len(starts) % len(settings.merge_powers)]
             groups = _merged(some.shares_between(centers), to_host(centers), n_clusters, power)
             starts.append(groups[nearest(directions, centers)])
     return starts
@@ -165,7 +173,8 @@ def _vote(voters: np.ndarray, n_clusters: int) -> np.ndarray:
     return votes.argmax(axis=1)
 
 
-def _fitted(z: Tensor, clusters: np.ndarray, n_clusters: int, steps: int) -> Mixture:
+def _fitted(z: Tensor, clusters: np.ndarray, n_clusters: int, steps: int, ridge: float) -> Mixture:
     """Run EM from each row of clusters."""
     numbers = torch.arange(n_clusters, device=z.device)[:, None]
-    return fit_mixture(z, (to_device(clusters, z.device)[..., None, :] == numbers).float(), steps)
+    shares = (to_device(clusters, z.device)[..., None, :] == numbers).float()
+    return fit_mixture(z, shares, steps, ridge, SINGLE_PROCESS)

@@ -1,20 +1,18 @@
 """Weighs each number of clusters."""
 
 import math
+from collections.abc import Callable
 from typing import TypedDict
 
 import numpy as np
 from torch import Tensor
 
 from dcpfast.auto.consensus import Sample
-from dcpfast.auto.rows import nearest, unit
-from dcpfast.auto.structure import quick_centers
+from dcpfast.auto.rows import nearest, quick_centers, unit
+from dcpfast.auto.settings import Settings
+from dcpfast.auto.sources import Evidence, shows_clusters
 from dcpfast.core.adjacency import Adjacency
-from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
 from dcpfast.core.quality import silhouette
-
-_EVERY_COUNT, _GROWTH = 16, 1.15  # beyond the first, candidates grow by the second
-_FEWEST_MEMBERS = 3  # the mean size of a candidate's clusters
 
 
 class Candidate(TypedDict):
@@ -24,24 +22,45 @@ class Candidate(TypedDict):
     modularity: float
 
 
-def rank_counts(
-    z: Tensor,
-    links: Adjacency,
-    most: int,
-    rng: np.random.Generator,
-    comm: Communicator = SINGLE_PROCESS,
+def count_candidates(
+    ranked: Callable[[int], list[Candidate]], settings: Settings
 ) -> list[Candidate]:
-    """Score k-means on the embedding for counts from 2 to `most`, and return the best first.
+    """`ranked(width)` ranks the counts on codes so wide. Many clusters are counted again."""
+    narrowest = settings.code_width(1)
+    found = (candidates := ranked(narrowest))[0]["n_clusters"]
+    return ranked(settings.code_width(2 * found)) if found > narrowest else candidates
+
+
+def count_doubts(
+    count: int, candidates: list[Candidate], evidence: Evidence, settings: Settings
+) -> list[str]:
+    doubts = []
+    if count > 1 and not shows_clusters(evidence, settings):
+        doubts.append(
+            "The data shows no cluster structure beyond chance, so these clusters may be "
+            "arbitrary cuts."
+        )
+    if len(candidates) > 1 and count == max(tried["n_clusters"] for tried in candidates):
+        is_limit = count == settings.max_clusters
+        remedy = f"raise max_clusters from {count}" if is_limit else "give a count to get more"
+        doubts.append(f"The best count is the largest tried; {remedy}.")
+    return doubts
+
+
+def rank_counts(
+    z: Tensor, links: Adjacency, rng: np.random.Generator, settings: Settings
+) -> list[Candidate]:
+    """Score k-means on the embedding for counts up to `max_clusters`, and return the best first.
 
     The silhouette alone tends to too few clusters, and modularity alone to too many.
     """
-    n = comm.all_reduce(len(z))
-    most = min(most, n, max(2, n // _FEWEST_MEMBERS))
-    some = Sample(z, links, most, rng, comm)
+    n = links.n_nodes
+    most = min(settings.max_clusters, n, max(2, n // settings.fewest_members))
+    some = Sample(z, links, most, rng, settings)
     directions = unit(some.z)
 
     def weigh(k: int) -> Candidate:
-        centers, _ = quick_centers(directions, k, rng)
+        centers, _ = quick_centers(directions, k, rng, settings)
         silhouette = _cosine_silhouette(directions, nearest(directions, centers))
         shares = some.shares_between(centers)
         modularity = float(shares.trace() - np.square(shares.sum(axis=1)).sum())
@@ -50,12 +69,13 @@ def rank_counts(
 
     counts = [min(2, most)]
     while (last := counts[-1]) < most:
-        counts.append(min(most, last + 1 if last < _EVERY_COUNT else round(last * _GROWTH)))
+        following = last + 1 if last < settings.every_count else round(last * settings.count_growth)
+        counts.append(min(most, following))
     candidates = [weigh(k) for k in counts]
     at = int(np.argmax([candidate["score"] for candidate in candidates]))
     around = counts[max(0, at - 1) : at + 2]
     candidates += [weigh(k) for k in range(around[0], around[-1]) if k not in counts]
-    return comm.broadcast(sorted(candidates, key=lambda candidate: -candidate["score"]))
+    return links.comm.broadcast(sorted(candidates, key=lambda candidate: -candidate["score"]))
 
 
 def _cosine_silhouette(directions: Tensor, clusters: np.ndarray) -> float:

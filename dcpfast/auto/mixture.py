@@ -6,11 +6,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
+from dcpfast.core.communicator import Communicator
 from dcpfast.core.devices import blocks
 
-_RIDGE = 0.6  # added to the covariance, as a share of its mean variance
-_FLOOR = 1e-5  # and this share of the total variance, to stay above float32's rounding
+_FLOOR = 1e-5  # a share of the total variance that is added, to stay above float32's rounding
 _TINY = 1e-12
 
 
@@ -48,11 +47,9 @@ class Mixture(NamedTuple):
         return (logits.softmax(dim=-2) * logits).sum(dim=-2).mean(dim=-1) + self.shared
 
 
-def fit_mixture(
-    z: Tensor, shares: Tensor, steps: int, comm: Communicator = SINGLE_PROCESS
-) -> Mixture:
+def fit_mixture(z: Tensor, shares: Tensor, steps: int, ridge: float, comm: Communicator) -> Mixture:
     """Run EM on the (N, d) points, from the (..., K, N) shares of each cluster in them."""
-    n = comm.all_reduce(len(z))
+    n = comm.total_rows(len(z))
     moments = comm.all_reduce((z.T @ z).double()) / n
     floor = _FLOOR * moments.trace() + _TINY
     for step in range(steps + 1):
@@ -60,7 +57,7 @@ def fit_mixture(
         means, priors = comm.all_reduce((shares @ z).double()) / sizes[..., None], sizes / n
         covariance = moments - means.mT @ (priors[..., None] * means)
         variances = covariance.diagonal(dim1=-2, dim2=-1)
-        variances += _RIDGE * variances.mean(dim=-1, keepdim=True) + floor
+        variances += ridge * variances.mean(dim=-1, keepdim=True) + floor
         precision = torch.linalg.inv_ex(covariance).inverse  # `inv` would wait for a GPU
         weights = means @ precision
         offsets = priors.log() - (weights * means).sum(dim=-1) / 2

@@ -1,64 +1,55 @@
 """The default's network: SCGC's contrast, from a linear start that is already good."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 
 import torch
 from torch import Generator, Tensor, nn
 from torch.nn.functional import normalize
 
-from dcpfast.core.graph import Graph
 from dcpfast.methods.base import Method, Term, Terms, Weights
-from dcpfast.nn import Encoder
+from dcpfast.nn import Batch, Encoder
 from dcpfast.nn.stack import Layer, run_stack
 
 
 class _Residual(nn.Module):
     """Z = H W + MLP(H), which starts as H times `axes`."""
 
-    def __init__(self, axes: Tensor, hidden: list[int], generator: Generator) -> None:
+    def __init__(self, axes: Tensor, hidden: Sequence[int], generator: Generator) -> None:
         super().__init__()
         self.weight = nn.Parameter(axes.clone())
         self.mlp = Encoder([len(axes), *hidden, axes.shape[1]], generator)
         for parameter in self.mlp[-1].parameters():
             nn.init.zeros_(parameter)
 
-    def forward(self, graph: Graph) -> Tensor:
-        return run_stack(graph.x, [Layer(self.weight)]) + self.mlp(graph)
+    def forward(self, batch: Batch) -> Tensor:
+        return run_stack(batch.x, [Layer(self.weight)]) + self.mlp(batch)
 
 
-class Auto(Method):
+class AutoNetwork(Method):
     """Training helps some graphs and harms others, so the code joins its start, middle and end."""
 
     def __init__(
-        self,
-        axes: Tensor,
-        hidden: list[int],
-        *,
-        tau: float,
-        epochs: int,
-        backend: str,
-        generator: Generator,
+        self, axes: Tensor, hidden: Sequence[int], tau: float, epochs: int, generator: Generator
     ) -> None:
-        super().__init__(backend)
+        super().__init__()
         self.encoder, self.tau = _Residual(axes, hidden, generator), tau
         self._kept_epochs = [0, epochs // 2]
         self.earlier = nn.ModuleList(deepcopy(self.encoder) for _ in self._kept_epochs)
         self.earlier.requires_grad_(False)
 
     @staticmethod
-    def with_weights(weights: Weights, backend: str) -> "Auto":
+    def with_weights(weights: Weights) -> "AutoNetwork":
         """A trained network, whose weights give its widths."""
         axes, *layers = weights["end"]
         hidden = [len(bias) for bias in layers[1:-1:2]]
-        method = Auto(
-            torch.from_numpy(axes), hidden, tau=0, epochs=0, backend=backend, generator=Generator()
-        )
+        method = AutoNetwork(torch.from_numpy(axes), hidden, tau=0, epochs=0, generator=Generator())
         method.set_weights(weights)
         return method
 
-    def terms(self, graph: Graph) -> Terms:
-        z = self.encoder(graph)
-        contrast = self.ops.neighbor_contrast(z, graph.row_normalized, self.tau, degree=2)
+    def terms(self, batch: Batch) -> Terms:
+        z = self.encoder(batch)
+        contrast = batch.ops.neighbor_contrast(z, batch.row_normalized, self.tau, degree=2)
         return {"contrast": Term(1, contrast)}
 
     def after_epoch(self, number: int) -> None:
@@ -70,5 +61,5 @@ class Auto(Method):
         encoders = {"start": self.earlier[0], "middle": self.earlier[1], "end": self.encoder}
         return {name: [*encoder.parameters()] for name, encoder in encoders.items()}
 
-    def joined_codes(self, graph: Graph) -> Tensor:
-        return torch.cat([normalize(encode(graph)) for encode in (*self.earlier, self.encoder)], 1)
+    def joined_codes(self, batch: Batch) -> Tensor:
+        return torch.cat([normalize(encode(batch)) for encode in (*self.earlier, self.encoder)], 1)

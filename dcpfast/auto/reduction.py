@@ -8,27 +8,24 @@ import torch
 from sklearn.preprocessing import normalize
 from torch import Tensor
 
-from dcpfast.auto.rows import PCA, own_sample, robust_mean, seed, unit
-from dcpfast.auto.svd import leading_axes, product
-from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
+from dcpfast.auto.rows import robust_mean, sample, unit
+from dcpfast.auto.settings import Settings
+from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.devices import HOST, block_size, blocks, to_device, to_host
 from dcpfast.core.graph import Attributes
 from dcpfast.core.mapped import release, slices
 from dcpfast.core.sparse import SparseMatrix, from_checked
+from dcpfast.preprocessing.attributes import idf
+from dcpfast.preprocessing.pca import PCA, leading_axes, product
+from dcpfast.training.kmeans import draw_seed
 
-WIDTH = 128
-_SPARSE_BELOW = 0.5  # the share of non-zeros under which attributes are taken as counts of words
-_FITTED_ROWS = 50_000
-_FEW_DIRECTIONS, _MOST_VARIANCE = 16, 0.99
-_LANDMARKS = 256
+_MOST_VARIANCE = 0.99
 _BOUNDED_ROWS, _BOUNDED_COLUMNS = 5000, 256  # the first give the bounds, the second at a time
-_CPU_BLOCK = 2**21  # dense values
+_CPU_BLOCK, _SPARSE_ROWS = 2**21, 50_000  # dense values at a time, and sparse rows
 
 
-def is_sparse(x: Attributes, comm: Communicator = SINGLE_PROCESS) -> bool:
-    if not isinstance(x, np.ndarray):
-        return True
-    return comm.all_reduce(int(np.count_nonzero(x))) < _SPARSE_BELOW * comm.all_reduce(x.size)
+def are_words(x: Attributes, settings: Settings) -> bool:
+    return not isinstance(x, np.ndarray) or int(np.count_nonzero(x)) < settings.words_below * x.size
 
 
 class Reduction(NamedTuple):
@@ -42,18 +39,14 @@ class Reduction(NamedTuple):
 
     @staticmethod
     def of(
-        x: Attributes,
-        rng: np.random.Generator,
-        device: torch.device = HOST,
-        width: int = WIDTH,
-        comm: Communicator = SINGLE_PROCESS,
+        x: Attributes, rng: np.random.Generator, device: torch.device, settings: Settings
     ) -> "Reduction":
-        x = own_sample(x, _FITTED_ROWS, rng, comm)
-        scaling, x = (_as_words if is_sparse(x, comm) else _as_measures)(x, device, comm)
+        """Fit it on a sample, which it may overwrite."""
+        scaling, x = (_as_words if are_words(x, settings) else _as_measures)(x, device)
         if not len(scaling.columns):
             return scaling
-        width = min(width, comm.all_reduce(x.shape[0]), len(scaling.columns))
-        return scaling._replace(axes=to_host(leading_axes(x, width, seed(rng), comm)))
+        width = min(settings.width, x.shape[0], len(scaling.columns))
+        return scaling._replace(axes=to_host(leading_axes(x, width, draw_seed(rng))))
 
     def apply(self, x: Attributes, device: torch.device = HOST, exact: bool = False) -> Tensor:
         """Return float32 rows on the device. Those of sparse attributes have unit length.
@@ -63,7 +56,7 @@ class Reduction(NamedTuple):
         axes = to_device(self.axes, device)
         out = axes.new_zeros(x.shape[0], axes.shape[1])
         is_dense = isinstance(x, np.ndarray) or self.origin is not None
-        size = 1 + block_size(device, _CPU_BLOCK) // x.shape[1] if is_dense else _FITTED_ROWS
+        size = 1 + block_size(device, _CPU_BLOCK) // x.shape[1] if is_dense else _SPARSE_ROWS
         for run in slices(len(out) if len(self.columns) else 0, size):
             rows = self._scaled(x[run], device)
             if exact and isinstance(rows, Tensor):
@@ -91,26 +84,21 @@ _NO_AXES = np.zeros((0, 1), np.float32)
 _Scaled = tuple[Reduction, Tensor | SparseMatrix]  # a scaling, and the attributes after it
 
 
-def _as_words(x: Attributes, device: torch.device, comm: Communicator) -> _Scaled:
+def _as_words(x: Attributes, device: torch.device) -> _Scaled:
     x = sp.csr_array(x)
     columns, counts = np.unique(x.indices, return_counts=True)
-    columns, places = np.unique(comm.all_gather(columns.astype(np.int64)), return_inverse=True)
-    counts = np.bincount(places, comm.all_gather(counts))
     if counts.max(initial=0) < 2:  # such as an identity matrix, which relates no two rows
         columns, counts = columns[:0], counts[:0]
-    scales = 1 + np.log((1 + comm.all_reduce(x.shape[0])) / (1 + counts))
-    scaling = Reduction(columns, scales, None, None, _NO_AXES)
+    scaling = Reduction(columns.astype(np.int64), idf(x.shape[0], counts), None, None, _NO_AXES)
     return scaling, scaling._scaled(x, device)
 
 
-def _as_measures(values: np.ndarray, device: torch.device, comm: Communicator) -> _Scaled:
-    """It may overwrite the values."""
-    high = comm.all_max(values.max(axis=0, initial=-np.inf))
-    low = -comm.all_max(-values.min(axis=0, initial=np.inf))
+def _as_measures(values: np.ndarray, device: torch.device) -> _Scaled:
+    low, high = values.min(axis=0), values.max(axis=0)
     columns = np.flatnonzero(low < high)
     x = to_device(values if len(columns) == values.shape[1] else values[:, columns], device)
-    bounds = _bounds(x, comm)
-    origin = robust_mean(x.clamp_(*to_device(bounds, device).float()), comm)
+    bounds = _bounds(x)
+    origin = robust_mean(x.clamp_(*to_device(bounds, device).float()))
     extremes = np.stack([low, high])[:, columns].clip(*bounds)
     reach = np.abs(extremes - to_host(origin)).max(initial=1e-300)
     for run in blocks(x):
@@ -118,11 +106,11 @@ def _as_measures(values: np.ndarray, device: torch.device, comm: Communicator) -
     return Reduction(columns, np.asarray(1 / reach), to_host(origin), bounds, _NO_AXES), x
 
 
-def _bounds(x: Tensor, comm: Communicator) -> np.ndarray:
+def _bounds(x: Tensor) -> np.ndarray:
     """Limits far beyond nearly all values, so that one wild cell cannot take all the variance."""
-    n, usual = comm.all_reduce(len(x)), np.zeros((2, x.shape[1]))
+    usual = np.zeros((2, x.shape[1]))
     for band in slices(x.shape[1], _BOUNDED_COLUMNS):
-        some = comm.gather_rows(x[:, band], np.arange(0, n, 1 + n // _BOUNDED_ROWS)).T.contiguous()
+        some = x[:: 1 + len(x) // _BOUNDED_ROWS, band].T.contiguous()
         for side, share in enumerate((0.01, 0.99)):
             usual[side, band] = to_host(some.kthvalue(1 + round(share * (some.shape[1] - 1)))[0])
     low, high = usual
@@ -143,27 +131,27 @@ class NystroemPCA(NamedTuple):
 
     @staticmethod
     def if_needed(
-        rows: Tensor, rng: np.random.Generator, comm: Communicator
+        rows: Tensor, rng: np.random.Generator, settings: Settings
     ) -> "NystroemPCA | None":
-        rows = own_sample(rows, _FITTED_ROWS, rng, comm)
-        variances = PCA.of(rows, WIDTH, comm).variances
-        if variances[: _FEW_DIRECTIONS - 1].sum() <= _MOST_VARIANCE * variances.sum():
+        """Fit it on a sample of reduced rows, if those have few directions."""
+        variances = PCA.of(rows, settings.width, SINGLE_PROCESS).variances
+        if variances[: settings.few_directions].sum() <= _MOST_VARIANCE * variances.sum():
             return None
-        landmarks = comm.all_gather(own_sample(rows, _LANDMARKS, rng, comm)).double()
+        landmarks = rows[sample(len(rows), settings.landmarks, rng)].double()
         bandwidth = 2 * float(variances.sum())  # the mean squared distance between two rows
         bumps = _bumps(rows, landmarks, bandwidth)
-        _, axes, spreads = PCA.of(bumps, WIDTH, comm)
-        # A sign that rounding decides would give other ranks' networks other inputs.
+        _, axes, spreads = PCA.of(bumps, settings.width, SINGLE_PROCESS)
+        # A sign that rounding decides would give another device's network other inputs.
         axes *= np.where(axes.max(axis=0) < -axes.min(axis=0), -1, 1)
         # The bumps' principal components have the squares of the kernel's own variances.
         roots = np.maximum(spreads, max(1e-8 * spreads[0], 1e-30)) ** 0.25
-        components = PCA(to_host(robust_mean(bumps, comm)), axes / roots, np.sqrt(spreads))
+        components = PCA(to_host(robust_mean(bumps)), axes / roots, np.sqrt(spreads))
         return NystroemPCA(to_host(landmarks), bandwidth, components)
 
     def apply(self, rows: Tensor) -> Tensor:
         out = rows.new_empty(len(rows), self.components.axes.shape[1])
         landmarks = to_device(self.landmarks, rows.device)
-        for run in blocks(rows, _LANDMARKS):
+        for run in blocks(rows, len(landmarks)):
             out[run] = self.components.apply(_bumps(rows[run], landmarks, self.bandwidth))
         return out
 

@@ -1,27 +1,23 @@
 """Decides whether to go by the attributes, the links, or both."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
 
-from dcpfast.auto.structure import (
-    Communities,
-    a_column_has_gaps,
-    columns_form_clusters,
-    link_strength,
-)
+from dcpfast.auto.attribute_tests import a_column_has_gaps, columns_form_clusters
+from dcpfast.auto.link_tests import Communities, link_strength
+from dcpfast.auto.rows import gather_sample
+from dcpfast.auto.settings import Settings
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import Communicator
 from dcpfast.core.devices import to_host
 from dcpfast.core.graph import Attributes
 
 USES = ("auto", "both", "attributes", "links")
-# The strengths at which links begin to count beside nearest neighbors, and then count alone.
-_WEAK, _STRONG = 0.05, 0.5
-_CLEAR = 0.5  # the strength from which links have communities of their own
-_FEW_NODES = 50  # with fewer, no test can tell
 _WEIGHED_ENTRIES = 2**20  # for the median weight
 
 
@@ -37,85 +33,90 @@ class Sources(NamedTuple):
 ONLY = {"both": Sources(True, 1), "attributes": Sources(True, 0), "links": Sources(False, 1)}
 
 
+@dataclass
 class Evidence:
-    """What the data says about itself. Each measure is taken only if a decision needs it.
+    """What the data says about itself, alike on all ranks. A test runs only if it is asked for."""
 
-    Args:
-        x, h: The attributes, and their reduced unit rows. None if they are missing or constant.
-        links: Those that the user gave, if any.
-    """
+    x: Attributes | None
+    h: Tensor | None  # the reduced unit rows. None if the attributes are missing or constant
+    links: Adjacency | None  # those that the user gave, `tempered`
+    n_clusters: int
+    rngs: list[np.random.Generator]  # one for each of the four tests
+    settings: Settings
+    comm: Communicator
 
-    def __init__(
-        self,
-        x: Attributes | None,
-        h: Tensor | None,
-        links: Adjacency | None,
-        n_clusters: int,
-        rng: np.random.Generator,
-        comm: Communicator,
-    ) -> None:
-        self._x, self._h, self._n_clusters = x, h, n_clusters
-        self._rngs, self._comm = rng.spawn(4), comm
-        self._links = None if links is None else _tempered(links, comm)
-        counts = [] if links is None else [links.n_nodes]
-        counts += [] if h is None else [comm.all_reduce(len(h))]
-        self._is_small = any(count < _FEW_NODES for count in counts)
+    @cached_property
+    def is_small(self) -> bool:
+        n_rows = self.links.n_rows if self.links else 0 if self.h is None else len(self.h)
+        return self.comm.total_rows(n_rows) < self.settings.few_nodes
 
     @cached_property
     def link_strength(self) -> float | None:
-        if self._h is None or self._links is None:
+        if self.h is None or self.links is None:
             return None
-        return self._comm.broadcast(link_strength(self._h, self._links, self._rngs[0], self._comm))
+        return self.comm.broadcast(link_strength(self.h, self.links, self.rngs[0], self.settings))
 
     @cached_property
-    def _columns_form_clusters(self) -> bool:
-        if self._x is None or self._h is None:
-            return False
-        found = columns_form_clusters(self._x, self._rngs[1], self._h.device, self._comm)
-        return self._comm.broadcast(found)
+    def columns_form_clusters(self) -> bool:
+        return self._on_sample(columns_form_clusters, self.rngs[1])
 
     @cached_property
     def attributes_have_clusters(self) -> bool:
-        if self._x is None or self._h is None:
-            return False
-        return self._columns_form_clusters or self._comm.broadcast(
-            a_column_has_gaps(self._x, self._rngs[3], self._h.device, self._comm)
-        )
+        return self.columns_form_clusters or self._on_sample(a_column_has_gaps, self.rngs[3])
 
     @cached_property
     def communities(self) -> Communities | None:
-        if self._links is None:
+        if self.links is None:
             return None
-        communities = Communities.of(self._links, self._n_clusters, self._rngs[2], self._comm)
-        return communities if self._comm.broadcast(communities.strength) >= _CLEAR else None
+        found = Communities.of(self.links, self.n_clusters, self.rngs[2], self.settings)
+        is_clear = self.comm.broadcast(found.strength >= self.settings.clear_communities)
+        return found if is_clear else None
 
-    def sources(self) -> Sources:
-        if self._links is None:
-            return ONLY["attributes"]
-        if self._h is None or self.link_strength is None:
-            return ONLY["links"]
-        if self.link_strength >= _STRONG or self._is_small:
-            return ONLY["both"]
-        if not self._columns_form_clusters and self.communities:
-            is_explained = self.communities.explain(self._h, self._links, self._comm)
-            return ONLY["links" if self._comm.broadcast(is_explained) else "both"]
-        if not self.attributes_have_clusters and self.link_strength > _WEAK:
-            return ONLY["both"]  # since their nearest neighbors would be noise
-        return Sources(True, max(0, self.link_strength - _WEAK) / (_STRONG - _WEAK))
+    @cached_property
+    def communities_explain_agreement(self) -> bool:
+        if self.h is None or self.links is None or self.communities is None:
+            return False
+        return self.comm.broadcast(self.communities.explain(self.h, self.links, self.settings))
 
-    def shows_clusters(self) -> bool:
-        return (
-            self._is_small
-            or (self.link_strength or 0) > _WEAK
-            or self.attributes_have_clusters
-            or self.communities is not None
-        )
+    def _on_sample(self, test: Callable[..., bool], rng: np.random.Generator) -> bool:
+        if self.h is None:
+            return False
+        some = gather_sample(self.x, self.settings.probe_rows, rng, self.comm)
+        return self.comm.broadcast(test(some, rng, self.h.device, self.settings))
 
 
-def _tempered(links: Adjacency, comm: Communicator) -> Adjacency:
+def choose_sources(evidence: Evidence, settings: Settings) -> Sources:
+    if settings.use in ("both", "attributes") and evidence.h is None:
+        raise ValueError(f"use={settings.use!r} needs attributes that differ between nodes")
+    if settings.use in ("both", "links") and evidence.links is None:
+        raise ValueError(f"use={settings.use!r} needs links")
+    if settings.use != "auto":
+        return ONLY[settings.use]
+    if (strength := evidence.link_strength) is None:
+        return ONLY["attributes" if evidence.links is None else "links"]
+    weak, strong = settings.weak_links, settings.strong_links
+    if strength >= strong or evidence.is_small:
+        return ONLY["both"]
+    if not evidence.columns_form_clusters and evidence.communities:
+        return ONLY["links" if evidence.communities_explain_agreement else "both"]
+    if not evidence.attributes_have_clusters and strength > weak:
+        return ONLY["both"]  # since their nearest neighbors would be noise
+    return Sources(True, max(0, strength - weak) / (strong - weak))
+
+
+def shows_clusters(evidence: Evidence, settings: Settings) -> bool:
+    return (
+        evidence.is_small
+        or (evidence.link_strength or 0) > settings.weak_links
+        or evidence.attributes_have_clusters
+        or evidence.communities is not None
+    )
+
+
+def tempered(links: Adjacency) -> Adjacency:
     """Put uneven weights on a log scale, or one heavy link would be all the evidence."""
-    if links.is_unweighted(comm):
+    if links.is_unweighted():
         return links
-    entries = comm.all_reduce(links.nnz)
-    some = comm.gather_rows(links.weights, np.arange(0, entries, 1 + entries // _WEIGHED_ENTRIES))
+    n = links.n_entries()
+    some = links.comm.gather_rows(links.weights, np.arange(0, n, 1 + n // _WEIGHED_ENTRIES))
     return links.reweighted((links.weights / np.median(to_host(some))).log1p_())

@@ -7,31 +7,28 @@ from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
 from dcpfast import ops
+from dcpfast.auto.settings import Settings
 from dcpfast.core.adjacency import Adjacency
-from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
+from dcpfast.core.communicator import Communicator
 from dcpfast.core.devices import to_device, to_host
 from dcpfast.core.sparse import symmetric
 
 _ROUNDS, _DEGREE, _SPARE = 5, 8, 8
-_FAINT = 1e-3  # a share of the mean squared length of a row
-_SMALL = 0.1  # a share of the nodes that there are for each column
 
 
-def spectral_coordinates(
-    links: Adjacency, width: int, rng: np.random.Generator, comm: Communicator = SINGLE_PROCESS
-) -> Tensor:
+def spectral_coordinates(links: Adjacency, width: int, rng: np.random.Generator) -> Tensor:
     """Return the leading eigenvectors of (D + t)^-1/2 A (D + t)^-1/2, scaled by their eigenvalues.
 
     The mean degree t keeps small components and dangling paths from taking the first places.
     Chebyshev polynomials filter a block of vectors for a fixed number of steps: unlike Lanczos,
     that takes linear time on any graph, and finds repeated eigenvalues. Each rank gets all rows.
     """
-    n = links.n_nodes
-    if not comm.all_reduce(links.nnz):
+    n, comm = links.n_nodes, links.comm
+    if not links.n_entries():
         return torch.zeros(n, width, dtype=torch.float32, device=links.device)
     degrees = comm.all_gather(links.row_sums(links.weights))
     scales = (degrees + degrees.mean()) ** -0.5
-    weights = links.by_entry(scales[comm.local_slice(links.n_rows)])
+    weights = links.by_entry(scales[links.own_rows()])
     weights *= links.weights
     weights *= links.by_column(scales)
     matrix = symmetric(links.reweighted(weights))
@@ -56,16 +53,16 @@ def spectral_coordinates(
     return coordinates * (degrees > 0)[:, None]
 
 
-def without_fragments(coordinates: Tensor, links: Adjacency, comm: Communicator) -> Tensor:
+def without_fragments(coordinates: Tensor, links: Adjacency, settings: Settings) -> Tensor:
     """Zero the rows of small components that hold none of the leading eigenvectors.
 
     What the filter leaves of them is noise, which at unit length would pass for clusters. A large
     component stays however faint it is: it may be a cluster that is sparser than the others.
     """
-    components = _components(links.to_scipy(), comm)
+    components = _components(links.to_scipy(), links.comm)
     squares, sizes = to_host(coordinates.square().sum(dim=1)), np.bincount(components)
-    faint = np.bincount(components, squares) < _FAINT * squares.mean() * sizes
-    small = sizes < _SMALL * len(coordinates) / coordinates.shape[1]
+    faint = np.bincount(components, squares) < settings.faint_rows * squares.mean() * sizes
+    small = sizes < settings.small_components * len(coordinates) / coordinates.shape[1]
     return coordinates * to_device(~(faint & small)[components, None], links.device)
 
 

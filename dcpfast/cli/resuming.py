@@ -10,38 +10,42 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from dcpfast.cli.job import Job
 from dcpfast.cli.run_folder.files import CHECKPOINT
 from dcpfast.cli.run_folder.results import Results
 from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
 from dcpfast.core.mapped import row_blocks
 from dcpfast.estimators.base import Estimator
-from dcpfast.estimators.inputs import Prepared
 from dcpfast.io.dataset import Dataset
 from dcpfast.preprocessing.columns.base import Expression
-from dcpfast.training.checkpoints import checkpointing
+from dcpfast.preprocessing.prepared import Prepared
+from dcpfast.training.checkpoints import Checkpoint
 
 _FREE = ("verbose", "device")  # settings that a resumed run may change
 
 
-def identity_of(method: str, model: Estimator, part: Prepared) -> dict[str, Any]:
+def identity_of(
+    method: str, model: Estimator, shard: Prepared, comm: Communicator
+) -> dict[str, Any]:
     """All that a checkpoint's run must share with this one. The number of ranks is not in it."""
     settings = {k: v for k, v in model.get_params().items() if k not in _FREE}
-    x, links = (checksum_of(matrix, part.comm) for matrix in (part.encoded.matrix, part.links))
+    x, links = checksum_of(shard.matrix, comm), checksum_of(shard.links, comm)
     return {"method": method, "attributes": x, "links": links, **settings}
 
 
 def data_checksums(data: Dataset, identity: dict[str, Any]) -> dict[str, str]:
     """All of the data that a finished run's results depend on."""
-    ids = (
-        None
-        if data.ids is None
-        else zlib.crc32(json.dumps([*map(str, data.ids.tolist())]).encode())
-    )
+    ids = "none"
+    if data.ids is not None:
+        checksum = zlib.crc32(json.dumps([*map(str, data.ids.tolist())]).encode())
+        ids = f"{len(data.nodes)} with the checksum {checksum:08x}"
     return {
         "attributes": identity["attributes"],
         "links": identity["links"],
-        "ids": "none" if ids is None else f"{len(data.nodes)} with the checksum {ids:08x}",
-        "labels": checksum_of(None if data.labels is None else data.labels[:, None]),
+        "ids": ids,
+        "labels": checksum_of(
+            None if data.labels is None else data.labels[:, None], SINGLE_PROCESS
+        ),
     }
 
 
@@ -58,7 +62,7 @@ def differences(finished: dict[str, Any], asked: dict[str, Any]) -> list[str]:
     return found
 
 
-def checksum_of(matrix: Any, comm: Communicator = SINGLE_PROCESS) -> str:
+def checksum_of(matrix: Any, comm: Communicator) -> str:
     if matrix is None:
         return "none"
     matrix = matrix.matrix if isinstance(matrix, Expression) else matrix
@@ -71,9 +75,8 @@ def checksum_of(matrix: Any, comm: Communicator = SINGLE_PROCESS) -> str:
                 checksums[at] = zlib.crc32(block.view(np.uint8).data, checksums[at])
         checksums = comm.broadcast(checksums, rank)
     checksum = zlib.crc32(np.array(checksums, "<u4").data)
-    return (
-        f"{comm.all_reduce(matrix.shape[0])} x {matrix.shape[1]} with the checksum {checksum:08x}"
-    )
+    n_rows = comm.total_rows(matrix.shape[0])
+    return f"{n_rows} x {matrix.shape[1]} with the checksum {checksum:08x}"
 
 
 def _sparse_parts(matrix: Any) -> list[tuple[np.ndarray, Any]]:
@@ -84,20 +87,16 @@ def _sparse_parts(matrix: Any) -> list[tuple[np.ndarray, Any]]:
 
 @contextmanager
 def resumable(
-    results: Results,
-    identity: dict[str, Any],
-    resume: bool,
-    command: str,
-    quiet: bool,
-    comm: Communicator,
-) -> Iterator[None]:
+    job: Job, results: Results, identity: dict[str, Any], comm: Communicator
+) -> Iterator[Checkpoint]:
     """For the first rank, which has the folder."""
     path = results.folder / CHECKPOINT
-    if not resume:
+    if not job.resume:
         results.drop_checkpoint()
     try:
-        with checkpointing(path, identity, resume, verbose=not quiet, comm=comm):
-            yield
+        checkpoint = Checkpoint(path, identity, job.resume, comm, verbose=not job.quiet)
+        with checkpoint.on_signals():
+            yield checkpoint
     except FloatingPointError:
         results.drop_checkpoint()  # it would only lead to the same end
         raise
@@ -106,5 +105,5 @@ def resumable(
             raise
         way = ", alone or under torchrun" * (comm.size > 1)
         stop: Any = type(error)(f"{error} To go on from the checkpoint{way}:".lstrip())
-        stop.__notes__ = [f"  {command} --out {shlex.quote(str(results.folder))} --resume"]
+        stop.__notes__ = [f"  {job.command} --out {shlex.quote(str(results.folder))} --resume"]
         raise stop from None

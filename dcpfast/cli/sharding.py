@@ -9,39 +9,26 @@ import scipy.sparse as sp
 from dcpfast.core.communicator import Communicator
 from dcpfast.core.mapped import is_mapped
 from dcpfast.estimators.base import Estimator
-from dcpfast.estimators.inputs import Prepared
 from dcpfast.estimators.resources import device_for_links
 from dcpfast.io.dataset import Dataset
-from dcpfast.preprocessing import columns
 from dcpfast.preprocessing.attributes import sparse_rows
 from dcpfast.preprocessing.columns.base import Encoded, Expression, is_frame
-from dcpfast.preprocessing.links import undirected, undirected_rows
+from dcpfast.preprocessing.links import undirected_rows
+from dcpfast.preprocessing.prepared import Prepared, prepare
 
 
-def prepared(data: Dataset, model: Estimator) -> tuple[Encoded, sp.csr_array | None]:
-    """Bring the attributes and the links into the form that training takes."""
-    n_nodes, device = (
-        data.attributes.shape[0],
-        device_for_links(model.device, model.backend, data.links),
-    )
-    links = None if data.links is None else undirected(data.links, n_nodes, device)
-    return columns.encode(data.attributes, model.scale, links), links
-
-
-def shared_out(data: Dataset, model: Estimator, comm: Communicator) -> tuple[Encoded, Prepared]:
-    """Return the encoded attributes of all nodes, and this rank's part of the data."""
-    if comm.size == 1:
-        encoded, links = prepared(data, model)
-        return encoded, Prepared(encoded, links)
-    own = _own_rows(data, comm)
-    is_scaled = model.scale and model.scale != "auto"
-    if is_scaled or is_frame(data.attributes) or isinstance(data.attributes, Expression):
-        encoded, links = prepared(data, model)  # an encoding is fitted on all rows and links
-        links = None if links is None else links[own]
-    else:
-        encoded = Encoded(None, data.attributes)
+def shard_of(data: Dataset, model: Estimator, comm: Communicator) -> tuple[Encoded, Prepared]:
+    """Return the encoded attributes of all nodes, and this rank's rows of them and of the links."""
+    x, own = data.attributes, _own_rows(data, comm) if comm.size > 1 else None
+    is_encoded = model.scale not in ("auto", False) or is_frame(x) or isinstance(x, Expression)
+    if own and not is_encoded:  # so no rank needs all links
         links = None if data.links is None else undirected_rows(data.links, own)
-    return encoded, Prepared(encoded._replace(matrix=_rows(encoded.matrix, own)), links, comm)
+        return Encoded(None, x), Prepared(None, _rows(x, own), links)
+    device = device_for_links(model.device, model.backend, data.links)
+    encoding, matrix, links = shard = prepare(x, data.links, model.scale, device)
+    if own:
+        shard = Prepared(encoding, _rows(matrix, own), None if links is None else links[own])
+    return Encoded(encoding, matrix), shard
 
 
 def without_values(data: Dataset, encoded: Encoded) -> tuple[Dataset, Encoded]:

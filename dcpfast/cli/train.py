@@ -1,57 +1,51 @@
-"""The main job: read a data set, fit an estimator, score it and write the results."""
+"""What `train` does: read a data set, fit an estimator, score it and write the results."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
+from dcpfast.cli.job import Job
 from dcpfast.cli.printout import describe, describe_columns, describe_files, logged_warnings
 from dcpfast.cli.resuming import data_checksums, differences, identity_of, resumable
 from dcpfast.cli.run_folder.files import CHECKPOINT, REPORT, node_files
 from dcpfast.cli.run_folder.lock import held_folder
 from dcpfast.cli.run_folder.results import Results, finished_run
-from dcpfast.cli.sharding import shared_out, without_values
+from dcpfast.cli.sharding import shard_of, without_values
 from dcpfast.cli.terminal import say
 from dcpfast.core.communicator import Communicator
 from dcpfast.core.distributed import has_ranks, joined_ranks
-from dcpfast.core.metrics import UNLABELLED, label_scores
-from dcpfast.datasets import read_named
+from dcpfast.core.metrics import label_scores
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.catalog import METHODS
-from dcpfast.estimators.deep import AttributeEstimator
-from dcpfast.estimators.inputs import Prepared
 from dcpfast.estimators.resources import choose_device
-from dcpfast.estimators.settings import check_settings
 from dcpfast.estimators.stored import MODEL_FILE, save_model
-from dcpfast.io.dataset import Dataset, Request
+from dcpfast.io.dataset import Dataset
 from dcpfast.ops import _native
 from dcpfast.preprocessing.attributes import as_attributes
-from dcpfast.preprocessing.columns.base import Encoded, Expression, Readable, is_frame
+from dcpfast.preprocessing.columns.base import Encoded, Expression, Readable
+from dcpfast.preprocessing.prepared import Prepared
 from dcpfast.report import Findings, write_report
-from dcpfast.training.checkpoints import checkpointing
+from dcpfast.training.checkpoints import Checkpoint
+from dcpfast.training.context import FitContext
 
 
-@dataclass(frozen=True)
-class Job:
-    data: str
-    request: Request  # less what the estimator's settings decide
-    spatial: bool
-    method: str
-    preset: str | None
-    settings: dict[str, Any]  # the estimator parameters that the user gave
-    out: Path | None
-    resume: bool
-    overwrite: bool
-    report: bool
-    quiet: bool
-    command: str  # the line that repeats the run
+class _Run(NamedTuple):
+    """What the results need of a job and its data. The links and the shard are not in it."""
+
+    job: Job
+    model: Estimator
+    data: Dataset
+    encoded: Encoded
+    entries: int | None  # of the given links
+    identity: dict[str, Any]
 
 
 def run(job: Job) -> None:
     began = perf_counter()
-    model = _estimator(job)
+    model = job.estimator()
     # One process chooses for "auto" once it knows the job. Ranks need their device to join.
     device = choose_device(model.device, model.backend, is_long=has_ranks(), tries_out=False)
     if job.resume and job.out is None:
@@ -64,29 +58,54 @@ def run(job: Job) -> None:
         may_be_done = job.resume and not job.overwrite and comm.rank == 0
         finished = finished_run(job.out) if may_be_done and job.out else None
         if comm.broadcast(finished is not None):
-            _confirm(job, model, comm, finished)
+            _confirm(_load_quietly(job, model, comm)[0], finished, comm)
         elif comm.rank == 0:
             _lead(job, model, comm, began)
         else:
-            _follow(job, model, comm)
+            _follow(*_load_quietly(job, model, comm), comm)
 
 
-def _confirm(
-    job: Job, model: Estimator, comm: Communicator, finished: dict[str, Any] | None
-) -> None:
-    """Refuse, unless this is the run that has finished. Only the first rank has its summary."""
-    with warnings.catch_warnings():
+def _lead(job: Job, model: Estimator, comm: Communicator, began: float) -> None:
+    """The whole job, for a single process or the first rank."""
+    wanted = job.out or Path("runs", f"{Path(job.data).resolve().stem}-{job.method}")
+    with held_folder(wanted, numbered=job.out is None) as folder, logged_warnings() as warned:
+        names = [MODEL_FILE, CHECKPOINT, *[REPORT] * job.report]
+        results = Results(folder, names, [Path(job.data)], job.overwrite, job.resume)
+        data = job.read(model, comm.size)
+        say(*describe_files(data.readings))
+        results.expect(data)
+        run, shard = _load(job, data, comm)
+        del data
+        read_seconds = perf_counter() - began
+        say(*describe_columns(_notes(run)))
+        with resumable(job, results, comm.broadcast(run.identity), comm) as checkpoint:
+            _fit(run.model, shard, FitContext(comm, checkpoint))
+            del shard
+            seconds = {"read": read_seconds, **run.model.seconds_, "total": perf_counter() - began}
+            summary = _summary(run) | {"ranks": comm.size, "seconds": seconds, "warnings": warned}
+            _write(run, results, summary | {"history": run.model.history_})
+    say(*describe(run.data, summary, folder))
+
+
+def _follow(run: _Run, shard: Prepared, comm: Communicator) -> None:
+    """The other ranks write nothing, and print only an error."""
+    if comm.broadcast(run.identity) != run.identity:
+        raise ValueError(f"rank {comm.rank} has other settings than the first")
+    checkpoint = Checkpoint("", run.identity, run.job.resume, comm, verbose=False)
+    with warnings.catch_warnings(), checkpoint.on_signals():
         warnings.simplefilter("ignore")
-        data, encoded, part = _shared(job, model, comm, _read(job, model, comm))
-    identity, entries = identity_of(job.method, model, part), _count_entries(part)
-    asked: dict[str, Any] = {"method": job.method, "settings": model.get_params()}
+        _fit(run.model, shard, FitContext(comm, checkpoint))
+
+
+def _confirm(run: _Run, finished: dict[str, Any] | None, comm: Communicator) -> None:
+    """Refuse, unless this is the run that has finished. Only the first rank has its summary."""
+    job, entries = run.job, run.entries
+    asked: dict[str, Any] = {"method": job.method, "settings": run.model.get_params()}
     if finished is None or "checksums" in finished:
-        asked["checksums"] = data_checksums(data, identity)
+        asked["checksums"] = data_checksums(run.data, run.identity)
     else:  # version 1 has the data's name and sizes alone
         finished["data"], asked["data"] = Path(finished["data"]).name, Path(job.data).name
-        asked |= _sizes(job, data, encoded, entries) | (
-            {"n_edges": entries // 2} if entries else {}
-        )
+        asked |= _sizes(run) | ({"n_edges": entries // 2} if entries else {})
     if found := comm.broadcast(finished and differences(finished, asked)):
         raise ValueError(
             f"{job.out} holds another run, which is finished: {'; '.join(found)}. Pass --overwrite "
@@ -96,127 +115,39 @@ def _confirm(
         say(f"The run in {job.out} is finished, so there is nothing to resume.")
 
 
-def _lead(job: Job, model: Estimator, comm: Communicator, began: float) -> None:
-    wanted = job.out or Path("runs", f"{Path(job.data).resolve().stem}-{job.method}")
-    with held_folder(wanted, numbered=job.out is None) as folder, logged_warnings() as warned:
-        names = [MODEL_FILE, CHECKPOINT, *[REPORT] * job.report]
-        results = Results(folder, names, [Path(job.data)], job.overwrite, job.resume)
-        data = _read(job, model, comm)
-        say(*describe_files(data.readings))
-        results.expect(data)
-        data, encoded, part = _shared(job, model, comm, data)
-        read_seconds = perf_counter() - began
-        say(*describe_columns(_notes(data, encoded)))
-        identity = comm.broadcast(identity_of(job.method, model, part))
-        with resumable(results, identity, job.resume, job.command, job.quiet, comm):
-            entries = _fit(model, part)
-            del part
-            summary = _summary(job, model, data, encoded, entries) | {
-                "checksums": data_checksums(data, identity),
-                "ranks": comm.size,
-                "seconds": {
-                    "read": read_seconds,
-                    **model.seconds_,
-                    "total": perf_counter() - began,
-                },
-                "warnings": warned,
-                "history": model.history_,
-            }
-            _write(job, results, data, encoded, model, summary)
-    say(*describe(data, summary, folder))
-
-
-def _follow(job: Job, model: Estimator, comm: Communicator) -> None:
-    """The other ranks write nothing, and print only an error."""
-    model.verbose = False
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        part = _shared(job, model, comm, _read(job, model, comm))[2]
-        identity = identity_of(job.method, model, part)
-        if comm.broadcast(identity) != identity:
-            raise ValueError(f"rank {comm.rank} has other settings than the first")
-        with checkpointing("", identity, job.resume, verbose=False, comm=comm):
-            _fit(model, part)
-
-
-def _read(job: Job, model: Estimator, comm: Communicator) -> Dataset:
-    request = replace(
-        job.request,
-        knn=model.knn,
-        spatial=model.knn if job.spatial else None,
-        mapped=comm.size > 1 or bool(model._SUPPORTS_SHARDING and model.get_params()["batch_size"]),
-    )
-    return read_named(job.data, request)
-
-
-def _shared(
-    job: Job, model: Estimator, comm: Communicator, data: Dataset
-) -> tuple[Dataset, Encoded, Prepared]:
-    """Return what the results need of the whole, and this rank's part."""
-    if is_frame(data.attributes) and model.scale == "auto":
-        model.scale = True  # the same for a table, and what its checkpoints and run.json have
-    encoded, part = shared_out(data, model, comm)
-    if "n_clusters" not in job.settings:
-        model.n_clusters = _count_classes(data) or "auto"
+def _load(job: Job, data: Dataset, comm: Communicator) -> tuple[_Run, Prepared]:
+    model = job.estimator_for(data)
+    encoded, shard = shard_of(data, model, comm)
     if comm.rank or not job.report:
         data, encoded = without_values(data, encoded)
-    return replace(data, links=None), encoded, part
+    entries = None if shard.links is None else comm.all_reduce(shard.links.nnz)
+    identity = identity_of(job.method, model, shard, comm)
+    return _Run(job, model, replace(data, links=None), encoded, entries, identity), shard
 
 
-def _fit(model: Estimator, part: Prepared) -> int | None:
-    """Return the entries of the given links. No rank leaves before the first has the model."""
-    model.fit(part)
-    return _count_entries(part)
+def _load_quietly(job: Job, model: Estimator, comm: Communicator) -> tuple[_Run, Prepared]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return _load(job, job.read(model, comm.size), comm)
 
 
-def _count_entries(part: Prepared) -> int | None:
-    entries = part.comm.all_reduce(0 if part.links is None else part.links.nnz)
-    return None if part.links is None else entries
+def _fit(model: Estimator, shard: Prepared, context: FitContext) -> None:
+    model.fit_prepared(shard, context)
+    context.comm.all_reduce(0)  # no rank leaves before the first has the whole model
 
 
-def _estimator(job: Job) -> Estimator:
-    if job.method not in METHODS:
-        raise ValueError(f"--method must be one of {', '.join(METHODS)}, got {job.method!r}")
-    kind = METHODS[job.method]
-    known = kind().get_params()
-    for name in sorted(job.settings.keys() - known.keys()):
-        owners = [method for method, other in METHODS.items() if name in other().get_params()]
-        hint = f". It belongs to --method {', '.join(owners)}" if owners else ""
-        raise ValueError(f"{job.method} has no setting {name!r}; it has {', '.join(known)}{hint}")
-    settings: dict[str, Any] = {"random_state": 0, "verbose": not job.quiet} | job.settings
-    check_settings(settings.items())
-    if job.preset is None:
-        return kind(**settings)
-    if not issubclass(kind, AttributeEstimator):
-        raise ValueError(f"{job.method} has no presets; choose a paper's method with --method")
-    return kind.from_preset(job.preset, **settings)
+def _notes(run: _Run) -> dict[str, str]:
+    return run.data.notes | (run.encoded.encoding.notes if run.encoded.encoding else {})
 
 
-def _count_classes(data: Dataset) -> int | None:
-    """This count is all that training takes from the labels."""
-    if data.labels is None or not data.labels_set_k or (data.labels == UNLABELLED).all():
-        return None
-    if data.labels.max() == 0:
-        raise ValueError(
-            f"the labels of {data.name} have one class (-1 means no label): give the number of "
-            "clusters with -k"
-        )
-    return int(data.labels.max()) + 1
-
-
-def _notes(data: Dataset, encoded: Encoded) -> dict[str, str]:
-    return data.notes | (encoded.encoding.notes if encoded.encoding else {})
-
-
-def _summary(
-    job: Job, model: Estimator, data: Dataset, encoded: Encoded, entries: int | None
-) -> dict[str, Any]:
+def _summary(run: _Run) -> dict[str, Any]:
+    job, model, data, _, entries, identity = run
     signals = getattr(model, "signals_", {})
     searched = entries is None or job.spatial or signals.get("link_share", 1) < 1
     searched = searched or data.reading.get("holds") == "distances"
     if not searched and job.settings.keys() & {"knn", "knn_metric"}:
         warnings.warn("--knn has no effect: only the data's links are used.", stacklevel=1)
-    device = model._device
+    device, counted_by = model._device, "given" if "n_clusters" in job.settings else "labels"
     scores = {} if data.labels is None else label_scores(data.labels, model.labels_)
     return {
         "command": job.command,
@@ -225,43 +156,33 @@ def _summary(
         "preset": job.preset,
         "settings": model.get_params(),
         "reading": data.readings,
-        "columns": _notes(data, encoded),
-        **_sizes(job, data, encoded, entries),
+        "columns": _notes(run),
+        **_sizes(run),
         "n_edges": model.adjacency_.nnz // 2,
         "n_clusters": model.n_clusters_,
-        "n_clusters_from": _source_of_count(job, model),
+        "n_clusters_from": "auto" if model.candidates_ else counted_by,
         "candidates": model.candidates_,
         "signals": signals,
         "device": str(device),
         "backend": model.backend,
         "kernels": _native.kernels_for(device) if model.backend == "native" else "torch",
-        "epochs": len(model.history_["total"])
-        if isinstance(model, AttributeEstimator)
-        else model.epochs,
+        "epochs": len(model.history_["total"]),
         "batch_size": model.batch_size_,
         "metrics": model.quality_ | scores,
+        "checksums": data_checksums(data, identity),
     }
 
 
-def _sizes(job: Job, data: Dataset, encoded: Encoded, entries: int | None) -> dict[str, Any]:
+def _sizes(run: _Run) -> dict[str, Any]:
+    job, _, data, encoded, entries, _ = run
     is_reduced = isinstance(data.attributes, Expression)  # its attributes are still its genes
     n_nodes, n_attributes = (data.attributes if is_reduced else encoded.matrix).shape
     links_from = "spatial" if job.spatial else "given" if entries else "neighbors"
     return {"n_nodes": n_nodes, "n_attributes": n_attributes, "links_from": links_from}
 
 
-def _source_of_count(job: Job, model: Estimator) -> str:
-    return "auto" if model.candidates_ else "given" if "n_clusters" in job.settings else "labels"
-
-
-def _write(
-    job: Job,
-    results: Results,
-    data: Dataset,
-    encoded: Encoded,
-    model: Estimator,
-    summary: dict[str, Any],
-) -> None:
+def _write(run: _Run, results: Results, summary: dict[str, Any]) -> None:
+    job, model, data, encoded, *_ = run
     writers = node_files(data, model.labels_, model.confidence_, model.embedding_)
     extra = {
         "ids": data.ids,

@@ -11,28 +11,32 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
+from dcpfast.core.communicator import Communicator
 from dcpfast.core.devices import HOST, block_size, to_device, to_host
 
 MOST_ENTRIES = 2**22  # in a block. A pass holds up to 48 bytes for each
 
 
 class Adjacency(NamedTuple):
-    """A symmetric matrix in CSR form, or a run of its rows. No pass uses atomics on floats."""
+    """A symmetric matrix in CSR form, or the run of its rows that this rank of `comm` holds.
+
+    No pass uses atomics on floats, so a GPU repeats its results.
+    """
 
     offsets: Tensor
     columns: Tensor
     weights: Tensor
     n_nodes: int
+    comm: Communicator
 
     @staticmethod
-    def of(links: sp.csr_array, device: torch.device = HOST) -> Adjacency:
+    def of(links: sp.csr_array, comm: Communicator, device: torch.device = HOST) -> Adjacency:
         """On the host it shares the matrix's memory."""
         parts = links.indptr, links.indices, links.data
         offsets, columns, weights = (to_device(part, device) for part in parts)
         if not columns.is_cpu:
             offsets, columns = offsets.long(), columns.int()
-        return Adjacency(offsets, columns, weights, links.shape[1])
+        return Adjacency(offsets, columns, weights, links.shape[1], comm)
 
     def to_scipy(self) -> sp.csr_array:
         offsets = self.offsets.to(self.columns.dtype if self.nnz < 2**31 else torch.int64)
@@ -41,7 +45,7 @@ class Adjacency(NamedTuple):
 
     def to(self, device: torch.device) -> Adjacency:
         offsets, columns, weights = (part.to(device) for part in self[:3])
-        return Adjacency(offsets, columns, weights, self.n_nodes)
+        return Adjacency(offsets, columns, weights, self.n_nodes, self.comm)
 
     @property
     def n_rows(self) -> int:
@@ -55,14 +59,26 @@ class Adjacency(NamedTuple):
     def device(self) -> torch.device:
         return self.columns.device
 
+    def own_rows(self) -> slice:
+        """The place of this rank's rows among all."""
+        return self.comm.local_slice(self.n_rows)
+
+    def n_entries(self) -> int:
+        """Those of all ranks: two for each link."""
+        return self.comm.all_reduce(self.nnz)
+
+    def total(self, values: Tensor) -> float:
+        """Add up values over all ranks."""
+        return self.comm.all_reduce(float(values.sum()))
+
     def reweighted(self, weights: Tensor) -> Adjacency:
         return self._replace(weights=weights)
 
-    def is_unweighted(self, comm: Communicator) -> bool:
-        return not comm.all_reduce(int((self.weights != 1).any()))
+    def is_unweighted(self) -> bool:
+        return not self.comm.all_reduce(int((self.weights != 1).any()))
 
-    def heaviest(self, comm: Communicator) -> float:
-        return comm.all_max(float(self.weights.max()) if self.nnz else 0.0)
+    def heaviest(self) -> float:
+        return self.comm.all_max(float(self.weights.max()) if self.nnz else 0.0)
 
     def by_entry(self, of_rows: Tensor) -> Tensor:
         """Repeat each row's value for each of its entries."""
@@ -89,14 +105,14 @@ class Adjacency(NamedTuple):
         starts = pairwise(self.offsets[cuts].tolist())
         for (first, end), (start, stop) in zip(pairwise(cuts), starts, strict=True):
             at, offsets = slice(start, stop), self.offsets[first : end + 1] - start
-            block = Adjacency(offsets, self.columns[at], self.weights[at], self.n_nodes)
+            block = Adjacency(offsets, self.columns[at], self.weights[at], self.n_nodes, self.comm)
             yield slice(first, end), at, block
 
     def filtered(self, kept: Tensor) -> Adjacency:
         """Keep the entries that a mask marks."""
         at = kept.nonzero()[:, 0]
         offsets = torch.searchsorted(at, self.offsets.long())
-        return Adjacency(offsets, self.columns[at], self.weights[at], self.n_nodes)
+        return Adjacency(offsets, self.columns[at], self.weights[at], self.n_nodes, self.comm)
 
     def subgraph(self, rows: np.ndarray, nodes: np.ndarray) -> Adjacency:
         """`links[rows][:, nodes]`."""
@@ -109,7 +125,8 @@ class Adjacency(NamedTuple):
         places = torch.full((self.n_nodes,), -1, dtype=torch.int32, device=device)
         places[to_device(nodes, device)] = torch.arange(len(nodes), device=device).int()
         columns = places[self.columns[at]]
-        return Adjacency(offsets, columns, self.weights[at], len(nodes)).filtered(columns >= 0)
+        links = Adjacency(offsets, columns, self.weights[at], len(nodes), self.comm)
+        return links.filtered(columns >= 0)
 
     def looped(self, nodes: Tensor, loops: Tensor) -> Adjacency:
         """Add self-loops of these weights to the rows, which are `nodes`. Sorted rows stay so."""
@@ -124,19 +141,17 @@ class Adjacency(NamedTuple):
             return values.index_copy_(0, own_places, of_loops.to(values.dtype))
 
         columns, weights = merged(self.columns, nodes), merged(self.weights, loops)
-        return Adjacency(offsets, columns, weights, self.n_nodes)
+        return Adjacency(offsets, columns, weights, self.n_nodes, self.comm)
 
-    def cluster_weights(
-        self, clusters: np.ndarray, comm: Communicator = SINGLE_PROCESS
-    ) -> np.ndarray:
+    def cluster_weights(self, clusters: np.ndarray) -> np.ndarray:
         """Return the (2, K) shares of the weight that start in each cluster, and that stay in it.
 
         `clusters` are those of all nodes. Without links, the shares are zero.
         """
-        k, heaviest = int(clusters.max()) + 1, self.heaviest(comm)
+        k, heaviest = int(clusters.max()) + 1, self.heaviest()
         # In a narrow type, more of them are in the cache.
         every = to_device(clusters.astype(np.min_scalar_type(-k)), self.device)
-        own, by_row = every[comm.local_slice(self.n_rows)], self.weights.new_empty(2, self.n_rows)
+        own, by_row = every[self.own_rows()], self.weights.new_empty(2, self.n_rows)
         for rows, _, block in self.blocks():
             weights = block.weights / heaviest
             by_row[0, rows] = block.row_sums(weights)
@@ -144,5 +159,5 @@ class Adjacency(NamedTuple):
             by_row[1, rows] = block.row_sums(weights)
         order, sizes = own.argsort(stable=True), own.bincount(minlength=k)
         totals = [torch.segment_reduce(row[order], "sum", lengths=sizes) for row in by_row]
-        sums = comm.all_reduce(to_host(torch.stack(totals)))
+        sums = self.comm.all_reduce(to_host(torch.stack(totals)))
         return sums / (sums[0].sum() or 1)

@@ -1,4 +1,4 @@
-"""Checks on the arguments of the ops, shared with their reference twins.
+"""Checks on the arguments of the ops, shared with `dcpfast.reference`.
 
 They look at shapes, dtypes, devices and settings, never at a tensor's values. Each returns the
 tensors to compute on.

@@ -1,19 +1,17 @@
 """The processes that share a fit, as the rest of the package sees them."""
 
-from contextlib import AbstractContextManager
-from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
-from dcpfast.core.context import set_to
+from dcpfast.core.mapped import taken
 
 _T = TypeVar("_T")
 
 
 class Communicator:
-    """A single process, which has nothing to exchange. `distributed.ranks` has several.
+    """A single process, which has nothing to exchange. `distributed.ProcessGroup` has several.
 
     Each rank holds a run of the rows, in the order of the ranks, and those rows of the links with
     all their columns. All ranks must make the same calls in the same order.
@@ -27,6 +25,7 @@ class Communicator:
         return value
 
     def all_max(self, value: _T) -> _T:
+        """Likewise, the largest."""
         return value
 
     def broadcast(self, value: _T, rank: int = 0) -> _T:
@@ -34,7 +33,7 @@ class Communicator:
         return value
 
     def for_rows(self, count: int) -> "Communicator":
-        """The same team for arrays of `count` rows alone, whose places it need not ask again."""
+        """The same ranks, for arrays of `count` rows alone, whose places it need not ask again."""
         return self
 
     def total_rows(self, count: int) -> int:
@@ -69,17 +68,8 @@ class Communicator:
         return rows[(own.start <= rows) & (rows < own.stop)] - own.start
 
     def gather_rows(self, x: Any, rows: np.ndarray) -> Any:
-        """Give every rank these rows, which are in order."""
-        return x[rows]
-
-    def activated(self) -> AbstractContextManager[None]:
-        """In this block, the kernels that take a range of rows are given this rank's."""
-        return set_to(_active, self)
+        """Give every rank a copy of these rows of the whole, which are in order."""
+        return taken(x, rows)
 
 
 SINGLE_PROCESS = Communicator()
-_active: ContextVar[Communicator] = ContextVar("team", default=SINGLE_PROCESS)
-
-
-def active_comm() -> Communicator:
-    return _active.get()

@@ -18,6 +18,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from dcpfast.core import devices
 from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
+from dcpfast.core.mapped import taken
 
 _TIMEOUT = 600  # seconds that a rank waits for the others
 # What gloo, NCCL and the store say of a peer that is gone or silent. No type of error marks it.
@@ -87,9 +88,8 @@ class ProcessGroup(Communicator):
     def gather_rows(self, x: Any, rows: np.ndarray) -> Any:
         bounds = self._bounds(x.shape[0])
         cuts = rows.searchsorted(bounds).tolist()
-        return ProcessGroup(cuts).all_gather(
-            x[rows[cuts[self.rank] : cuts[self.rank + 1]] - bounds[self.rank]]
-        )
+        own = taken(x, rows[cuts[self.rank] : cuts[self.rank + 1]] - bounds[self.rank])
+        return ProcessGroup(cuts).all_gather(own)
 
     def _fill(self, whole: Tensor, bounds: list[int], everywhere: bool) -> None:
         parts = dict(enumerate(whole.tensor_split(bounds[1:-1])))

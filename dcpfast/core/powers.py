@@ -3,8 +3,10 @@
 Powers of a sparse matrix fill up within a few hops, so their rows are made a block at a time.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import reduce
+from itertools import accumulate
+from operator import matmul
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,14 +21,8 @@ _SAMPLES = 64
 class Walks:
     """Makes rows of G, from a rank's rows of A."""
 
-    def __init__(
-        self,
-        a: sp.csr_array,
-        hops: int,
-        cumulative: bool = False,
-        comm: Communicator = SINGLE_PROCESS,
-    ) -> None:
-        self._a, self._hops, self._cumulative, self._comm = a, hops, cumulative, comm
+    def __init__(self, a: sp.csr_array, hops: int, comm: Communicator) -> None:
+        self._a, self._hops, self._comm = a, hops, comm
         pattern = reweighted(a, np.ones(a.nnz, np.float32))
         self._counts = np.ones(a.shape[0], np.float32)
         for _ in range(hops):
@@ -42,35 +38,26 @@ class Walks:
         blocks = np.split(rows, np.flatnonzero(np.diff(block_of_row)) + 1)
         return blocks + [rows[:0]] * (self._comm.all_max(len(blocks)) - len(blocks))
 
-    def rows(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, sp.csr_array]]:
+    def rows(self, rows: np.ndarray, cumulative: bool) -> Iterator[tuple[np.ndarray, sp.csr_array]]:
         """Yield runs of them with their part of G."""
         for block in self.blocks(rows):
-            powers = _powers(self._a, block, self._hops, self._comm)
-            yield block, reduce(lambda g, power: g + power if self._cumulative else power, powers)
-
-
-def _blocks(
-    a: sp.csr_array, hops: int, rows: np.ndarray, comm: Communicator = SINGLE_PROCESS
-) -> list[np.ndarray]:
-    return Walks(a, hops, comm=comm).blocks(rows)
+            powers = _powers(self._a, block, self._hops, self._comm.matmul)
+            yield block, reduce(lambda g, power: g + power if cumulative else power, powers)
 
 
 def _powers(
-    a: sp.csr_array, rows: np.ndarray, hops: int, comm: Communicator = SINGLE_PROCESS
+    a: sp.csr_array, rows: np.ndarray, hops: int, multiply: Callable[..., sp.csr_array]
 ) -> Iterator[sp.csr_array]:
     """Yield these rows of A, A^2, ..., A^hops."""
-    power = a[rows]
-    yield power
-    for _ in range(hops - 1):
-        yield (power := comm.matmul(power, a))
+    return accumulate([a] * (hops - 1), multiply, initial=a[rows])
 
 
-def reaches(a: sp.csr_array, hops: int, comm: Communicator = SINGLE_PROCESS) -> np.ndarray:
+def reaches(a: sp.csr_array, hops: int, comm: Communicator) -> np.ndarray:
     """Estimate the mean number of entries in a row of each of A, ..., A^hops, over all ranks."""
     count, n = a.shape
     sample = np.random.default_rng(0).choice(n, min(n, _SAMPLES), replace=False)
-    blocks = _blocks(a, hops, comm.local_rows(sample, count), comm)
-    counts = [[power.nnz for power in _powers(a, rows, hops, comm)] for rows in blocks]
+    blocks = Walks(a, hops, comm).blocks(comm.local_rows(sample, count))
+    counts = [[power.nnz for power in _powers(a, rows, hops, comm.matmul)] for rows in blocks]
     return comm.all_reduce(np.sum(counts, axis=0)) / len(sample)
 
 
@@ -79,7 +66,7 @@ def influence(
     hops: int,
     cumulative: bool,
     most: int,
-    comm: Communicator = SINGLE_PROCESS,
+    comm: Communicator,
     known: np.ndarray | None = None,
 ) -> sp.csr_array | None:
     """Return a rank's rows of G, or None as soon as any rank has more than its `most` entries.
@@ -89,8 +76,8 @@ def influence(
     n, end = a.shape[0], 0
     offsets = np.zeros(n + 1, np.int32)
     columns, values = np.empty(most, np.int32), np.empty(most, a.dtype)  # untouched pages are free
-    walks = Walks(reweighted(a, a.data.astype(np.float64)), hops, cumulative, comm)
-    for rows, g in walks.rows(np.arange(n)):
+    walks = Walks(reweighted(a, a.data.astype(np.float64)), hops, comm)
+    for rows, g in walks.rows(np.arange(n), cumulative):
         start, end = end, end + g.nnz
         if comm.all_max(end - most) > 0:
             return None
@@ -107,7 +94,7 @@ def influence(
 
 def proximity(a: sp.csr_array) -> sp.csr_array:
     """Return (A + A^2) / 2 at the places of A's own entries."""
-    blocks = (a[rows] for rows in _blocks(a, 2, np.arange(a.shape[0])))
+    blocks = (a[rows] for rows in Walks(a, 2, SINGLE_PROCESS).blocks(np.arange(a.shape[0])))
     halves = sp.vstack([block + (block @ a) * block.sign() for block in blocks], format="csr")
     return sp.csr_array(halves / 2).sorted_indices()
 
@@ -133,8 +120,11 @@ def _closed_walks(a: sp.csr_array, lengths: range, nodes: np.ndarray) -> np.ndar
     """Meet in the middle: half of a walk leads out along A, and the rest back along A'."""
     n, half, a_t = a.shape[0], (lengths[-1] + 1) // 2, a.T.tocsr()
     total = a.diagonal() if 1 in lengths else np.zeros(n)
-    for rows in _blocks(a + a_t, half, nodes):
-        out, back = list(_powers(a, rows, half)), list(_powers(a_t, rows, lengths[-1] // 2))
+    for rows in Walks(a + a_t, half, SINGLE_PROCESS).blocks(nodes):
+        out, back = (
+            [*_powers(a, rows, half, matmul)],
+            [*_powers(a_t, rows, lengths[-1] // 2, matmul)],
+        )
         for length in lengths:
             if length > 1:
                 total[rows] += (out[(length - 1) // 2] * back[length // 2 - 1]).sum(axis=1)

@@ -8,7 +8,6 @@ from sklearn.metrics import adjusted_rand_score
 from torch import Tensor
 
 from dcpfast.core.adjacency import Adjacency
-from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
 from dcpfast.core.devices import blocks, to_device
 
 _ROWS, _REPEATS = 5000, 3
@@ -25,7 +24,6 @@ def quality(
     n_clusters: int,
     recluster: Recluster,
     rng: np.random.Generator,
-    comm: Communicator = SINGLE_PROCESS,
 ) -> dict[str, float]:
     """docs/methods.md defines these scores. `clusters` are those of all ranks' nodes."""
     n = len(clusters)
@@ -33,8 +31,8 @@ def quality(
     halves = (np.sort(rng.choice(n, half, replace=False)) for _ in range(_REPEATS))
     matches = [adjusted_rand_score(clusters[nodes], recluster(nodes)) for nodes in halves]
     some = np.sort(rng.choice(n, min(n, _ROWS), replace=False))
-    points = to_device(comm.gather_rows(embedding, some), links.device)
-    volumes, inside = links.cluster_weights(clusters, comm)
+    points = to_device(links.comm.gather_rows(embedding, some), links.device)
+    volumes, inside = links.cluster_weights(clusters)
     return {
         "modularity": float(inside.sum() - np.square(volumes).sum()),
         "conductance": _conductance(volumes, inside),

@@ -12,8 +12,7 @@ from torch import Tensor
 
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.arrays import checked_coo
-from dcpfast.core.communicator import Communicator
-from dcpfast.core.devices import to_device, to_host, with_index
+from dcpfast.core.devices import to_device, with_index
 
 
 class Csr(NamedTuple):
@@ -155,31 +154,6 @@ def balanced(
 def symmetric(rows: Adjacency, dtype: torch.dtype = torch.float32) -> SparseMatrix:
     """Take a symmetric matrix, or a rank's rows of one."""
     return balanced(rows, np.empty(0, np.int64), None, dtype)
-
-
-def normalized_links(
-    links: Adjacency, loops: Tensor, kind: str, dtype: torch.dtype, comm: Communicator
-) -> SparseMatrix:
-    """`SparseMatrix.normalized` for a rank's rows of symmetric links, with these self-loops."""
-    own, device = comm.local_slice(links.n_rows), links.device
-    degrees = comm.all_gather(links.row_sums(links.weights) + loops)
-    if not (is_finite := degrees.isfinite()).all():
-        row = int(is_finite.byte().argmin())
-        raise ValueError(f"the weights of the links of node {row} add up to {float(degrees[row])}")
-    nodes, size = torch.arange(own.start, own.stop, device=device), links.nnz + links.n_rows
-    values = torch.empty(size, dtype=dtype, device=device)
-    columns = torch.empty(size, dtype=torch.int32, device=device)
-    for rows, at, block in links.blocks():
-        block = block.looped(nodes[rows], loops[rows])
-        divisors = block.by_entry(degrees[own][rows])
-        if kind == "symmetric":
-            divisors = divisors.sqrt_().mul_(block.by_column(degrees).sqrt_())
-        at = slice(at.start + rows.start, at.stop + rows.stop)
-        values[at], columns[at] = block.weights / divisors, block.columns
-    offsets = links.offsets + torch.arange(links.n_rows + 1, device=device)
-    looped = Adjacency(offsets, columns, values, links.n_nodes)
-    balance = to_host(degrees) if kind == "row" else None
-    return balanced(looped, np.arange(own.start, own.stop), balance, dtype)
 
 
 def transposed(matrix: SparseMatrix) -> SparseMatrix:

@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import math
 import weakref
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 import numpy as np
 import torch
 from torch import Tensor
-
-from dcpfast.core.context import set_to
 
 # The dtype of dense products. None leaves that of the parameters alone.
 PRECISIONS = {"fp32": None, "tf32": None, "bf16": torch.bfloat16}
@@ -52,8 +51,14 @@ class Workspace:
         self.takes_tf32 = precision == "tf32"
         self._blocks: list[_Block] = []
 
-    def activated(self) -> AbstractContextManager[None]:
-        return set_to(_active, self)
+    @contextmanager
+    def activated(self) -> Iterator[None]:
+        """In this block it is the allocator of `empty`, which registered ops cannot be handed."""
+        token = _active.set(self)
+        try:
+            yield
+        finally:
+            _active.reset(token)
 
     def close(self) -> None:
         self._blocks.clear()

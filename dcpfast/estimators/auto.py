@@ -1,22 +1,24 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from time import perf_counter
 from typing import Any
 
-import numpy as np
 import scipy.sparse as sp
 import torch
 
 from dcpfast.auto import predict
-from dcpfast.auto.embedding import EPOCHS, HIDDEN, LEARNING_RATE, TAU, Training
-from dcpfast.auto.pipeline import Pipeline
-from dcpfast.auto.state import recipe_from, state_of
+from dcpfast.auto.embedding import Training
+from dcpfast.auto.fit import AutoFit, fit_auto
+from dcpfast.auto.memory import auto_memory
+from dcpfast.auto.model import AutoModel
+from dcpfast.auto.settings import Settings
 from dcpfast.core.devices import to_host
 from dcpfast.core.graph import Attributes
-from dcpfast.estimators.base import Estimator, FitResult
+from dcpfast.core.memory_estimate import Footprint, Peak, Sizes, count_weights
+from dcpfast.estimators.base import Estimator, FitInput, FitResult
 from dcpfast.estimators.numbering import Assignment
 from dcpfast.estimators.settings import layer_widths
+from dcpfast.estimators.work import work_of
 from dcpfast.preprocessing.links import new_links
 
 _LEFT_OUT = {
@@ -46,87 +48,96 @@ class GraphClustering(Estimator):
     """
 
     use: str = "auto"
-    hidden: int | Sequence[int] = HIDDEN
-    tau: float = TAU
-    epochs: int = EPOCHS
-    learning_rate: float = LEARNING_RATE
+    hidden: int | Sequence[int] = Settings.hidden
+    tau: float = Settings.tau
+    epochs: int = Settings.epochs
+    learning_rate: float = Settings.learning_rate
     batch_size: int | None = None
 
     _NAME, _SUPPORTS_SHARDING = "auto", True
 
-    def _fit(
-        self,
-        x: Attributes | None,
-        links: sp.csr_array | None,
-        device: torch.device,
-        rng: np.random.Generator,
-    ) -> FitResult:
-        began, hidden = perf_counter(), tuple(layer_widths(self.hidden))
-        is_idle = self._encoding is not None and self._encoding.is_idle
-        devices = device, self._home(device)
-        pipeline = Pipeline(
-            x,
-            links,
-            Training(self._schedule(), self.backend, *devices, hidden, self.tau, comm=self._comm),
-            rng,
-            n_clusters=self._count,
-            knn=self.knn,
-            knn_metric=self.knn_metric,
-            use="links" if self.use == "auto" and links is not None and is_idle else self.use,
+    def _fit(self, fit: FitInput) -> FitResult:
+        (x, links, device, rng, context), began = fit, perf_counter()
+        settings = self._auto_settings()
+        if self.use == "auto" and links is not None and self._encoding and self._encoding.is_idle:
+            settings = replace(settings, use="links")
+        training = Training(
+            context, self._schedule(), self.backend, device, self._home(device), "training"
         )
-        count, candidates, doubts = self._counted(pipeline)
-        self._recipe, record, z = pipeline.fit(count)
+        found = fit_auto(x, links, self._count, training, rng, settings)
+        self._model, record = found.model, found.record
         record.seconds["pretrain"] = perf_counter() - began - record.seconds["train"]
-        used = pipeline.sources.name
         self.signals_ = {
-            "used": used,
-            "link_strength": pipeline.evidence.link_strength,
-            "link_share": float(pipeline.sources.link_share),
-            "agreement": pipeline.agreement,
-            **pipeline.smoothing._asdict(),
+            "used": found.model.sources.name,
+            "link_strength": found.evidence.link_strength,
+            "link_share": float(found.model.sources.link_share),
+            "agreement": found.agreement,
+            **found.model.embedder.smoothing._asdict(),
         }
-        if self.use == "auto" and used in _LEFT_OUT and x is not None and links is not None:
-            rival = used == "attributes" and pipeline.evidence.communities is not None
-            doubts.insert(0, _LEFT_OUT[used] + " The links have communities of their own." * rival)
-        if used == "links" and (strays := self._comm.all_reduce(int((~z.any(dim=1)).sum()))):
-            doubts.append(
-                f"{strays:,} nodes have no links, or only within tiny components, so they go to "
-                "the largest cluster."
-            )
-        recluster = partial(pipeline.recluster, recipe=self._recipe, rng=rng)
-        links = pipeline.graph.to_scipy() if links is None else links
-        return FitResult(self._assignment(z), links, record, candidates, recluster, doubts)
+        doubts = [*self._left_out(fit, found), *found.doubts, *_strays(found)]
+        links = found.graph.to_scipy() if links is None else links
+        assignment = self._assignment(found.z)
+        return FitResult(assignment, links, record, found.candidates, found.recluster, doubts)
 
-    def _collect(self) -> None:
-        names = "rows", "coordinates", "embedding"
-        whole = {name: self._collected(getattr(self._recipe, name)) for name in names}
-        self._recipe = replace(self._recipe, **whole)
+    def _left_out(self, fit: FitInput, found: AutoFit) -> Iterator[str]:
+        used = found.model.sources.name
+        if self.use == "auto" and used in _LEFT_OUT and fit.x is not None and fit.links is not None:
+            rival = used == "attributes" and found.evidence.communities is not None
+            yield _LEFT_OUT[used] + " The links have communities of their own." * rival
+
+    def _auto_settings(self) -> Settings:
+        hidden = tuple(layer_widths(self.hidden))
+        return replace(super()._auto_settings(), use=self.use, hidden=hidden, tau=self.tau)
+
+    def _memory(self, fit: Footprint) -> Iterator[Peak]:
+        return auto_memory(fit, self._auto_settings())
+
+    def _work(self, sizes: Sizes) -> float:
+        settings = self._auto_settings()
+        code = settings.code_width(1)
+        inputs = min(sizes.attributes or code, settings.width)
+        weights = count_weights(inputs, *settings.hidden, code)
+        return work_of(sizes, inputs, self.epochs, weights, code * (self.backend == "reference"))
+
+    def _gather_rows(self, gather: Callable[[Any], Any]) -> None:
+        model = self._model
+        rows, coordinates, z = map(gather, (model.rows, model.coordinates, model.embedding))
+        self._model = model._replace(rows=rows, coordinates=coordinates, embedding=z)
 
     def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
-        recipe, n_fitted = self._recipe, len(self.labels_)
-        if x is None and recipe.sources.uses_attributes:
+        model, n_fitted = self._model, len(self.labels_)
+        if x is None and model.sources.uses_attributes:
             raise ValueError("these clusters come from the attributes, so new nodes need them too")
-        if adjacency is None or not recipe.sources.link_share:
-            return self._assignment(predict.by_attributes(recipe, x))
+        if adjacency is None or not model.sources.link_share:
+            return self._assignment(predict.by_attributes(model, x, self._SETTINGS))
         n_rows = None if x is None else x.shape[0]
         links, joined = new_links(adjacency, n_rows, self.adjacency_)
-        if not (joined or recipe.sources.uses_attributes or _extends(links, self.adjacency_)):
+        if not (joined or model.sources.uses_attributes or _extends(links, self.adjacency_)):
             raise ValueError(
                 "these clusters come from the links alone, so new nodes need links to the fitted "
                 f"ones: give adjacency a column for each of the {n_fitted} fitted nodes, and then "
                 "one for each new node"
             )
-        return self._assignment(predict.by_links(recipe, x, links, joined, self.adjacency_))
+        z = predict.by_links(model, x, links, joined, self.adjacency_, self._SETTINGS)
+        return self._assignment(z)
 
     def _state(self) -> dict[str, Any]:
-        return state_of(self._recipe)
+        return self._model.state()
 
     def _restore(self, state: dict[str, Any], device: torch.device) -> None:
-        self._recipe = recipe_from(state, device)
+        self._model = AutoModel.restore(state, device)
 
     def _assignment(self, z: torch.Tensor) -> Assignment:
-        results = z, self._recipe.mixture.means.clone(), self._recipe.soft_assignments(z)
+        results = z, self._model.mixture.means.clone(), self._model.soft_assignments(z)
         return Assignment(*map(to_host, results))
+
+
+def _strays(found: AutoFit) -> Iterator[str]:
+    if not found.model.sources.uses_attributes and (n := found.graph.total(~found.z.any(dim=1))):
+        yield (
+            f"{n:,.0f} nodes have no links, or only within tiny components, so they go to the "
+            "largest cluster."
+        )
 
 
 def _extends(links: sp.csr_array, fitted: sp.csr_array) -> bool:

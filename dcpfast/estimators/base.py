@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, dataclass, fields
-from functools import partial
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from types import SimpleNamespace
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
@@ -22,15 +22,15 @@ from sklearn.base import (
 from sklearn.utils.validation import check_is_fitted
 
 from dcpfast.auto.count import Candidate
-from dcpfast.auto.pipeline import Pipeline
+from dcpfast.auto.settings import Settings
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.devices import HOST, host_by_default, matmul_precision
 from dcpfast.core.graph import Attributes
+from dcpfast.core.memory_estimate import Footprint, Peak, Sizes
 from dcpfast.core.quality import Recluster, quality, size_warnings
 from dcpfast.core.sparse import SparseMatrix
-from dcpfast.estimators.inputs import Inputs, Prepared, attributes_of, given_links
-from dcpfast.estimators.memory_estimate import Load, Sizes
+from dcpfast.estimators.inputs import Inputs, attributes_of, given_links
 from dcpfast.estimators.numbering import Assignment, by_size, renumbered
 from dcpfast.estimators.resources import (
     check_precision,
@@ -39,15 +39,26 @@ from dcpfast.estimators.resources import (
     device_for_links,
     memory_errors,
 )
-from dcpfast.estimators.settings import check_settings
+from dcpfast.estimators.settings import check_settings, layer_widths
 from dcpfast.estimators.stored import Stored
 from dcpfast.estimators.work import repays_a_gpu
-from dcpfast.preprocessing.containers import len_of, unpack
-from dcpfast.preprocessing.links import undirected
-from dcpfast.training import checkpoints
-from dcpfast.training.trainer import Record, Schedule
+from dcpfast.preprocessing.containers import unpack
+from dcpfast.preprocessing.prepared import Prepared
+from dcpfast.training.context import FitContext
+from dcpfast.training.schedule import Schedule
+from dcpfast.training.trainer import Record
 
 _E = TypeVar("_E", bound="Estimator")
+
+
+class FitInput(NamedTuple):
+    """With several ranks, x and the links are this rank's rows."""
+
+    x: Attributes | None
+    links: sp.csr_array | None
+    device: torch.device
+    rng: np.random.Generator
+    context: FitContext
 
 
 class FitResult(NamedTuple):
@@ -88,13 +99,9 @@ class Estimator(
     verbose: bool = False
 
     _NAME: ClassVar[str]  # for --method, and in model files
-    _LOAD: ClassVar[Load | None] = None  # a baseline's
-    _STAR: ClassVar[bool] = False  # whether a decoder is dropped after pretraining
-    _SUPPORTS_SHARDING: ClassVar[bool] = (
-        False  # whether it takes batches with links, and several ranks
-    )
+    _SETTINGS: ClassVar = Settings()  # those of the default method, which others may call on
+    _SUPPORTS_SHARDING: ClassVar[bool] = False  # batches with links, and several ranks
     _BY_CLUSTER: ClassVar[tuple[str, ...]] = ()  # the results with a column for each cluster
-    _comm = SINGLE_PROCESS  # other than that only during a fit
     # Under scikit-learn's metadata routing, links that are passed are always wanted.
     __metadata_request__fit: ClassVar = {"adjacency": True}
     __metadata_request__predict: ClassVar = {"adjacency": True}
@@ -102,13 +109,15 @@ class Estimator(
     __metadata_request__transform: ClassVar = {"adjacency": True}
 
     @abstractmethod
-    def _fit(
-        self,
-        x: Attributes | None,
-        links: sp.csr_array | None,
-        device: torch.device,
-        rng: np.random.Generator,
-    ) -> FitResult: ...
+    def _fit(self, fit: FitInput) -> FitResult: ...
+
+    @abstractmethod
+    def _memory(self, fit: Footprint) -> Iterator[Peak]:
+        """State what a fit holds at each of its peaks."""
+
+    @abstractmethod
+    def _work(self, sizes: Sizes) -> float:
+        """Estimate the multiply-adds of all epochs, to tell whether a GPU is worth starting."""
 
     @abstractmethod
     def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
@@ -131,45 +140,74 @@ class Estimator(
             raise ValueError("y is ignored, but holds a matrix. Pass links as adjacency=...")
         check_settings(self.get_params().items())
         choose_device(self.device, self.backend, is_long=False)  # refuses a wrong one at once
-        comm = self._comm = X.comm if isinstance(X, Prepared) else SINGLE_PROCESS
         with host_by_default():
-            x, links, device = self._accepted(X, adjacency)
+            X, adjacency = unpack(X, adjacency)
+            rows = adjacency if X is None else X
+            if sp.issparse(rows) and rows.ndim == 2 and rows.nnz < rows.shape[0]:
+                # Such a matrix is far smaller now than once it is converted, so refuse it now.
+                sizes = Sizes(rows.shape[0], 0 if X is None else X.shape[1], 0, 0)
+                self._plan(sizes, FitContext(SINGLE_PROCESS))
+            device = device_for_links(self.device, self.backend, adjacency)
+            data = self._prepare(X, adjacency, self.scale, device)
+        return self.fit_prepared(data, FitContext(SINGLE_PROCESS))
 
+    def fit_prepared(self: _E, data: Prepared, context: FitContext) -> _E:
+        """The rest of `fit`, where the commands come in with ranks, a checkpoint or callbacks.
+
+        The first rank ends with the whole model, and the others with their own rows of it.
+        """
+        comm = context.comm
+        with host_by_default():
+            matrix = self._fit_columns(data)
+            x, links = (
+                attributes_of(matrix, comm),
+                given_links(matrix, data.links, self.columns_, comm),
+            )
+            device, step_nodes = self._plan(sizes := Sizes.of(x, links, comm), context)
+        check_precision(self.precision, self.backend, device)
+        self._device, self.batch_size_ = device, step_nodes if step_nodes < sizes.nodes else None
+        if self.batch_size_ and not getattr(self, "batch_size", None):
+            warnings.warn(
+                "The whole graph would not fit in memory, so training takes batches of "
+                f"{self.batch_size_:,} nodes. To choose their size, set batch_size.",
+                stacklevel=3,
+            )
         rng = comm.broadcast(_generator(self.random_state))
-        checkpoints.pin(rng)
+        if context.checkpoint:
+            context.checkpoint.begin(rng, step_nodes)
+
         # Training needs gradients, whatever the caller's mode is.
         with torch.inference_mode(False), torch.enable_grad(), _computing_on(device):
-            fitted = self._fit(x, links, device, rng)
-            own, links, self._device = fitted.assignment, fitted.links, device
+            result = self._fit(FitInput(x, links, device, rng, context))
+            own, links = result.assignment, result.links
             self._kept, clusters = by_size(own.q, comm)
             k = self._n_trained = len(own.centers)
-            graph = Adjacency.of(links, self._home(device))
-            self.quality_ = quality(own.embedding, graph, clusters, k, fitted.recluster, rng, comm)
+            graph = Adjacency.of(links, comm, self._home(device))
+            self.quality_ = quality(own.embedding, graph, clusters, k, result.recluster, rng)
 
         embedding, centers, q = renumbered(own, self._kept, self._BY_CLUSTER)
-        self.history_, self.seconds_ = fitted.record
-        self.n_clusters_, self.candidates_ = len(centers), fitted.candidates
+        self.history_, self.seconds_ = result.record
+        self.n_clusters_, self.candidates_ = len(centers), result.candidates
         self.cluster_centers_, self._n_features_out = centers, embedding.shape[1]
-        doubts, confidence = fitted.warnings, q.max(axis=1)
-        del x, fitted, own, graph, q  # to make room for the other ranks' rows
+        doubts, confidence = result.warnings, q.max(axis=1)
+        del matrix, x, result, own, graph, q  # to make room for the other ranks' rows
+
+        def gather(rows: Any) -> Any:
+            return None if rows is None else comm.all_gather(rows, everywhere=False)
+
         self.adjacency_, self.embedding_, self.confidence_ = map(
-            self._collected, (links, embedding, confidence)
+            gather, (links, embedding, confidence)
         )
-        self._collect()
+        self._gather_rows(gather)
         self.labels_ = clusters
-        del self._comm
         # Nobody asked for a count that was found, so falling short of it warns only in a collapse.
         expected = k if self._count or len(centers) == 1 else len(centers)
         for message in [*doubts, *size_warnings(clusters, expected)]:
-            warnings.warn(message, stacklevel=2)
+            warnings.warn(message, stacklevel=3)
         return self
 
-    def _collected(self, rows: Any) -> Any:
-        """The first rank ends a fit with the whole model. The others keep their rows."""
-        return None if rows is None else self._comm.all_gather(rows, everywhere=False)
-
-    def _collect(self) -> None:
-        """Pass what else the model keeps for each node through `_collected`."""
+    def _gather_rows(self, gather: Callable[[Any], Any]) -> None:
+        """Pass what else the model keeps for each node through `gather`."""
 
     def fit_predict(self, X: Any, y: Any = None, *, adjacency: Any = None) -> np.ndarray:
         """Fit, and return `labels_`."""
@@ -196,56 +234,23 @@ class Estimator(
         """Return the (N, d) embedding. The arguments are those of `predict`."""
         return self._apply(X, adjacency).embedding
 
-    def _accepted(
-        self, X: Any, adjacency: Any
-    ) -> tuple[Attributes | None, sp.csr_array | None, torch.device]:
-        """Return the attributes, links and device of a fit that can go ahead. Size its batches."""
-        comm, settings = self._comm, self.get_params()
-
-        def device_for(sizes: Sizes) -> torch.device:
-            is_long = comm.size > 1 or repays_a_gpu(sizes, settings, self._LOAD)
-            return choose_device(self.device, self.backend, is_long)
-
-        def step_nodes(sizes: Sizes, device: torch.device, resumed: int | None = None) -> int:
-            if (self._count or 1) > sizes.nodes:
-                raise ValueError(
-                    "cannot find more clusters than there are nodes: "
-                    f"n_clusters={self.n_clusters}, n_samples={sizes.nodes}"
-                )
-            asked = settings | {"batch_size": resumed} if resumed else settings
-            size = choose_batch_size(sizes, asked, not self._STAR, device, self._LOAD, comm)
-            return size or sizes.nodes
-
-        if isinstance(X, Prepared):
-            X, adjacency, _ = X
-        else:
-            X, adjacency = unpack(X, adjacency)
-            rows = adjacency if X is None else X
-            # Such a matrix is far smaller now than once it is converted.
-            if sp.issparse(rows) and rows.ndim == 2 and rows.nnz < rows.shape[0]:
-                sizes = Sizes(rows.shape[0], 0 if X is None else X.shape[1], 0, 0)
-                step_nodes(sizes, device_for(sizes))
-            if adjacency is not None:
-                device = device_for_links(self.device, self.backend, adjacency)
-                adjacency = undirected(adjacency, None if X is None else len_of(X), device)
-        X = self._fit_columns(X, self.scale, adjacency)
-        x, links = attributes_of(X, comm), given_links(X, adjacency, self.columns_, comm)
-        sizes = Sizes.of(x, links, comm)
-        check_precision(self.precision, self.backend, device := device_for(sizes))
-        nodes = checkpoints.pinned_step(partial(step_nodes, sizes, device))
-        self.batch_size_ = nodes if nodes < sizes.nodes else None
-        if self.batch_size_ and not settings["batch_size"]:
-            warnings.warn(
-                "The whole graph would not fit in memory, so training takes batches of "
-                f"{self.batch_size_:,} nodes. To choose their size, set batch_size.",
-                stacklevel=3,
+    def _plan(self, sizes: Sizes, context: FitContext) -> tuple[torch.device, int]:
+        """Return the device of a fit and the nodes in a step, or refuse it."""
+        if (self._count or 1) > sizes.nodes:
+            raise ValueError(
+                "cannot find more clusters than there are nodes: "
+                f"n_clusters={self.n_clusters}, n_samples={sizes.nodes}"
             )
-        return x, links, device
+        is_long = context.comm.size > 1 or repays_a_gpu(self._work(sizes))
+        device = choose_device(self.device, self.backend, is_long)
+        resumed = context.checkpoint and context.checkpoint.step_nodes
+        given = resumed or getattr(self, "batch_size", None)
+        return device, choose_batch_size(self, sizes, given, device, context.comm) or sizes.nodes
 
     def _apply(self, X: Any, adjacency: Any) -> Assignment:
         check_is_fitted(self)
         X, adjacency = unpack(X, adjacency, len(self.labels_))
-        x = attributes_of(self._new_columns(X))
+        x = attributes_of(self._new_columns(X), SINGLE_PROCESS)
         with torch.no_grad(), _computing_on(self._device):
             return self._numbered(x, adjacency)
 
@@ -261,6 +266,12 @@ class Estimator(
         """Where the arrays of all nodes lie. With batches, the device has no room for them."""
         return HOST if self.batch_size_ else device
 
+    def _hparams(self) -> SimpleNamespace:
+        """A copy of the parameters as they are now, with layer widths as lists."""
+        now = self.get_params() | {"random_state": None}
+        widths = {name: layer_widths(now[name]) for name in now.keys() & {"hidden", "graph_hidden"}}
+        return SimpleNamespace(**now | widths)
+
     def _schedule(self) -> Schedule:
         names = {field.name for field in fields(Schedule)}
         given = {name: getattr(self, name) for name in names if hasattr(self, name)}
@@ -268,23 +279,9 @@ class Estimator(
             given = {"sampling": "neighbors", **given, "batch_size": self.batch_size_}
         return Schedule(**given)
 
-    def _counted(self, pipeline: Pipeline) -> tuple[int, list[Candidate], list[str]]:
-        """Return the number of clusters, the candidates for it if it was not given, and doubts."""
-        candidates = [] if self._count else pipeline.candidates(self.max_clusters)
-        count, doubts = self._count or candidates[0]["n_clusters"], []
-        if count > 1 and not pipeline.evidence.shows_clusters():
-            doubts.append(
-                "The data shows no cluster structure beyond chance, so these clusters may be "
-                "arbitrary cuts."
-            )
-        if len(candidates) > 1 and count == max(tried["n_clusters"] for tried in candidates):
-            remedy = (
-                f"raise max_clusters from {count}"
-                if count == self.max_clusters
-                else "give a count to get more"
-            )
-            doubts.append(f"The best count is the largest tried; {remedy}.")
-        return count, candidates, doubts
+    def _auto_settings(self) -> Settings:
+        shared = {name: getattr(self, name) for name in ("knn", "knn_metric", "max_clusters")}
+        return replace(self._SETTINGS, **shared)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "labels_")

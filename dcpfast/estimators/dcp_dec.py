@@ -2,8 +2,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import torch
-
 from dcpfast.estimators.deep import DeepEstimator
 from dcpfast.methods.dcp_dec import DcpDec
 
@@ -60,23 +58,8 @@ class DCPDEC(DeepEstimator):
     pretrain_epochs: int = 50
     batch_size: int | None = None
 
-    _NAME, _SUPPORTS_SHARDING = "dcp-dec", True
+    _NAME, _METHOD, _SUPPORTS_SHARDING = "dcp-dec", DcpDec, True
     _PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
         name: dict(zip(_COLUMNS, row, strict=True)) | _OTHER.get(name, {})
         for name, row in _PUBLISHED.items()
     }
-
-    def _build(self, n_attributes: int, n_clusters: int, generator: torch.Generator) -> DcpDec:
-        return DcpDec(
-            self._widths(n_attributes, self.hidden),
-            self._widths(n_attributes, self.graph_hidden),
-            n_clusters,
-            alpha=self.alpha,
-            beta=self.beta,
-            gamma=self.gamma,
-            reconstruction_weight=self.reconstruction_weight,
-            form=self.form,
-            readout=self.readout,
-            backend=self.backend,
-            generator=generator,
-        )

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from time import perf_counter
@@ -14,30 +13,36 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from dcpfast.auto.embedding import EPOCHS, LEARNING_RATE, Training
-from dcpfast.auto.pipeline import Pipeline
-from dcpfast.auto.rows import seed
+from dcpfast.auto.count import Candidate
+from dcpfast.auto.embedding import Training
+from dcpfast.auto.fit import fit_auto
+from dcpfast.auto.memory import auto_memory
+from dcpfast.auto.model import AutoModel
 from dcpfast.auto.warm_start import warm_start_from
-from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
+from dcpfast.core.adjacency import Adjacency
+from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.devices import to_device, to_host
 from dcpfast.core.graph import Attributes, Graph
-from dcpfast.estimators.base import Estimator, FitResult
-from dcpfast.estimators.fingerprints import fingerprints, twins_among
+from dcpfast.core.memory_estimate import Footprint, Peak, Sizes, count_weights
+from dcpfast.estimators.base import Estimator, FitInput, FitResult
+from dcpfast.estimators.fingerprints import fingerprints, matches_among
 from dcpfast.estimators.numbering import Assignment
 from dcpfast.estimators.parameters import restored_parameters, stored_parameters
-from dcpfast.estimators.settings import layer_widths
+from dcpfast.estimators.work import values_per_row, work_of
 from dcpfast.methods.base import CenterMethod
+from dcpfast.nn import Batch
+from dcpfast.nn.backends import BACKENDS
 from dcpfast.preprocessing.links import undirected
-from dcpfast.preprocessing.neighbors import nearest_neighbors
-from dcpfast.training.kmeans import kmeans
-from dcpfast.training.trainer import check_embedding, train, whole_pass
+from dcpfast.preprocessing.neighbors import neighbors_of_rows, search_memory
+from dcpfast.training.kmeans import draw_seed, kmeans
+from dcpfast.training.trainer import check_embedding
 
 _P = TypeVar("_P", bound="AttributeEstimator")
 
 
 @dataclass(repr=False, eq=False)
 class AttributeEstimator(Estimator):
-    """A method that needs attributes, and takes from the recipe only what it is not told."""
+    """A method that needs attributes, and runs the default method only for a count or a start."""
 
     n_clusters: int | str = 8
 
@@ -52,31 +57,34 @@ class AttributeEstimator(Estimator):
             )
         return cls(**cls._PRESETS[name.lower()] | settings)
 
-    def _pipeline(
-        self,
-        x: Attributes,
-        links: sp.csr_array | None,
-        device: torch.device,
-        rng: np.random.Generator,
-    ) -> Pipeline:
-        warm_up = replace(
+    @property
+    def _runs_auto(self) -> bool:
+        return self._count is None
+
+    def _from_auto(self, fit: FitInput) -> tuple[int, list[Candidate], list[str], AutoModel | None]:
+        """Return the number of clusters, the candidates for it, doubts, and the default's model."""
+        if not self._runs_auto:
+            return int(self.n_clusters), [], [], None
+        settings = self._auto_settings()
+        schedule = replace(
             self._schedule(),
-            epochs=EPOCHS,
-            learning_rate=LEARNING_RATE,
+            epochs=settings.epochs,
+            learning_rate=settings.learning_rate,
             batch_size=self.batch_size_ if self._SUPPORTS_SHARDING else None,
             sampling="neighbors",
             weight_decay=0,
         )
-        devices = device, self._home(device)
-        return Pipeline(
-            x,
-            links,
-            Training(warm_up, self.backend, *devices, title="training the recipe", comm=self._comm),
-            deepcopy(rng),  # so the papers' start draws the same numbers whatever the recipe does
-            n_clusters=self._count,
-            knn=self.knn,
-            knn_metric=self.knn_metric,
-        )
+        devices = fit.device, self._home(fit.device)
+        training = Training(fit.context, schedule, self.backend, *devices, "training auto")
+        rng = deepcopy(fit.rng)  # so the method draws the same numbers with this step or without
+        found = fit_auto(fit.x, fit.links, self._count, training, rng, settings)
+        return len(found.model.mixture.means), found.candidates, found.doubts, found.model
+
+    def _memory(self, fit: Footprint) -> Iterator[Peak]:
+        if self._runs_auto:
+            yield from auto_memory(fit, self._auto_settings())
+        if fit.searches:
+            yield search_memory(fit, fit.values)
 
     def _required(self, x: Attributes | None) -> Attributes:
         if x is None:
@@ -95,114 +103,110 @@ class DeepEstimator(AttributeEstimator):
     pretrain_learning_rate: float = 1e-3
     pretrain_batch_size: int = 256
 
-    @abstractmethod
-    def _build(
-        self, n_attributes: int, n_clusters: int, generator: torch.Generator
-    ) -> CenterMethod: ...
+    _METHOD: ClassVar[type[CenterMethod]]
 
-    def _widths(self, n_attributes: int, hidden: int | Sequence[int]) -> list[int]:
-        return [n_attributes, *layer_widths(hidden), self.embedding_dim]
+    @property
+    def _runs_auto(self) -> bool:
+        return self._count is None or self.init == "warm"
 
-    def _fit(
-        self,
-        x: Attributes | None,
-        links: sp.csr_array | None,
-        device: torch.device,
-        rng: np.random.Generator,
-    ) -> FitResult:
-        x, schedule, began = self._required(x), self._schedule(), perf_counter()
-        pipeline, comm = self._pipeline(x, links, device, rng), self._comm
-        count, candidates, doubts = self._counted(pipeline)
-        weights_rng = torch.Generator().manual_seed(int(rng.integers(2**63)))
-        method = self._build(x.shape[1], count, weights_rng).to(device)
-        if self.init == "warm":
-            method.guide = warm_start_from(pipeline.fit(count)[0], self.embedding_dim, device, comm)
-        recipe_seconds = perf_counter() - began
-        del pipeline
+    def _fit(self, fit: FitInput) -> FitResult:
+        (_, links, device, rng, context), began = fit, perf_counter()
+        x, comm, home = self._required(fit.x), context.comm, self._home(device)
+        count, candidates, doubts, auto = self._from_auto(fit)
+        generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
+        method = self._METHOD(x.shape[1], count, self._hparams(), generator).to(device)
+        if auto and self.init == "warm":
+            width, spread = self.embedding_dim, self._SETTINGS.warm_spread
+            method.warm_start = warm_start_from(auto, width, device, spread)
+        start_seconds = perf_counter() - began
+        del auto
 
         # Links that follow from the attributes are known again when the attributes are.
         self._fingerprints = fingerprints(x) if links is None and method.reads_links else None
-        home = self._home(device)
         if links is None:
-            links = nearest_neighbors(x, self.knn, self.knn_metric, comm, home)
-        graph = _graph(x, links, self.backend, device, comm)
-        record = train(method, graph, schedule, rng)
-        record.seconds["pretrain"] += recipe_seconds
-        result = _read_out(method, graph, f"after epoch {len(record.history['total'])} of training")
-        method.guide, self._method = None, method
-        # The network's own, since `set_params` may change the estimator's after the fit.
-        settings = stored_parameters(self.get_params() | {"random_state": None})
-        self._design = {"parameters": deepcopy(settings), "n_attributes": x.shape[1]}
+            links = neighbors_of_rows(x, self.knn, self.knn_metric, comm, home)
+        whole = _batch(Graph(x, Adjacency.of(links, comm)), device, self.backend)
+        record = context.trainer("method", whole, self._schedule(), rng).fit(method)
+        record.seconds["pretrain"] += start_seconds
+        result = _read_out(method, whole, f"after epoch {len(record.history['total'])} of training")
+        method.warm_start, self._method = None, method
 
         def recluster(nodes: np.ndarray) -> np.ndarray:
             z = to_device(comm.gather_rows(result.embedding, nodes), home)
-            return to_host(torch.cdist(z, kmeans(z, count, self.n_init, seed(rng))).argmin(dim=1))
+            centers = kmeans(z, count, self.n_init, draw_seed(rng))
+            return to_host(torch.cdist(z, centers).argmin(dim=1))
 
         return FitResult(result, links, record, candidates, recluster, doubts)
 
-    def _collect(self) -> None:
-        self._fingerprints = self._collected(self._fingerprints)
+    def _memory(self, fit: Footprint) -> Iterator[Peak]:
+        yield from super()._memory(fit)
+        yield from self._METHOD.memory(fit)
+
+    def _work(self, sizes: Sizes) -> float:
+        hparams, inputs, code = vars(self._hparams()), values_per_row(sizes), self.embedding_dim
+        networks = [hparams[name] for name in ("hidden", "graph_hidden") if name in hparams]
+        weights = sum(count_weights(inputs, *hidden, code) for hidden in networks)
+        is_quadratic = self._METHOD.is_quadratic or hparams.get("form") == "paper"
+        pair_width = code * (is_quadratic or self.backend == "reference")
+        return work_of(sizes, inputs, self.epochs + self.pretrain_epochs, weights, pair_width)
+
+    def _gather_rows(self, gather: Callable[[Any], Any]) -> None:
+        self._fingerprints = gather(self._fingerprints)
 
     def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
-        x = self._required(x)
-        links = None if adjacency is None else undirected(adjacency, x.shape[0])
+        graph = Graph.unlinked(x := self._required(x))
+        if adjacency is not None:
+            graph = Graph(x, Adjacency.of(undirected(adjacency, x.shape[0]), SINGLE_PROCESS))
         device = next(self._method.parameters()).device  # "cuda" may mean another one by now
-        graph = _graph(x, links, self._method.backend, device)
-        return _read_out(self._method, graph, "for these rows")
+        batch = _batch(graph, device, self._method.hparams.backend)
+        return _read_out(self._method, batch, "for these rows")
 
     def _numbered(self, x: Attributes | None, adjacency: Any) -> Assignment:
         x = self._required(x)
-        twins = np.full(x.shape[0], -1)
+        matches = np.full(x.shape[0], -1)
         if adjacency is None and self._fingerprints is not None:
-            twins = twins_among(self._fingerprints, x)
-        if adjacency is None and self._method.reads_links and (twins < 0).any():
+            matches = matches_among(self._fingerprints, x)
+        if adjacency is None and self._method.reads_links and (matches < 0).any():
             warnings.warn(
                 "Without adjacency=..., these rows are taken as isolated nodes, so they may be "
                 "assigned otherwise than in fit. The training links are in adjacency_.",
                 stacklevel=4,
             )
         z, centers, q = super()._numbered(x, adjacency)
-        if (known := twins >= 0).any():
-            z[known] = self.embedding_[twins[known]]
-            q[known] = self._method.soft_assignments(*map(torch.from_numpy, (z[known], centers)))
+        if (known := matches >= 0).any():
+            z[known] = self.embedding_[matches[known]]
+            rows, ops = torch.from_numpy(z[known]), BACKENDS[self._method.hparams.backend]
+            q[known] = self._method.soft_assignments(rows, torch.from_numpy(centers), ops)
         return Assignment(z, centers, q)
 
     def _state(self) -> dict[str, Any]:
+        method = self._method  # its parameters are the fit's, whatever `set_params` has done since
+        parameters = stored_parameters(vars(method.hparams))
         return {
-            "backend": self._method.backend,
-            "design": self._design,
-            "weights": self._method.weights(),
+            "backend": method.hparams.backend,
+            "design": {"parameters": parameters, "n_attributes": method.n_attributes},
+            "weights": method.weights(),
             "fingerprints": self._fingerprints,
         }
 
     def _restore(self, state: dict[str, Any], device: torch.device) -> None:
-        self._design = design = state["design"]
-        self._fingerprints = state.get("fingerprints")
-        as_fitted = type(self)(**restored_parameters(design["parameters"]))
-        method = as_fitted._build(design["n_attributes"], self._n_trained, torch.Generator())
+        design, self._fingerprints = state["design"], state.get("fingerprints")
+        hparams = type(self)(**restored_parameters(design["parameters"]))._hparams()
+        method = self._METHOD(design["n_attributes"], self._n_trained, hparams, torch.Generator())
         method.set_weights(state["weights"])
         self._method = method.to(device)
 
 
-def _graph(
-    x: Attributes,
-    links: sp.csr_array | None,
-    backend: str,
-    device: torch.device,
-    comm: Communicator = SINGLE_PROCESS,
-) -> Graph:
-    if backend == "reference" and not isinstance(x, np.ndarray):
-        x = x.toarray()  # as the papers' code has it
-    return Graph(x, links, device, comm)
+def _batch(graph: Graph, device: torch.device, backend: str) -> Batch:
+    if backend == "reference" and sp.issparse(graph.attributes):  # as the papers' code has it
+        graph = graph._replace(attributes=sp.csr_array(graph.attributes).toarray())
+    return Batch(graph, device, backend)
 
 
 @torch.no_grad()
-def _read_out(method: CenterMethod, graph: Graph, when: str) -> Assignment:
-    with whole_pass(method, graph):
-        z, centers = method.read_out(graph)
+def _read_out(method: CenterMethod, batch: Batch, when: str) -> Assignment:
+    z, centers = method.read_out(batch)
     check_embedding(z, when)
     check_embedding(centers, when)
-    if graph.rows is not None:
-        z = z[graph.rows]
-    q = method.soft_assignments(z, centers)
-    return Assignment(*(tensor.cpu().numpy() for tensor in (z, centers.clone(), q)))
+    q = method.soft_assignments(z, centers, batch.ops)
+    return Assignment(*map(to_host, (z, centers.clone(), q)))

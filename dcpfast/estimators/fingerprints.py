@@ -16,7 +16,7 @@ def fingerprints(x: Attributes) -> np.ndarray:
     return np.concatenate([_hashed(block) for block in blocks]).view(np.int64)
 
 
-def twins_among(fitted: np.ndarray, x: Attributes) -> np.ndarray:
+def matches_among(fitted: np.ndarray, x: Attributes) -> np.ndarray:
     """Return for each row the first one with its fingerprint in `fitted`, or -1."""
     known, firsts = np.unique(fitted, return_index=True)
     wanted = fingerprints(x)

@@ -1,27 +1,18 @@
 """From what `fit` and `predict` are given to checked attributes and links."""
 
 import warnings
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 from sklearn.utils.validation import validate_data
 
-from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
+from dcpfast.core.communicator import Communicator
 from dcpfast.core.graph import Attributes
-from dcpfast.preprocessing import columns
-from dcpfast.preprocessing.attributes import as_attributes, checked_entries
-from dcpfast.preprocessing.columns.base import Encoded, Encoding, Expression, listed
-
-_DESCRIPTIONS = ("n_features_in_", "feature_names_in_")
-
-
-class Prepared(NamedTuple):
-    """What the command passes as X: one rank's rows of the attributes and of undirected links."""
-
-    encoded: Encoded
-    links: sp.csr_array | None
-    comm: Communicator = SINGLE_PROCESS
+from dcpfast.preprocessing.attributes import checked_entries, rows_as_attributes
+from dcpfast.preprocessing.columns.base import Encoding, Expression, listed
+from dcpfast.preprocessing.prepared import Prepared, prepare
 
 
 class Inputs:
@@ -29,27 +20,25 @@ class Inputs:
 
     _encoding: Encoding | None = None
 
-    def _fit_columns(self, X: Any, scale: str | bool, links: sp.csr_array | None) -> Any:
-        """Return the matrix of X, if it has one, and keep what new rows need to be made alike."""
-        for name in _DESCRIPTIONS:
+    def _prepare(self, X: Any, links: Any, scale: str | bool, device: torch.device) -> Prepared:
+        """Encode X, and keep what scikit-learn asks of a fit: its columns' number and names."""
+        for name in ("n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)
-        if X is None or isinstance(X, Encoded):
-            self._encoding, matrix = X or (None, None)
-        elif has_no_columns(X):
-            self._encoding, matrix = None, X
-        else:
-            self._encoding, matrix = columns.encode(_sound(X), scale, links, find_roles=True)
-        self.columns_ = {} if self._encoding is None else self._encoding.notes
-        if self._encoding is None:
-            return self._as_fitted(matrix, reset=True)
-        if isinstance(X, Expression):
-            self.n_features_in_, self.feature_names_in_ = len(X.genes), X.genes.astype(object)
-        elif not isinstance(X, Encoded):
+        if has_no_columns(X):
+            X, scale = np.empty(X.shape), False
+        data = prepare(_sound(X), links, scale, device, find_roles=True)
+        if data.encoding is not None:
+            names = X.genes if isinstance(X, Expression) else getattr(X, "columns", [0])
             self.n_features_in_ = X.shape[1]
-            names = np.asarray(getattr(X, "columns", [0]), object)
             if all(isinstance(name, str) for name in names):  # scikit-learn's rule
-                self.feature_names_in_ = names.copy()
-        return matrix
+                self.feature_names_in_ = np.array(names, object)
+        return data
+
+    def _fit_columns(self, data: Prepared) -> Any:
+        """Return the matrix, and keep what new rows need to be made alike."""
+        self._encoding = data.encoding
+        self.columns_ = {} if data.encoding is None else data.encoding.notes
+        return self._as_fitted(data.matrix, reset=True) if data.encoding is None else data.matrix
 
     def _new_columns(self, X: Any) -> Any:
         if getattr(X, "shape", ())[:1] == (0,):
@@ -78,10 +67,10 @@ def has_no_columns(matrix: Any) -> bool:
     return getattr(matrix, "shape", ())[1:] == (0,)
 
 
-def attributes_of(matrix: Any, comm: Communicator = SINGLE_PROCESS) -> Attributes | None:
+def attributes_of(matrix: Any, comm: Communicator) -> Attributes | None:
     if matrix is None or has_no_columns(matrix):
         return None
-    return as_attributes(matrix, comm)
+    return rows_as_attributes(matrix, comm)
 
 
 def given_links(

@@ -1,18 +1,21 @@
 """Whether this machine has the device and the memory for a job."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from dcpfast.core import memory
-from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
+from dcpfast.core.communicator import Communicator
 from dcpfast.core.devices import HOST
-from dcpfast.estimators.memory_estimate import Load, Sizes, estimate
-from dcpfast.methods.base import BACKENDS
+from dcpfast.core.memory_estimate import Footprint, Sizes
+from dcpfast.nn.backends import BACKENDS
 from dcpfast.ops._native import has_bf16, kernels_for
+
+if TYPE_CHECKING:
+    from dcpfast.estimators.base import Estimator
 
 _MANY_LINKS = 2**21
 _BATCH_SIZES = [2**power for power in range(16, 7, -1)]  # larger ones are no faster
@@ -63,7 +66,7 @@ def _try_out(gpu: torch.device, backend: str) -> None:
 
 def device_for_links(name: str | torch.device, backend: str, links: Any) -> torch.device:
     """Where links are made undirected, which gives the same result anywhere."""
-    if name == "auto" and getattr(links, "nnz", 0) < _MANY_LINKS:
+    if links is None or (name == "auto" and getattr(links, "nnz", 0) < _MANY_LINKS):
         return HOST
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the fit's own choice will say it
@@ -93,32 +96,25 @@ def memory_errors() -> Iterator[None]:
 
 
 def choose_batch_size(
-    sizes: Sizes,
-    settings: Mapping[str, Any],
-    keeps_decoder: bool,
-    device: torch.device,
-    load: Load | None = None,
-    comm: Communicator = SINGLE_PROCESS,
+    model: "Estimator", sizes: Sizes, given: int | None, device: torch.device, comm: Communicator
 ) -> int | None:
-    """Return None for the whole graph, or refuse a job that cannot fit.
-
-    The arguments are those of `footprint.estimate`.
-    """
-    on_gpu, given = device.type == "cuda", settings.get("batch_size")
+    """Return None for the whole graph, or refuse a job that cannot fit."""
+    on_gpu, takes_batches = device.type == "cuda", model._SUPPORTS_SHARDING
     room = -comm.all_max(-memory.available() // comm.local_size)  # the least that any rank has
     gpu_room = -comm.all_max(-memory.free_on(device)) if on_gpu else 0
     choices = [given if given and given < sizes.nodes else None]
-    if not (given or load) and settings["backend"] == "native":
+    if takes_batches and not given and model.backend == "native":
         choices += [size for size in _BATCH_SIZES if size < sizes.nodes]
     for size in choices:
-        host, gpu = estimate(sizes, {**settings, "batch_size": size}, keeps_decoder, on_gpu, load)
+        fit = Footprint(sizes, model._hparams(), size, on_gpu)
+        host, gpu = fit.needs(model._memory(fit))
         if host.n_bytes <= room and gpu.n_bytes <= gpu_room:
             break
     links = f" and {sizes.link_entries // 2:,} links" if sizes.link_entries else ""
     what = f"A fit on {sizes.nodes:,} nodes with {sizes.attributes:,} attributes{links}"
-    what += f" in batches of {size:,}" if size and not load else ""
+    what += f" in batches of {size:,}" if size and takes_batches else ""
     what += f", on each of {comm.size} ranks," * (comm.size > 1)
-    smaller = " Or lower batch_size." * bool(given and not load)
+    smaller = " Or lower batch_size." * bool(given and takes_batches)
     memory.require_of(room, host.n_bytes, what, host.remedy + smaller)
     remedy = f"{gpu.remedy}{smaller} Or use the device 'cpu'."
     memory.require_of(gpu_room, gpu.n_bytes, f"{what.rstrip(',')}, on '{device}',", remedy)

@@ -1,11 +1,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
-
-import torch
+from typing import Any
 
 from dcpfast.estimators.deep import DeepEstimator
-from dcpfast.methods.scgc import Scgc
+from dcpfast.methods.scgc import Scgc, ScgcStar
 
 _SHARED: dict[str, dict[str, Any]] = {
     "usps": {"knn": 3},
@@ -33,20 +31,6 @@ class _Contrastive(DeepEstimator):
     sampling: str = "neighbors"
 
     _SUPPORTS_SHARDING = True
-    _STAR: ClassVar[bool]
-
-    def _build(self, n_attributes: int, n_clusters: int, generator: torch.Generator) -> Scgc:
-        return Scgc(
-            self._widths(n_attributes, self.hidden),
-            n_clusters,
-            star=self._STAR,
-            alpha=self.alpha,
-            beta=self.beta,
-            tau=self.tau,
-            hops=self.hops,
-            backend=self.backend,
-            generator=generator,
-        )
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -73,7 +57,7 @@ class SCGC(_Contrastive):
     alpha: float = 0.5
     hops: int = 2
 
-    _NAME, _STAR = "scgc", False
+    _NAME, _METHOD = "scgc", Scgc
     _PRESETS = _presets(
         usps=(1, 4, 0.5),
         hhar=(1, 4, 2.25),
@@ -90,7 +74,7 @@ class SCGCStar(_Contrastive):
     It takes the arguments of `SCGC`, and needs about half the time for an epoch.
     """
 
-    _NAME, _STAR = "scgc-star", True
+    _NAME, _METHOD = "scgc-star", ScgcStar
     _PRESETS = _presets(
         usps=(4, 4, 0.25),
         hhar=(1, 3, 2.25),

@@ -10,8 +10,8 @@ import numpy as np
 from dcpfast.auto.sources import USES
 from dcpfast.core.arguments import MAX_TAU
 from dcpfast.core.workspace import PRECISIONS
-from dcpfast.methods.base import BACKENDS
 from dcpfast.methods.dcp_dec import FORMS, READOUTS
+from dcpfast.nn.backends import BACKENDS
 from dcpfast.training.batches import SAMPLINGS
 
 _MOST = 10**9  # so that the bytes in a layer can be counted in 64 bits

@@ -2,17 +2,17 @@
 
 import math
 from collections import defaultdict
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dcpfast.core.context import set_to
 from dcpfast.core.metrics import accuracy, label_scores
 from dcpfast.estimators.base import Estimator
-from dcpfast.methods.base import Views
-from dcpfast.training import trainer
+from dcpfast.training.batches import Loader
+from dcpfast.training.callbacks import Callback, Stage
 from dcpfast.training.kmeans import kmeans
 
 KMEANS_EPOCHS = 20  # read-outs by k-means cost more than epochs do, so they are tried this often
@@ -20,15 +20,29 @@ KMEANS_EPOCHS = 20  # read-outs by k-means cost more than epochs do, so they are
 _ByName = dict[str, dict[str, float]]
 
 
-class Epochs:
+class EpochWatcher(Callback):
     def __init__(self, count: int) -> None:
         self._count, self._stride = count, max(1, math.ceil(count / KMEANS_EPOCHS))
         self._kept: defaultdict[str, dict[int, Tensor]] = defaultdict(dict)
 
-    def watching(self) -> AbstractContextManager[None]:
-        return set_to(trainer.watcher, self._keep)
+    @contextmanager
+    def around(self, stage: Stage) -> Iterator[None]:
+        stage.method.views = None if stage.is_pretraining else {}
+        yield
+        self._keep(stage, stage.done, afresh=True)
+        stage.method.views = None
 
-    def _keep(self, epoch: int, views: Views) -> None:
+    def after_step(self, stage: Stage, epoch: int) -> None:
+        # A step on the whole graph has shown the state before it. Batches show only some nodes.
+        is_whole = type(stage.step.loader) is Loader
+        self._keep(stage, epoch - is_whole, afresh=not is_whole)
+
+    @torch.no_grad()
+    def _keep(self, stage: Stage, epoch: int, afresh: bool) -> None:
+        if (views := stage.method.views) is None:
+            return
+        if afresh:
+            stage.method.terms(stage.step.loader.whole)
         for name, view in views.items():
             if not name.startswith("kmeans"):
                 self._kept[name][epoch] = view.argmax(dim=1).int()

@@ -14,13 +14,17 @@ import torch
 
 from dcpfast import datasets
 from dcpfast.cli.resuming import checksum_of
+from dcpfast.core.communicator import SINGLE_PROCESS
+from dcpfast.core.devices import HOST
 from dcpfast.core.metrics import label_scores
 from dcpfast.core.storage import Format
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.catalog import METHODS
 from dcpfast.estimators.deep import AttributeEstimator, DeepEstimator
 from dcpfast.estimators.resources import choose_device
-from dcpfast.experiments.epochs import Epochs
+from dcpfast.experiments.epochs import EpochWatcher
+from dcpfast.preprocessing.prepared import prepare
+from dcpfast.training.context import FitContext
 
 RESULT = Format("dcpfast reproduction result", 1)
 LFR_GRID = "lfr"  # among the data sets, it stands for the whole grid of generated graphs
@@ -123,7 +127,7 @@ def data_of(dataset: str | Lfr, seed: int) -> tuple[Any, Any, np.ndarray]:
 
 def checksums_of(run: Run) -> list[str]:
     x, links, labels = data_of(run.dataset, run.seed)
-    return [checksum_of(part) for part in (x, links, labels[:, None])]
+    return [checksum_of(part, SINGLE_PROCESS) for part in (x, links, labels[:, None])]
 
 
 def perform(run: Run, path: Path) -> Result:
@@ -133,10 +137,11 @@ def perform(run: Run, path: Path) -> Result:
     model = run.estimator().set_params(
         n_clusters=int(labels.max()) + 1, device=run.settings["device"]
     )
-    epochs = Epochs(model.epochs)
-    with warnings.catch_warnings(record=True) as caught, epochs.watching():
+    epochs = EpochWatcher(model.epochs)
+    with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        model.fit(x, adjacency=None if run.makes_links else links)
+        data = prepare(x, None if run.makes_links else links, model.scale, HOST)
+        model.fit_prepared(data, FitContext(SINGLE_PROCESS, callbacks=[epochs]))
     last = label_scores(labels, model.labels_)
     read_outs, best = epochs.scores(labels, model, run.seed)
     nodes = np.sort(np.random.default_rng(0).permutation(len(labels))[:_MAP_NODES])

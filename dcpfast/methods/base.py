@@ -2,18 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple
+from types import SimpleNamespace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 
-from dcpfast import ops, reference
-from dcpfast.core.graph import Graph
-from dcpfast.nn import Decoder, Encoder
-
-BACKENDS = {"native": ops, "reference": reference}
+from dcpfast.core.memory_estimate import Footprint, Peak
+from dcpfast.nn import Batch, Decoder, Encoder
+from dcpfast.nn.backends import Ops
 
 
 class Term(NamedTuple):
@@ -26,7 +24,7 @@ Weights = dict[str, list[np.ndarray]]
 # What each read-out would go by, the default first: codes if its name starts with "kmeans", and
 # else soft assignments.
 Views = dict[str, Tensor]
-KMeans = Callable[[Tensor, int], Tensor]  # (points, K) -> centers
+KMeans = Callable[[Tensor, int], Tensor]  # (this rank's points, K) -> the centers of all points
 
 
 class Part(NamedTuple):
@@ -34,13 +32,13 @@ class Part(NamedTuple):
 
     name: str
     parameters: list[nn.Parameter]
-    terms: Callable[[Graph], Terms]
+    terms: Callable[[Batch], Terms]
     in_batches: bool
     length: float = 1  # its epochs for each of the schedule's `pretrain_epochs`
 
 
 class WarmStart(NamedTuple):
-    """A warm start: clusters that pretraining draws the codes towards."""
+    """Clusters that pretraining draws the codes towards."""
 
     targets: Tensor  # (N, K), with rows that sum to 1
     centers: Tensor  # (K, d)
@@ -51,44 +49,26 @@ def empty_centers(n_clusters: int, width: int) -> nn.Parameter:
 
 
 class Method(nn.Module, ABC):
-    """The trainer calls `prepare`, pretrains the `parts`, calls `start`, minimizes `terms`, and
-    calls `finish`.
+    """Networks and a loss.
 
-    `start` and `finish` run without gradients, and their encoders return the codes of all nodes.
-    A checkpoint keeps `state_dict()`, so all that training changes must be a parameter or a buffer.
+    The trainer calls `prepare`, pretrains the `parts`, calls `start`, minimizes `terms`, and calls
+    `finish`. `start` and `finish` get the whole graph, and run without gradients. A checkpoint
+    keeps `state_dict()`, so all that training changes must be a parameter or a buffer.
     """
 
-    _lent_ops: Any = None
+    views: Views | None = None  # a callback that wants them sets a dictionary
 
-    def __init__(self, backend: str) -> None:
-        super().__init__()
-        self.backend = backend
-        self.views: Views | None = None  # the trainer sets a dictionary if it is being watched
-
-    @property
-    def ops(self) -> Any:
-        return self._lent_ops or BACKENDS[self.backend]
-
-    @contextmanager
-    def using(self, ops: Any) -> Iterator[None]:
-        """The trainer lends ops that suit a batch, or a rank's share of the nodes."""
-        self._lent_ops = ops
-        try:
-            yield
-        finally:
-            self._lent_ops = None
-
-    def prepare(self, graph: Graph) -> None:
+    def prepare(self, batch: Batch) -> None:
         """Fit what is not learned by descent."""
 
     def parts(self) -> list[Part]:
         return []
 
-    def start(self, graph: Graph, kmeans: KMeans) -> None:
+    def start(self, batch: Batch, kmeans: KMeans) -> None:
         """Place any centers."""
 
     @abstractmethod
-    def terms(self, graph: Graph) -> Terms:
+    def terms(self, batch: Batch) -> Terms:
         """The loss is the weighted sum of these."""
 
     def show(self, views: Views) -> None:
@@ -103,7 +83,7 @@ class Method(nn.Module, ABC):
         """Whether training should end before its last epoch."""
         return False
 
-    def finish(self, graph: Graph, kmeans: KMeans) -> None:
+    def finish(self, batch: Batch, kmeans: KMeans) -> None:
         """Get ready to assign nodes."""
 
     @abstractmethod
@@ -127,38 +107,67 @@ class Method(nn.Module, ABC):
 
 
 class CenterMethod(Method):
-    """One that learns its clusters' centers."""
+    """One that learns its clusters' centers, as those of the papers do.
+
+    Args:
+        hparams: The parameters of its estimator, with layer widths as lists.
+    """
 
     reads_links = False  # whether `read_out` does
-    guide: WarmStart | None = None  # for a warm start
+    is_quadratic: ClassVar = False  # whether an epoch visits all pairs of nodes
+    warm_start: WarmStart | None = None
+
+    def __init__(
+        self, n_attributes: int, n_clusters: int, hparams: SimpleNamespace, generator: Generator
+    ) -> None:
+        super().__init__()
+        self.n_attributes, self.n_clusters, self.hparams = n_attributes, n_clusters, hparams
+        self.build(generator)
 
     @abstractmethod
-    def read_out(self, graph: Graph) -> tuple[Tensor, Tensor]:
+    def build(self, generator: Generator) -> None:
+        """Make the networks and the centers."""
+
+    @abstractmethod
+    def read_out(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Return the embedding, and the clusters' centers in it."""
 
-    def soft_assignments(self, z: Tensor, centers: Tensor) -> Tensor:
-        """The result, from what `read_out` returns."""
-        return self.ops.student_t(z, centers)
+    @classmethod
+    @abstractmethod
+    def memory(cls, fit: Footprint) -> Iterator[Peak]:
+        """State what training holds."""
 
-    def _center_by_kmeans(self, graph: Graph, kmeans: KMeans) -> None:
-        z, centers = self.read_out(graph)
-        centers.copy_(kmeans(z, len(centers)))
+    def soft_assignments(self, z: Tensor, centers: Tensor, ops: Ops) -> Tensor:
+        """The result, from what `read_out` returns."""
+        return ops.student_t(z, centers)
+
+    def _widths(self, hidden: list[int]) -> list[int]:
+        return [self.n_attributes, *hidden, self.hparams.embedding_dim]
+
+    def _empty_centers(self) -> nn.Parameter:
+        return empty_centers(self.n_clusters, self.hparams.embedding_dim)
+
+    def _center_by_kmeans(self, batch: Batch, kmeans: KMeans) -> None:
+        z, centers = self.read_out(batch)
+        centers.copy_(kmeans(z, self.n_clusters))
 
     def _autoencoder_part(self, encoder: Encoder, decoder: Decoder) -> Part:
-        def terms(graph: Graph) -> Terms:
-            z = encoder(graph)
-            return {"attributes": Term(1, decoder(z, graph))} | self._guidance(z, graph)
+        def terms(batch: Batch) -> Terms:
+            z = encoder(batch)
+            return {"attributes": Term(1, decoder(z, batch))} | self._warm_terms(z, batch)
 
         return Part("autoencoder", [*encoder.parameters(), *decoder.parameters()], terms, True)
 
-    def _guidance(self, z: Tensor, graph: Graph) -> Terms:
-        if self.guide is None:
+    def _warm_terms(self, z: Tensor, batch: Batch) -> Terms:
+        if self.warm_start is None:
             return {}
-        targets = self.guide.targets if graph.rows is None else self.guide.targets[graph.rows]
-        return {"guide": Term(1, self.ops.cluster_kl(z, self.guide.centers, targets)[0])}
+        targets, centers = self.warm_start
+        targets = targets if batch.rows is None else targets[batch.rows]
+        return {"guide": Term(1, batch.ops.cluster_kl(z, centers, targets)[0])}
 
-    def _first_centers(self, z: Tensor, n_clusters: int, kmeans: KMeans) -> Tensor:
-        if self.guide is None:
-            return kmeans(z, n_clusters)
-        sizes = self.guide.targets.sum(dim=0)[:, None]
-        return torch.where(sizes > 0, self.guide.targets.T @ z / sizes, self.guide.centers)
+    def _first_centers(self, z: Tensor, batch: Batch, kmeans: KMeans) -> Tensor:
+        if self.warm_start is None:
+            return kmeans(z, self.n_clusters)
+        targets, centers = self.warm_start
+        sizes, sums = map(batch.comm.all_reduce, (targets.sum(dim=0)[:, None], targets.T @ z))
+        return torch.where(sizes > 0, sums / sizes, centers)

@@ -1,46 +1,42 @@
 """SCGC and SCGC* (Kulatilleke, Portmann and Chandra): the links enter through the loss alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from typing import ClassVar
 
-from torch import Generator
-
-from dcpfast.core.graph import Graph
-from dcpfast.methods.autoencoder import AutoencoderMethod
+from dcpfast.core.memory_estimate import Allocation, Footprint, Peak, count_weights
+from dcpfast.methods.autoencoder import AutoencoderMethod, autoencoder_memory
 from dcpfast.methods.base import KMeans, Term, Terms
+from dcpfast.nn import Batch
+from dcpfast.ops._influence import influence_bytes
 
 
 class Scgc(AutoencoderMethod):
-    """With `star`, the contrast sums over all hops, and only pretraining uses the decoder."""
+    star: ClassVar = False
 
-    def __init__(
-        self,
-        widths: Sequence[int],
-        n_clusters: int,
-        *,
-        star: bool,
-        alpha: float,
-        beta: float,
-        tau: float,
-        hops: int,
-        backend: str,
-        generator: Generator,
-    ) -> None:
-        super().__init__(widths, n_clusters, backend, generator)
-        self.star, self.alpha, self.beta, self.tau, self.hops = star, alpha, beta, tau, hops
-
-    def terms(self, graph: Graph) -> Terms:
-        z = self.encoder(graph)
-        contrast = self.ops.neighbor_contrast(
-            z, graph.row_normalized, self.tau, self.hops, cumulative=self.star
-        )
-        cluster, q = self.ops.cluster_kl(z, self.centers)
+    def terms(self, batch: Batch) -> Terms:
+        z, hparams = self.encoder(batch), self.hparams
+        adj, hops = batch.influence(hparams.hops, self.star)
+        contrast = batch.ops.neighbor_contrast(z, adj, hparams.tau, hops, cumulative=self.star)
+        cluster, q = batch.ops.cluster_kl(z, self.centers)
         self.show({"q": q})
-        terms = {"contrast": Term(self.alpha, contrast), "cluster": Term(self.beta, cluster)}
+        terms = {"contrast": Term(hparams.alpha, contrast), "cluster": Term(hparams.beta, cluster)}
         if not self.star:
-            terms["attributes"] = Term(1, self.decoder(z, graph))
+            terms["attributes"] = Term(1, self.decoder(z, batch))
         return terms
 
-    def start(self, graph: Graph, kmeans: KMeans) -> None:
-        super().start(graph, kmeans)
-        if self.star:
-            del self.decoder
+    @classmethod
+    def memory(cls, fit: Footprint) -> Iterator[Peak]:
+        weights = 2 * count_weights(fit.f, *fit.hparams.hidden, fit.hparams.embedding_dim)
+        influence = Allocation(influence_bytes(fit, fit.hparams.hops), "Lower hops.", True)
+        more = [influence, fit.pairs(5)]
+        return autoencoder_memory(fit, fit.weights(weights), 1, not cls.star, more)
+
+
+class ScgcStar(Scgc):
+    """The contrast sums over all hops, and only pretraining uses the decoder."""
+
+    star = True
+
+    def start(self, batch: Batch, kmeans: KMeans) -> None:
+        super().start(batch, kmeans)
+        del self.decoder

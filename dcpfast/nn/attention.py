@@ -1,4 +1,4 @@
-"""Attention along the links, and over all nodes. With `dense` it holds N x N arrays."""
+"""Attention along the links, and over all nodes. The reference backend's holds N x N arrays."""
 
 import math
 from typing import Any, NamedTuple
@@ -9,7 +9,6 @@ from torch.autograd.function import once_differentiable
 from torch.nn.functional import leaky_relu, pad, scaled_dot_product_attention
 
 from dcpfast import ops
-from dcpfast.core.graph import Graph
 from dcpfast.core.powers import proximity
 from dcpfast.core.sparse import (
     SparseMatrix,
@@ -19,6 +18,7 @@ from dcpfast.core.sparse import (
     transposed,
     with_values,
 )
+from dcpfast.nn.batch import Batch
 from dcpfast.nn.layers import glorot
 from dcpfast.nn.stack import Layer, run_stack
 
@@ -45,10 +45,13 @@ class LinkAttention(nn.Module):
         self.weight = glorot((n_in, n_out), generator, _GAIN)
         self.scorers = glorot((n_out, 2), generator, _GAIN)
 
-    def forward(self, x: Tensor | SparseMatrix, graph: Graph, dense: bool) -> Tensor:
-        h, links = run_stack(x, [Layer(self.weight)]), graph.form(_Links.of)
+    def forward(self, x: Tensor | SparseMatrix, batch: Batch) -> Tensor:
+        h, links = (
+            run_stack(x, [Layer(self.weight)]),
+            batch.cached(_Links, lambda: _Links.of(batch)),
+        )
         own, other = (h @ self.scorers).unbind(dim=1)
-        if not dense:
+        if batch.backend != "reference":
             return _Attend.apply(h, own, other, links)
         nearness = to_dense(links.matrix, h.dtype)
         scores = leaky_relu(nearness * (own[:, None] + other), _SLOPE)
@@ -62,9 +65,9 @@ class _Links(NamedTuple):
     by_column: Tensor  # the entries in the order of the transpose
 
     @staticmethod
-    def of(graph: Graph) -> "_Links":
-        matrix = from_checked(proximity(graph.row_normalized.to_scipy())).to(graph.device)
-        places, values = entries(matrix, graph.dtype)
+    def of(batch: Batch) -> "_Links":
+        matrix = from_checked(proximity(batch.row_normalized.to_scipy())).to(batch.device)
+        places, values = entries(matrix, batch.graph.dtype)
         return _Links(matrix, places, values, places[1].argsort(stable=True))
 
     def weighted(self, values: Tensor) -> SparseMatrix:

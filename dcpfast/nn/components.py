@@ -7,7 +7,7 @@ from sklearn.decomposition import PCA
 from torch import Tensor, nn
 
 from dcpfast import ops
-from dcpfast.core.graph import Graph
+from dcpfast.nn.batch import Batch
 
 
 class Components(nn.Module):
@@ -19,9 +19,9 @@ class Components(nn.Module):
         )
 
     @torch.no_grad()
-    def fit(self, graph: Graph) -> None:
+    def fit(self, batch: Batch) -> None:
         """With no attributes to spare, it only centers them. Few rows leave some axes at zero."""
-        x, (f, width) = graph.attributes, self.axes.shape
+        x, (f, width) = batch.graph.attributes, self.axes.shape
         assert not isinstance(x, Tensor)  # only batches are
         self.mean.copy_(torch.from_numpy(np.asarray(x.mean(axis=0, dtype=np.float64))))
         if width == f:
@@ -31,10 +31,10 @@ class Components(nn.Module):
             pca = PCA(count, copy=False, svd_solver=solver, random_state=0).fit(x / largest)
             self.axes[:, :count] = torch.from_numpy(pca.components_.T.copy())
 
-    def forward(self, graph: Graph) -> Tensor:
-        return graph.form(self._project)
+    def forward(self, batch: Batch) -> Tensor:
+        return batch.cached(self, lambda: self._project(batch))
 
-    def _project(self, graph: Graph) -> Tensor:
-        if isinstance(graph.x, Tensor):
-            return (graph.x - self.mean) @ self.axes
-        return ops.spmm(graph.x, self.axes) - self.mean @ self.axes
+    def _project(self, batch: Batch) -> Tensor:
+        if isinstance(batch.x, Tensor):
+            return (batch.x - self.mean) @ self.axes
+        return ops.spmm(batch.x, self.axes) - self.mean @ self.axes

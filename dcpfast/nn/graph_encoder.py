@@ -5,10 +5,9 @@ from itertools import pairwise
 
 from torch import Generator, Tensor, nn
 
-from dcpfast.core.graph import Graph
 from dcpfast.core.mapped import BAND, slices
 from dcpfast.core.sparse import SparseMatrix
-from dcpfast.nn.inputs import first_input
+from dcpfast.nn.batch import Batch
 from dcpfast.nn.layers import uniform
 from dcpfast.nn.stack import Layer, Spmm, run_stack
 
@@ -28,14 +27,14 @@ class GraphEncoder(nn.ParameterList):
     ) -> None:
         super().__init__(draw(sides, generator) for sides in pairwise(widths))
 
-    def encode(self, graph: Graph, adj: SparseMatrix, spmm: Spmm) -> Tensor:
-        if graph.is_streaming and not graph.is_one_block(max(w.shape[1] for w in self)):
-            return graph.comm.all_gather(self._in_bands(graph, adj, spmm))
-        (x, first_adj), (first, *rest) = first_input(graph, adj, spmm), self
+    def encode(self, batch: Batch, adj: SparseMatrix) -> Tensor:
+        if batch.goes_by_blocks(max(w.shape[1] for w in self)):
+            return self._in_bands(batch, adj, batch.ops.spmm)
+        (x, first_adj), (first, *rest) = batch.first_input(adj), self
         layers = [Layer(first, adj=first_adj), *(Layer(weight, adj=adj) for weight in rest)]
-        return run_stack(x, layers, spmm=spmm)
+        return run_stack(x, layers, spmm=batch.ops.spmm)
 
-    def _in_bands(self, graph: Graph, adj: SparseMatrix, spmm: Spmm) -> Tensor:
+    def _in_bands(self, batch: Batch, adj: SparseMatrix, spmm: Spmm) -> Tensor:
         """A layer needs all nodes at once, so it is its units that come a few at a time."""
         h: Tensor | None = None  # a layer's product with its weights; the first is never whole
 
@@ -43,10 +42,10 @@ class GraphEncoder(nn.ParameterList):
             if h is not None:
                 return spmm(adj, h[:, units])
             layer = Layer(self[0][:, units].contiguous())
-            return spmm(adj, graph.by_blocks(lambda block: run_stack(block.x, [layer]), BAND))
+            return spmm(adj, batch.by_blocks(lambda block: run_stack(block.x, [layer]), BAND))
 
         for weight in [*self][1:]:
-            total = weight.new_zeros(graph.n_nodes, weight.shape[1])
+            total = weight.new_zeros(batch.n_nodes, weight.shape[1])
             for units in slices(len(weight), BAND):
                 total.addmm_(averaged(units).relu_(), weight[units])
             h = total

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
@@ -10,24 +12,27 @@ from torch.nn.functional import mse_loss
 
 from dcpfast import ops
 from dcpfast.core import workspace
-from dcpfast.core.graph import Graph
 from dcpfast.core.sparse import SparseMatrix, transposed
 from dcpfast.core.workspace import empty_like
+from dcpfast.nn.batch import Batch
 from dcpfast.nn.stack import Layer, run_stack
 
 _SPARSE_COST = 5  # the time of a multiply-add in spmm, over that of one in a dense product
 
 
-def reconstruction_error(z: Tensor, layers: Sequence[Layer], graph: Graph) -> Tensor:
+def reconstruction_error(z: Tensor, layers: Sequence[Layer], batch: Batch) -> Tensor:
     """Take whichever of two exact routes needs less arithmetic."""
-    x, (*hidden, last) = graph.x, layers
-    if isinstance(x, SparseMatrix):
-        (n, f), width = x.shape, len(last.weight)
-        if 2 * (n + f) * width + 2 * _SPARSE_COST * x.nnz < 3 * n * f:
-            h = run_stack(z, hidden, rectified=True)
-            return _GramError.apply(h, last.weight.T, last.bias, graph)
+    x, (*hidden, last) = batch.x, layers
+    if isinstance(x, SparseMatrix) and stays_sparse(*x.shape, x.nnz, len(last.weight)):
+        h = run_stack(z, hidden, rectified=True)
+        return _GramError.apply(h, last.weight.T, last.bias, batch)
     error = _DenseError.apply if workspace.active() else mse_loss
-    return error(run_stack(z, layers), graph.dense_x)
+    return error(run_stack(z, layers), batch.dense_x)
+
+
+def stays_sparse(n: float, f: float, nonzeros: float, width: float) -> bool:
+    """Whether a last layer with `width` inputs is cheaper without a dense copy of X."""
+    return 2 * (n + f) * width + 2 * _SPARSE_COST * nonzeros < 3 * n * f
 
 
 class _DenseError(torch.autograd.Function):
@@ -53,15 +58,16 @@ class _GramError(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, h: Tensor, w: Tensor, b: Tensor, graph: Graph) -> Tensor:
-        ctx.x = graph.x
+    def forward(ctx: Any, h: Tensor, w: Tensor, b: Tensor, batch: Batch) -> Tensor:
+        ctx.x = batch.x
         n, f = ctx.x.shape
         h_gram, w_gram, s = h.T @ h, w.T @ w, h.sum(dim=0)
         x_h = ops.spmm(transposed(ctx.x), h)
-        half_grad_b = torch.addmv(n * b - graph.column_sums, w, s)
+        column_sums, squared_norm = batch.cached(_GramError, lambda: _sums(batch))
+        half_grad_b = torch.addmv(n * b - column_sums, w, s)
         ctx.save_for_backward(h, w, b, h_gram, w_gram, x_h, s, half_grad_b)
         error = _dot(h_gram, w_gram) + _dot(b, 2 * half_grad_b - n * b) - 2 * _dot(x_h, w)
-        error = (error + graph.squared_norm).clamp_min(0)  # a perfect fit can round below zero
+        error = (error + squared_norm).clamp_min(0)  # a perfect fit can round below zero
         return (error / (n * f)).to(h.dtype)
 
     @staticmethod
@@ -72,6 +78,15 @@ class _GramError(torch.autograd.Function):
         grad_h = ops.spmm(ctx.x, w).addmm_(h, w_gram, beta=-1).add_(b @ w)
         grad_w = x_h.addmm_(w, h_gram, beta=-1).addr_(b, s)
         return grad_h.mul_(scale), grad_w.mul_(scale), half_grad_b * scale, None
+
+
+def _sums(batch: Batch) -> tuple[Tensor, float]:
+    """The column sums of sparse attributes, and the sum of their squares."""
+    x = sp.csr_array(batch.graph.attributes)
+    sums = torch.from_numpy(np.bincount(x.indices, x.data, minlength=x.shape[1]))
+    return sums.to(batch.device, batch.graph.dtype), float(
+        np.square(x.data, dtype=np.float64).sum()
+    )
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 from torch import Tensor
 
 from dcpfast.core import arguments
+from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.sparse import SparseMatrix
 from dcpfast.ops._pairwise import register_loss
 
@@ -24,4 +25,6 @@ def adjacency_bce(z: Tensor, adj: SparseMatrix, pos_weight: float = 1.0) -> Tens
     Cost:
         O(N^2 d) time and O(N d) memory; z @ z.T is never stored.
     """
-    return _loss(arguments.cross_entropy(z, adj, pos_weight), adj, float(pos_weight))
+    return _loss(
+        SINGLE_PROCESS, arguments.cross_entropy(z, adj, pos_weight), adj, float(pos_weight)
+    )

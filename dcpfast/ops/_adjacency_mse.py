@@ -1,10 +1,11 @@
 from torch import Tensor
 
 from dcpfast.core import arguments
+from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.sparse import SparseMatrix
 from dcpfast.ops._pairwise import register_loss
 
-_loss = register_loss("adjacency_mse", "bool sigmoid")
+mse_loss = register_loss("adjacency_mse", "bool sigmoid")
 
 
 def adjacency_mse(z: Tensor, adj: SparseMatrix, link: str = "identity") -> Tensor:
@@ -22,9 +23,4 @@ def adjacency_mse(z: Tensor, adj: SparseMatrix, link: str = "identity") -> Tenso
         O(N d^2 + nnz d) time for the identity and O(N^2 d) for the sigmoid. O(N d + d^2) memory;
         z @ z.T is never stored.
     """
-    return mse_of_rows(arguments.decoder(z, adj, link), adj, link)
-
-
-def mse_of_rows(z: Tensor, adj: SparseMatrix, link: str) -> Tensor:
-    """The same for checked arguments, which hold this rank's rows if a team is active."""
-    return _loss(z, adj, link == "sigmoid")
+    return mse_loss(SINGLE_PROCESS, arguments.decoder(z, adj, link), adj, link == "sigmoid")

@@ -5,7 +5,7 @@ from torch import Tensor
 from dcpfast.core import arguments
 from dcpfast.core.workspace import empty
 from dcpfast.ops._native import launch
-from dcpfast.ops._registry import refuse_tangents, register, register_backward
+from dcpfast.ops._registry import Op, refuse_tangents
 
 
 def cluster_kl(
@@ -32,7 +32,7 @@ def cluster_kl(
     refuse_tangents(z, centers)
     if target is not None:
         target = arguments.target(target, z, centers)
-    loss, q, _ = _op(z, centers, target, float(dof))
+    loss, q, _ = cluster_kl_op(z, centers, target, float(dof))
     return loss, q
 
 
@@ -55,15 +55,15 @@ def _backward(
     return assignment_backward(*ctx.saved_tensors, grad_loss, grad_q, ctx.dof)
 
 
-_op = register(
+cluster_kl_op = Op(
     "cluster_kl(Tensor z, Tensor centers, Tensor? target, float dof) -> (Tensor, Tensor, Tensor)",
     _allocate,
-    lambda outputs, *inputs: launch("cluster_kl", *inputs, *outputs),
+    lambda comm, outputs, *inputs: launch("cluster_kl", *inputs, *outputs, comm=comm),
 )
-assignment_backward = register(
+assignment_backward = Op(
     "cluster_kl_backward(Tensor z, Tensor centers, Tensor? target, Tensor? frequencies, "
     "Tensor? grad_loss, Tensor? grad_q, float dof) -> (Tensor, Tensor)",
     lambda z, centers, *_: (empty(z, *z.shape), centers.new_empty(centers.shape)),
-    lambda grads, *inputs: launch("cluster_kl_backward", *inputs, *grads),
+    lambda _, grads, *inputs: launch("cluster_kl_backward", *inputs, *grads),
 )
-register_backward(_op, _save, _backward)
+cluster_kl_op.differentiate(_save, _backward)

@@ -1,6 +1,7 @@
 from torch import Tensor
 
 from dcpfast.core import arguments
+from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.sparse import SparseMatrix
 from dcpfast.ops._pairwise import register_loss
 
@@ -21,4 +22,4 @@ def dual_adjacency_mse(z: Tensor, w: Tensor, adj: SparseMatrix) -> Tensor:
     Cost:
         O(N^2 (d1 + d2)) time and O(N (d1 + d2)) memory; neither product is ever stored.
     """
-    return _loss(*arguments.dual_decoder(z, w, adj), adj)
+    return _loss(SINGLE_PROCESS, *arguments.dual_decoder(z, w, adj), adj)

@@ -9,11 +9,25 @@ from torch import Tensor
 from dcpfast.core import powers
 from dcpfast.core.communicator import Communicator
 from dcpfast.core.devices import to_device, to_host
+from dcpfast.core.memory_estimate import LINK_BYTES, Footprint
 from dcpfast.core.sparse import Csr
 
 # A stored G may have this many entries for each of a rank's nodes, and in all. With its transpose,
 # an entry takes 16 bytes in float32.
 _ENTRIES_PER_NODE, _ENTRIES = 512, 2**27
+_WALKED = 1100  # the values for each node in the panels of a GPU's walks
+
+
+def influence_bytes(fit: Footprint, hops: int) -> float:
+    """Estimate what the contrast holds for G in a step."""
+    if hops == 1:
+        return 0
+    n, degree = fit.stepped * fit.n, fit.stepped * fit.entries / fit.n
+    stored = n * min(n / fit.share, (1 + degree) ** min(int(hops), 16))
+    if stored <= min(_ENTRIES_PER_NODE * n, _ENTRIES):
+        return 16 * stored
+    all_links = LINK_BYTES * fit.stepped * fit.entries * (fit.share < 1) / fit.share
+    return all_links + 4 * _WALKED * n * fit.on_gpu
 
 
 class Influence:
@@ -22,11 +36,8 @@ class Influence:
     def __init__(self, a: Csr, a_t: Csr, hops: int, cumulative: bool, comm: Communicator) -> None:
         count = len(a.offsets) - 1
         self._hops, self._cumulative, self._comm = hops, cumulative, comm
-        self._own, self._nodes, self._device = (
-            comm.local_slice(count),
-            comm.total_rows(count),
-            a.values.device,
-        )
+        self._own, self._nodes = comm.local_slice(count), comm.total_rows(count)
+        self._device = a.values.device
         self._a = self._on_host(a)
         self._a_t = self._on_host(a_t) if comm.size > 1 else None
         self._budget = min(_ENTRIES_PER_NODE * count, _ENTRIES)

@@ -5,7 +5,7 @@ from torch import Tensor
 from dcpfast.core import arguments
 from dcpfast.core.workspace import empty
 from dcpfast.ops._native import launch
-from dcpfast.ops._registry import refuse_tangents, register, register_backward
+from dcpfast.ops._registry import Op, refuse_tangents
 
 
 def kl_divergence(p: Tensor, q: Tensor) -> Tensor:
@@ -34,14 +34,14 @@ def _backward(ctx: Any, grad_loss: Tensor) -> tuple[Tensor, Tensor]:
     return _backward_op(*ctx.saved_tensors, grad_loss)
 
 
-_op = register(
+_op = Op(
     "kl_divergence(Tensor p, Tensor q) -> Tensor",
     lambda p, q: p.new_empty(()),
-    lambda loss, p, q: launch("kl_divergence", p, q, loss),
+    lambda _, loss, p, q: launch("kl_divergence", p, q, loss),
 )
-_backward_op = register(
+_backward_op = Op(
     "kl_divergence_backward(Tensor p, Tensor q, Tensor grad_loss) -> (Tensor, Tensor)",
     lambda p, q, _: (empty(p, *p.shape), empty(q, *q.shape)),
-    lambda grads, *inputs: launch("kl_divergence_backward", *inputs, *grads),
+    lambda _, grads, *inputs: launch("kl_divergence_backward", *inputs, *grads),
 )
-register_backward(_op, _save, _backward)
+_op.differentiate(_save, _backward)

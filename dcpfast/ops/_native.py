@@ -12,7 +12,7 @@ import torch  # before the kernels, so that they join its OpenMP pool
 from torch import Tensor
 
 from dcpfast.core import devices
-from dcpfast.core.communicator import Communicator, active_comm
+from dcpfast.core.communicator import Communicator
 from dcpfast.core.sparse import Csr
 from dcpfast.ops._source_hash import source_hash
 
@@ -93,10 +93,12 @@ def kernels_for(device: torch.device) -> str:
     return instruction_set
 
 
-def launch(kernel: str, *arguments: Tensor | Csr | float | None) -> None:
+def launch(
+    kernel: str, *arguments: Tensor | Csr | float | None, comm: Communicator | None = None
+) -> None:
     """Run a kernel. Its outputs are among the arguments; None leaves out an optional one.
 
-    If it takes a range of rows, its arguments are this rank's in the active team.
+    A kernel that takes a range of rows needs `comm`, and its arguments are this rank's rows.
     """
     first = next(argument for argument in arguments if isinstance(argument, Tensor))
     dtype, device = first.dtype, first.device
@@ -107,7 +109,8 @@ def launch(kernel: str, *arguments: Tensor | Csr | float | None) -> None:
     views: list[Any] = []
     empty: Any = partial(torch.empty, dtype=torch.uint8, device=device)
     if kernel in _TAKE_A_RANGE:
-        comm, count, exchange = active_comm(), len(first), None
+        assert comm is not None
+        count, exchange = len(first), None
         if comm.size > 1:
             exchange = _Exchange(comm, count, device)
             empty = exchange.empty

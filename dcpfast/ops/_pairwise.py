@@ -10,10 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from dcpfast.core.communicator import Communicator
 from dcpfast.core.sparse import Csr, csr
 from dcpfast.core.workspace import empty
 from dcpfast.ops._native import launch
-from dcpfast.ops._registry import MATRIX, refuse_tangents, register, register_backward
+from dcpfast.ops._registry import MATRIX, Op, refuse_tangents
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
@@ -29,13 +30,13 @@ def _backward(ctx: Any, grad_loss: Tensor | None, *_: None) -> tuple[Tensor | No
 def register_loss(
     kernel: str,
     settings_schema: str = "",
-    prepare: Callable[..., tuple[Any, ...]] = lambda z, *rest: rest,
+    prepare: Callable[..., tuple[Any, ...]] = lambda comm, z, *rest: rest,
     embeddings: tuple[str, ...] = ("z",),
 ) -> Callable[..., Tensor]:
-    """Define an op for a kernel, and return it as `loss(*embeddings, adj, *settings)`.
+    """Define an op for a kernel, and return it as `loss(comm, *embeddings, adj, *settings)`.
 
-    `prepare(z, a, a_t, *settings)` gives the kernel's inputs after the embeddings, of which z is
-    the first. Tracing does not see it.
+    `prepare(comm, z, a, a_t, *settings)` gives the kernel's inputs after the embeddings, of which
+    z is the first. Tracing does not see it.
     """
     count = len(embeddings)
 
@@ -44,22 +45,22 @@ def register_loss(
         grads = (empty(z, *z.shape) if with_grad else z.new_empty(0) for z in zs)
         return zs[0].new_empty(()), *grads
 
-    def fill(outputs: tuple[Tensor, ...], *arguments: Any) -> None:
+    def fill(comm: Communicator, outputs: tuple[Tensor, ...], *arguments: Any) -> None:
         zs, (with_grad, *rest) = arguments[:count], arguments[count:]
-        inputs = prepare(zs[0], Csr(*rest[:3]), Csr(*rest[3:6]), *rest[6:])
+        inputs = prepare(comm, zs[0], Csr(*rest[:3]), Csr(*rest[3:6]), *rest[6:])
         grads = (grad if with_grad else None for grad in outputs[1:])
-        launch(kernel, *zs, *inputs, outputs[0], *grads)
+        launch(kernel, *zs, *inputs, outputs[0], *grads, comm=comm)
 
     fields = [*(f"Tensor {name}" for name in embeddings), "bool with_grad", MATRIX, settings_schema]
     schema = f"{kernel}({', '.join(filter(None, fields))}) -> (Tensor{', Tensor' * count})"
-    op = register(schema, allocate, fill)
-    register_backward(op, _save, _backward)
+    op = Op(schema, allocate, fill)
+    op.differentiate(_save, _backward)
 
-    def loss(*arguments: Any) -> Tensor:
+    def loss(comm: Communicator, *arguments: Any) -> Tensor:
         zs, (adj, *settings) = arguments[:count], arguments[count:]
         refuse_tangents(*zs)
         with_grad = any(z.requires_grad for z in zs) and torch.is_grad_enabled()
-        dtype = zs[0].dtype
-        return op(*zs, with_grad, *csr(adj, dtype), *csr(adj, dtype, True), *settings)[0]
+        matrix = *csr(adj, zs[0].dtype), *csr(adj, zs[0].dtype, transpose=True)
+        return op.on_rows(comm, *zs, with_grad, *matrix, *settings)[0]
 
     return loss

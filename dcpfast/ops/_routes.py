@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 from dcpfast.core import devices, series
-from dcpfast.core.communicator import active_comm
+from dcpfast.core.communicator import Communicator
 from dcpfast.core.sparse import Csr
 from dcpfast.ops._influence import Influence
 
@@ -58,6 +58,7 @@ _kept: WeakIdKeyDictionary = WeakIdKeyDictionary()
 
 
 def choose(
+    comm: Communicator,
     z: Tensor,
     a: Csr,
     a_t: Csr,
@@ -67,7 +68,7 @@ def choose(
     algorithm: str,
     degree: int | None,
 ) -> Route:
-    comm, kept = active_comm(), _kept.setdefault(a.offsets, {})
+    kept = _kept.setdefault(a.offsets, {})
     n, d = comm.total_rows(len(z)), z.shape[1]
     costs = _GPU if devices.is_gpu(z.device) else _CPU
 

@@ -1,49 +1,50 @@
 """The ops of the four methods, on one rank's rows of the nodes and of the links.
 
 The mean of the ranks' losses, weighted by their numbers of rows, is the loss over all nodes.
-The losses run the kernels of one process, which call the active team for what they exchange.
+The losses run the kernels of one process, which call the communicator for what they exchange.
 """
 
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from dcpfast import ops
+from dcpfast.core.arguments import with_range_for
 from dcpfast.core.communicator import Communicator
 from dcpfast.core.mapped import BAND, slices
 from dcpfast.core.sparse import SparseMatrix, transposed
 from dcpfast.core.workspace import empty
-from dcpfast.ops._adjacency_mse import mse_of_rows
-from dcpfast.ops._neighbor_contrast import contrast_of_rows
+from dcpfast.ops._adjacency_mse import mse_loss
+from dcpfast.ops._cluster_kl import cluster_kl_op
+from dcpfast.ops._neighbor_contrast import contrast_loss
 
 
-def ops_for(comm: Communicator, alone: Any = ops) -> Any:
-    """`alone` is the backend of a single process."""
-    return alone if comm.size == 1 else _SharedOps(comm)
+def _unsharded(*_: object, **__: object) -> NoReturn:
+    raise NotImplementedError("this op runs in one process only")
 
 
-class _SharedOps:
-    student_t = staticmethod(ops.student_t)
-    kl_divergence = staticmethod(ops.kl_divergence)
+class ShardedOps:
+    """The signatures are those of `dcpfast.ops`. Methods give them arguments that are sound."""
+
+    student_t, kl_divergence = staticmethod(ops.student_t), staticmethod(ops.kl_divergence)
+    adjacency_bce = dual_adjacency_mse = target_distribution = _unsharded
 
     def __init__(self, comm: Communicator) -> None:
         self._comm = comm
 
     def cluster_kl(
-        self, z: Tensor, centers: Tensor, target: Tensor | None = None
+        self, z: Tensor, centers: Tensor, target: Tensor | None = None, dof: float = 1.0
     ) -> tuple[Tensor, Tensor]:
-        with self._comm.activated():
-            return ops.cluster_kl(z, centers, target)
+        return cluster_kl_op.on_rows(self._comm, z, centers, target, dof)[:2]
 
     def spmm(self, adj: SparseMatrix, x: Tensor) -> Tensor:
         return _Product.apply(x, adj, self._comm)
 
     def adjacency_mse(self, z: Tensor, adj: SparseMatrix, link: str = "identity") -> Tensor:
         self._check(z, adj)
-        with self._comm.activated():
-            return mse_of_rows(z, adj, link)
+        return mse_loss(self._comm, z, adj, link == "sigmoid")
 
     def neighbor_contrast(
         self,
@@ -52,11 +53,12 @@ class _SharedOps:
         tau: float,
         hops: int = 1,
         cumulative: bool = False,
+        algorithm: str = "auto",
         degree: int | None = None,
     ) -> Tensor:
         self._check(z, adj)
-        with self._comm.activated():
-            return contrast_of_rows(z, adj, tau, hops, cumulative, "auto", degree)
+        settings = float(tau), int(hops), cumulative, algorithm, degree
+        return contrast_loss(self._comm, with_range_for(tau, z), adj, *settings).to(z.dtype)
 
     def _check(self, z: Tensor, adj: SparseMatrix) -> None:
         if adj.shape != (shape := (len(z), self._comm.total_rows(len(z)))):

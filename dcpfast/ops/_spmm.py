@@ -3,10 +3,11 @@ from typing import Any
 from torch import Tensor
 
 from dcpfast.core import arguments
+from dcpfast.core.communicator import Communicator
 from dcpfast.core.sparse import Csr, SparseMatrix, csr
 from dcpfast.core.workspace import empty
 from dcpfast.ops._native import launch
-from dcpfast.ops._registry import MATRIX, refuse_tangents, register
+from dcpfast.ops._registry import MATRIX, Op, refuse_tangents
 
 
 def spmm(adj: SparseMatrix, x: Tensor) -> Tensor:
@@ -31,7 +32,7 @@ def _allocate(x: Tensor, offsets: Tensor, *_: Tensor) -> Tensor:
     return empty(x, offsets.shape[0] - 1, x.shape[1])
 
 
-def _fill(y: Tensor, x: Tensor, *matrix: Tensor) -> None:
+def _fill(_: Communicator, y: Tensor, x: Tensor, *matrix: Tensor) -> None:
     launch("spmm", Csr(*matrix[:3]), x, y)
 
 
@@ -40,8 +41,8 @@ def _save(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
 
 
 def _backward(ctx: Any, grad_y: Tensor) -> tuple[Tensor | None, ...]:
-    return _op(grad_y, *ctx.saved_tensors), *[None] * 6
+    return (_op(grad_y, *ctx.saved_tensors),)
 
 
-_op = register(f"spmm(Tensor x, {MATRIX}) -> Tensor", _allocate, _fill)
-_op.differentiate(_save, _backward)
+_op = Op(f"spmm(Tensor x, {MATRIX}) -> Tensor", _allocate, _fill)
+_op.differentiate(_save, _backward, twice=True)

@@ -5,7 +5,7 @@ from torch import Tensor
 from dcpfast.core import arguments
 from dcpfast.ops._cluster_kl import assignment_backward
 from dcpfast.ops._native import launch
-from dcpfast.ops._registry import refuse_tangents, register, register_backward
+from dcpfast.ops._registry import Op, refuse_tangents
 
 
 def student_t(z: Tensor, centers: Tensor, dof: float = 1.0) -> Tensor:
@@ -38,9 +38,9 @@ def _backward(ctx: Any, grad_q: Tensor) -> tuple[Tensor, Tensor]:
     return assignment_backward(*ctx.saved_tensors, None, None, None, grad_q, ctx.dof)
 
 
-_op = register(
+_op = Op(
     "student_t(Tensor z, Tensor centers, float dof) -> Tensor",
     lambda z, centers, _: z.new_empty(z.shape[0], centers.shape[0]),
-    lambda q, *inputs: launch("student_t", *inputs, q),
+    lambda _, q, *inputs: launch("student_t", *inputs, q),
 )
-register_backward(_op, _save, _backward)
+_op.differentiate(_save, _backward)

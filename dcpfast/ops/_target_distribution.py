@@ -2,7 +2,7 @@ from torch import Tensor
 
 from dcpfast.core import arguments
 from dcpfast.ops._native import launch
-from dcpfast.ops._registry import register
+from dcpfast.ops._registry import Op
 
 
 def target_distribution(q: Tensor) -> Tensor:
@@ -23,12 +23,8 @@ def target_distribution(q: Tensor) -> Tensor:
     return _op(arguments.matrix("q", q).detach())
 
 
-def _allocate(q: Tensor) -> Tensor:
-    return q.new_empty(q.shape)
-
-
-def _fill(p: Tensor, q: Tensor) -> None:
-    launch("target_distribution", q, p)
-
-
-_op = register("target_distribution(Tensor q) -> Tensor", _allocate, _fill)
+_op = Op(
+    "target_distribution(Tensor q) -> Tensor",
+    lambda q: q.new_empty(q.shape),
+    lambda _, p, q: launch("target_distribution", q, p),
+)

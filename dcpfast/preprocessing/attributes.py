@@ -16,8 +16,13 @@ _ENTRY_BYTES, _ROW_BYTES = 32, 24  # what a conversion holds at its peak
 _COPY_BYTES = 16  # for an entry, where the conversion goes by runs of rows
 
 
-def as_attributes(x: Any, comm: Communicator = SINGLE_PROCESS) -> Attributes:
-    """Convert a matrix to float32. Its values, not its container, decide if it is sparse.
+def as_attributes(x: Any) -> Attributes:
+    """Convert a whole matrix to float32. Its values, not its container, decide if it is sparse."""
+    return rows_as_attributes(x, SINGLE_PROCESS)
+
+
+def rows_as_attributes(x: Any, comm: Communicator) -> Attributes:
+    """The same for this rank's rows of one.
 
     A dense one that is mapped from disk stays there.
     """

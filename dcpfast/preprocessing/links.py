@@ -10,6 +10,7 @@ import torch
 
 from dcpfast.core import memory
 from dcpfast.core.adjacency import Adjacency
+from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.devices import HOST, to_device
 from dcpfast.core.mapped import is_mapped, release, row_blocks, row_run
 from dcpfast.core.sparse import SparseMatrix
@@ -110,7 +111,7 @@ def _undirected_on(gpu: torch.device, listed: sp.coo_array) -> Adjacency:
     places, slots = places.unique(return_inverse=True)
     heaviest = weights.new_zeros(len(places)).scatter_reduce_(0, slots, weights.repeat(2), "amax")
     offsets = torch.searchsorted(places, torch.arange(listed.shape[0] + 1, device=gpu) << 32)
-    return Adjacency(offsets, (places & _LOW_HALF).int(), heaviest, listed.shape[1])
+    return Adjacency(offsets, (places & _LOW_HALF).int(), heaviest, listed.shape[1], SINGLE_PROCESS)
 
 
 def undirected_rows(adjacency: Any, own: slice) -> sp.csr_array:

@@ -1,12 +1,13 @@
-"""Cuts a graph into batches that carry links, afresh for each epoch.
+"""Loaders: each hands the steps of an epoch their batches.
 
-A batch is a graph of its own, shared among the ranks as its nodes are. So a seed gives the same
-batches to any number of ranks, as long as each has a node in each.
+A batch with links is a graph of its own, shared among the ranks as its nodes are. So a seed gives
+the same batches to any number of ranks, as long as each has a node in each.
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -15,60 +16,127 @@ import torch
 from scipy.sparse.csgraph import connected_components
 from torch import Tensor
 
+from dcpfast.core import devices
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.csr import Subgraphs, by_entry
 from dcpfast.core.graph import Attributes, Graph
 from dcpfast.core.mapped import is_mapped, joined, joined_on_disk, row_blocks, row_run
 from dcpfast.core.powers import Walks
-from dcpfast.core.sparse import SparseMatrix, balanced
+from dcpfast.core.sparse import SparseMatrix, balanced, dense_rows
+from dcpfast.nn import Batch
 
 _FETCHED_VALUES = 2**24  # of neighbors' attributes, at a time
 _NOISY_NODES = 2048  # a batch whose gradient has about as much noise as signal
 
+Step = Callable[..., Tensor]  # the inputs of `Loader.batch` -> the losses
 
-class _Batches:
-    def __init__(self, graph: Graph, size: int) -> None:
-        self._graph, self._links, self._comm = graph, graph.links, graph.comm
-        self._n_nodes, self._span = self._links.shape[1], graph.comm.local_slice(graph.n_nodes)
-        self._count = -(-self._n_nodes // size)
-        self._subgraphs = Subgraphs(self._n_nodes)
-        self._firsts = graph.comm.for_rows(1).all_gather(np.array([self._span.start]))
 
-    def _on_every_rank(self, nodes: np.ndarray) -> np.ndarray:
-        """Sort the nodes. A rank that holds none of them adds its first, so as to take part."""
-        owners = self._firsts.searchsorted(nodes, side="right") - 1
-        return np.union1d(nodes, self._firsts[np.bincount(owners, None, len(self._firsts)) == 0])
+class Loader:
+    """An epoch is one step on the whole graph."""
 
-    def _held(self, nodes: np.ndarray) -> np.ndarray:
-        return self._comm.local_rows(nodes, self._graph.n_nodes)
+    rate_factor = 1.0  # for the learning rate
 
-    def _batch(self, rows: np.ndarray, links: Any, loops: np.ndarray | None = None) -> Graph:
-        graph = self._graph
-        batch = Graph(graph.attributes[rows], links, graph.device, self._comm, loops)
-        batch.rows = torch.from_numpy(rows + self._span.start).to(graph.device)
+    def __init__(self, whole: Batch) -> None:
+        self.whole, self._comm = whole, whole.graph.links.comm
+        # Whether the attributes stay on a GPU and steps have few shapes, as a CUDA graph needs.
+        self.is_static = devices.is_gpu(whole.device) and self._comm.size == 1
+
+    def epoch(self, step: Step, rng: np.random.Generator) -> Tensor:
+        """Take the steps, and return their mean losses."""
+        return step()
+
+    def batch(self, *inputs: Any) -> Batch:
+        """Called inside the step, so that a CUDA graph captures it."""
+        return inputs[0] if inputs else self.whole
+
+
+class RowLoader(Loader):
+    """Random nodes without their links. With `on_host`, the device gets one batch at a time."""
+
+    def __init__(self, whole: Batch, size: int, on_host: bool) -> None:
+        super().__init__(whole)
+        self._size, self.is_static = int(size), self.is_static and not on_host
+
+    def epoch(self, step: Step, rng: np.random.Generator) -> Tensor:
+        order = torch.from_numpy(rng.permutation(self.whole.graph.links.n_nodes))
+        order = order.to(self.whole.device, non_blocking=True) if self.is_static else order
+        shares = [step(rows) * (len(rows) / len(order)) for rows in order.split(self._size)]
+        return torch.stack(shares).sum(dim=0)
+
+    def batch(self, *inputs: Any) -> Batch:
+        (nodes,), whole = inputs, self.whole
+        if self.is_static:
+            return Batch(Graph.unlinked(self._on_device(nodes)), whole.device, whole.backend, nodes)
+        own = whole.comm.local_rows(nodes.numpy(), whole.n_nodes)
+        rows = own if len(own) else np.zeros(1, np.int64)  # kernels need a row; it has no share
+        graph = Graph.unlinked(whole.graph.attributes[rows])
+        batch = Batch(graph, whole.device, whole.backend, devices.to_device(rows, whole.device))
+        batch.share = len(own) / len(nodes)
         return batch
 
-    @property
-    def pace(self) -> float:
-        """A factor for the learning rate, so that an epoch trains as much as a whole step does.
+    def _on_device(self, rows: Tensor) -> Tensor:
+        """Sparse rows are made dense, so that all sizes are known."""
+        if isinstance(x := self.whole.x, Tensor):
+            return x[rows]
+        return dense_rows(x, rows, self._longest_row, self.whole.graph.dtype)
 
-        Adam moves the weights about as far in every step, less what the gradient's noise takes.
-        """
+    @cached_property
+    def _longest_row(self) -> int:
+        return int(np.diff(sp.csr_array(self.whole.graph.attributes).indptr).max())
+
+
+class _LinkedLoader(Loader, ABC):
+    def __init__(self, whole: Batch, size: int) -> None:
+        super().__init__(whole)
+        self._links, self._own = whole.graph.links.to_scipy(), whole.graph.links.own_rows()
+        self._n_nodes, self.is_static = self._links.shape[1], False
+        self._count = -(-self._n_nodes // int(size))
+        self._subgraphs = Subgraphs(self._n_nodes)
+        self._firsts = self._comm.all_gather(np.array([self._own.start]))
+        # Adam moves the weights about as far in every step. So that an epoch of many steps trains
+        # as much as one whole step, the rate shrinks with their number, but less for noisy ones.
         noise = _NOISY_NODES / self._n_nodes
-        return math.sqrt((1 + noise * self._count) / (1 + noise)) / self._count
+        self.rate_factor = math.sqrt((1 + noise * self._count) / (1 + noise)) / self._count
+
+    def epoch(self, step: Step, rng: np.random.Generator) -> Tensor:
+        return torch.stack([step(batch) for batch in self.batches(rng)]).mean(dim=0)
+
+    @abstractmethod
+    def batches(self, rng: np.random.Generator) -> Iterator[Batch]: ...
+
+    def _on_every_rank(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the sorted nodes, and this rank's rows. A rank with none adds its first node."""
+        owners = self._firsts.searchsorted(nodes, side="right") - 1
+        nodes = np.union1d(nodes, self._firsts[np.bincount(owners, None, len(self._firsts)) == 0])
+        return nodes, self.whole.comm.local_rows(nodes, self.whole.n_nodes)
+
+    def _subgraph(self, rows: np.ndarray, links: sp.csr_array, loops: Any = None) -> "_Subgraph":
+        whole = self.whole
+        graph = Graph(whole.graph.attributes[rows], Adjacency.of(links, self._comm), loops)
+        return _Subgraph(graph, whole.device, whole.backend, devices.to_device(rows, whole.device))
 
 
-class _BatchOps:
-    """The ops of a whole graph, of which a subclass changes one."""
+class _Subgraph(Batch):
+    """Some nodes, with what its loader brings along of the whole graph."""
 
-    def __init__(self, ops: Any) -> None:
-        self._ops = ops
+    means_of: Callable[[str], Attributes] | None = None  # a kind of normalized A -> rows of A X
+    influence_of: Callable[[int, bool], SparseMatrix] | None = None
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._ops, name)
+    def first_input(
+        self, adj: SparseMatrix | None = None
+    ) -> tuple[Tensor | SparseMatrix, SparseMatrix | None]:
+        if adj is None or self.means_of is None:
+            return super().first_input(adj)
+        kind = "row" if adj is vars(self).get("row_normalized") else "symmetric"
+        return Batch(Graph.unlinked(self.means_of(kind)), self.device, self.backend).x, None
+
+    def influence(self, hops: int, cumulative: bool) -> tuple[SparseMatrix, int]:
+        if self.influence_of is None:
+            return super().influence(hops, cumulative)
+        return self.influence_of(hops, cumulative), 1
 
 
-class Neighborhoods(_Batches):
+class NeighborLoader(_LinkedLoader):
     """Each node draws one of its links, and the trees that those form are dealt out whole.
 
     So an epoch visits each node once, with a neighbor that stands for all of its neighbors. A batch
@@ -77,40 +145,36 @@ class Neighborhoods(_Batches):
     attributes are constant, so each node brings those.
     """
 
-    def __init__(self, graph: Graph, size: int) -> None:
-        super().__init__(graph, size)
-        self._averages: dict[str, Callable[[np.ndarray], Attributes]] = {}
+    _all_means: Callable[[np.ndarray], Attributes] | None = None
 
-    def epoch(self, rng: np.random.Generator) -> Iterator[Graph]:
+    def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
         n = self._n_nodes
-        partners = self._comm.all_gather(self._drawn(rng.random(n)[self._span]))
+        partners = self._comm.all_gather(self._drawn(rng.random(n)[self._own]))
         forest = sp.csr_array((np.ones(n), partners, np.arange(n + 1)), (n, n))
         n_trees, trees = connected_components(forest, directed=False)
         order = rng.permutation(n_trees)[trees].argsort(kind="stable")
         del forest, trees
         for members in np.array_split(order, self._count):
-            nodes = self._on_every_rank(np.r_[members, partners[members]])  # where a tree is cut
-            rows = self._held(nodes)
-            whole = self._links[rows]
-            links = self._subgraphs.columns(whole, nodes)
+            nodes, rows = self._on_every_rank(
+                np.r_[members, partners[members]]
+            )  # a tree may be cut
+            all_links = self._links[rows]
+            links = self._subgraphs.columns(all_links, nodes)
             # A self-loop shrinks as the links do, so a node keeps its own share of its row.
-            kept, degrees = links.sum(axis=1), whole.sum(axis=1)
+            kept, degrees = links.sum(axis=1), all_links.sum(axis=1)
             loops = np.divide(kept, degrees, out=np.ones(len(rows)), where=kept > 0)
-            batch = self._batch(rows, links, loops)
-            batch.averages = partial(self._averaged, rows)
+            batch = self._subgraph(rows, links, loops)
+            batch.density, batch.means_of = len(nodes) / n, partial(self._means, rows)
             yield batch
 
-    def ops(self, ops: Any) -> Any:
-        return _WithDensity(ops, self._n_nodes)
-
-    def _averaged(self, rows: np.ndarray, kind: str) -> Attributes:
-        if kind not in self._averages:
-            self._averages[kind] = _averages(self._graph, kind)
-        return self._averages[kind](rows)
+    def _means(self, rows: np.ndarray, kind: str) -> Attributes:
+        if self._all_means is None:  # a method takes one kind
+            self._all_means = _neighbor_means(self.whole.graph, kind)
+        return self._all_means(rows)
 
     def _drawn(self, draws: np.ndarray) -> np.ndarray:
         """Return a neighbor for each node, by the links' weights. One without links gets itself."""
-        partners = np.arange(self._span.start, self._span.stop)
+        partners = np.arange(self._own.start, self._own.stop)
         for rows in row_blocks(self._links):
             block = row_run(self._links, rows)
             linked = np.flatnonzero(np.diff(block.indptr))
@@ -122,21 +186,9 @@ class Neighborhoods(_Batches):
         return partners
 
 
-class _WithDensity(_BatchOps):
-    """A normalized row sums to 1 over a batch's columns too. As a target, it is scaled back."""
-
-    def __init__(self, ops: Any, n_nodes: int) -> None:
-        super().__init__(ops)
-        self._n_nodes = n_nodes
-
-    def adjacency_mse(self, z: Tensor, adj: SparseMatrix, link: str = "identity") -> Tensor:
-        c = adj.shape[1] / self._n_nodes if link == "identity" else 1
-        return c**2 * self._ops.adjacency_mse(z / math.sqrt(c), adj, link)  # |Z Z' - c A|^2
-
-
-def _averages(graph: Graph, kind: str) -> Callable[[np.ndarray], Attributes]:
+def _neighbor_means(graph: Graph, kind: str) -> Callable[[np.ndarray], Attributes]:
     """Return what gives rows of A X. A sparse X would fill up, so only a dense product is kept."""
-    a, x, comm = graph.normalized(kind).to_scipy(), graph.attributes, graph.comm
+    a, x, comm = graph.normalized(kind).to_scipy(), graph.attributes, graph.links.comm
     if not isinstance(x, np.ndarray):
         return lambda rows: comm.matmul(a[rows], x)
     count = comm.all_max(1 + a.nnz * x.shape[1] // _FETCHED_VALUES)
@@ -144,47 +196,32 @@ def _averages(graph: Graph, kind: str) -> Callable[[np.ndarray], Attributes]:
     return (joined_on_disk if is_mapped(x) else joined)(blocks, x.dtype, x.shape).__getitem__
 
 
-class Uniform(_Batches):
+class UniformLoader(_LinkedLoader):
     """SCGC's published form: random nodes, with their rows and columns of the whole graph's G."""
 
     _walks: Walks | None = None
 
-    def epoch(self, rng: np.random.Generator) -> Iterator[Graph]:
+    def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
         for members in np.array_split(rng.permutation(self._n_nodes), self._count):
-            self._nodes = self._on_every_rank(members)
-            rows = self._held(self._nodes)
-            yield self._batch(rows, sp.csr_array((len(rows), len(self._nodes))))
+            nodes, rows = self._on_every_rank(members)
+            batch = self._subgraph(rows, sp.csr_array((len(rows), len(nodes))))
+            batch.influence_of = partial(self._influence, nodes, rows)
+            yield batch
 
-    def ops(self, ops: Any) -> Any:
-        return _WithInfluence(ops, self)
-
-    def influence(self, hops: int, cumulative: bool) -> SparseMatrix:
-        """That of the latest batch."""
-        graph, nodes = self._graph, self._nodes
+    def _influence(
+        self, nodes: np.ndarray, rows: np.ndarray, hops: int, cumulative: bool
+    ) -> SparseMatrix:
         if self._walks is None:
-            adj = graph.normalized("row")
-            self._walks = Walks(adj.to_scipy(), hops, cumulative, self._comm)
-            self._degrees = adj._balance
+            adj = self.whole.graph.normalized("row")
+            self._walks, self._degrees = Walks(adj.to_scipy(), hops, self._comm), adj._balance
         assert self._degrees is not None
-        rows = self._held(nodes)
-        parts = [self._subgraphs.columns(g, nodes) for _, g in self._walks.rows(rows)]
-        g, places = sp.vstack(parts, format="csr"), nodes.searchsorted(rows + self._span.start)
-        block = Adjacency.of(g, graph.device)
+        parts = [self._subgraphs.columns(g, nodes) for _, g in self._walks.rows(rows, cumulative)]
+        block = Adjacency.of(sp.vstack(parts, format="csr"), self._comm, self.whole.device)
+        places = nodes.searchsorted(rows + self._own.start)
         return balanced(block, places, self._degrees[nodes], block.weights.dtype)
 
 
-class _WithInfluence(_BatchOps):
-    def __init__(self, ops: Any, batches: Uniform) -> None:
-        super().__init__(ops)
-        self._batches = batches
-
-    def neighbor_contrast(
-        self, z: Tensor, _: SparseMatrix, tau: float, hops: int, cumulative: bool
-    ) -> Tensor:
-        return self._ops.neighbor_contrast(z, self._batches.influence(hops, cumulative), tau)
-
-
-SAMPLINGS: dict[str, type[Neighborhoods | Uniform]] = {
-    "neighbors": Neighborhoods,
-    "uniform": Uniform,
+SAMPLINGS: dict[str, Callable[[Batch, int], Loader]] = {
+    "neighbors": NeighborLoader,
+    "uniform": UniformLoader,
 }

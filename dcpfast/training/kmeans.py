@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import reduce
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
@@ -21,6 +22,10 @@ _CPU_BLOCK = 2**19  # distances at a time
 class _Sample(NamedTuple):
     rows: Tensor  # (n, d + 2): x, 1, |x|^2
     weights: Tensor  # (n,): how many rows of the whole each stands for
+
+
+def draw_seed(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**31))
 
 
 def kmeans(points: Tensor, n_clusters: int, n_init: int, seed: int) -> Tensor:

@@ -1,27 +1,24 @@
 """The one training loop. It knows no method by name, and never sees a label."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass
-from itertools import islice, takewhile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import islice
 from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from dcpfast.core import devices
-from dcpfast.core.graph import Graph
-from dcpfast.core.workspace import Workspace
-from dcpfast.methods.base import Method, Term, Terms, Views
-from dcpfast.ops._sharded import ops_for
-from dcpfast.training.batches import SAMPLINGS
-from dcpfast.training.checkpoints.trainer_checkpoint import History, TrainerCheckpoint
-from dcpfast.training.kmeans import kmeans
-from dcpfast.training.progress import epoch_bar
+from dcpfast.methods.base import Method
+from dcpfast.nn import Batch
+from dcpfast.training.batches import SAMPLINGS, Loader, RowLoader
+from dcpfast.training.callbacks import Callback, History, Stage
+from dcpfast.training.kmeans import draw_seed, kmeans
+from dcpfast.training.schedule import Schedule
 from dcpfast.training.step import TrainStep
 
 _ADVICE = "Scale the attributes down, or lower the learning rate."
@@ -29,211 +26,108 @@ _ADVICE = "Scale the attributes down, or lower the learning rate."
 # take this long, or are this many.
 _READ_SECONDS, _READ_EPOCHS = 0.25, 64
 
-_Epoch = Callable[[int], Tensor]  # its number, from 1 -> its losses
-
-# It is shown the method's views after each number of epochs, and must copy what it keeps.
-watcher: ContextVar[Callable[[int, Views], None] | None] = ContextVar("watcher", default=None)
-
-
-@dataclass(frozen=True)
-class Schedule:
-    epochs: int
-    learning_rate: float
-    n_init: int
-    precision: str
-    cuda_graph: bool
-    verbose: bool
-    batch_size: int | None = None  # None for the whole graph
-    sampling: str | None = None  # how batches get their links; None if they need none
-    weight_decay: float = 0
-    pretrain_epochs: int = 0
-    pretrain_learning_rate: float = 1e-3
-    pretrain_batch_size: int = 256
-
 
 class Record(NamedTuple):
-    history: History  # each term before each epoch's step, unweighted, and "total"
-    seconds: dict[str, float]
+    history: History  # of the last stage
+    seconds: dict[str, float]  # "pretrain" and "train"
 
 
-def train(
-    method: Method,
-    graph: Graph,
-    schedule: Schedule,
-    rng: np.random.Generator,
-    title: str = "training",
-) -> Record:
-    stage = "before training"
+class Trainer:
+    """Trains a method on `whole`, which has all of this rank's nodes."""
 
-    def checked_kmeans(z: Tensor, n_clusters: int) -> Tensor:
-        check_embedding(z, stage)
-        centers = kmeans(z, n_clusters, schedule.n_init, int(rng.integers(2**31)))
-        return graph.comm.broadcast(centers.cpu()).to(z.device)
+    def __init__(
+        self,
+        whole: Batch,
+        schedule: Schedule,
+        rng: np.random.Generator,
+        callbacks: Sequence[Callback] = (),
+    ) -> None:
+        self._whole, self._schedule, self._rng, self._callbacks = whole, schedule, rng, callbacks
 
-    def run(
-        number: int,
-        title: str,
-        epochs: int,
-        epoch: _Epoch,
-        descent: TrainStep,
-        has_converged: Callable[[], bool] = lambda: False,
-    ) -> History:
-        with (
-            closing(descent),
-            course.stage(number, title, epochs, descent.adam) as (history, after_epochs),
-            epoch_bar(title, len(history["total"]), epochs, schedule.verbose) as advance,
-        ):
-            first = len(history["total"]) + 1
-            numbers = takewhile(lambda _: not has_converged(), range(first, epochs + 1))
-            for losses in _stretches(map(epoch, numbers), graph.comm.size == 1):
-                for values in losses:
-                    _record(history, dict(zip(descent.names, values, strict=True)), title)
-                    advance(history["total"][-1])
-                after_epochs()
-        return history
+    def fit(self, method: Method, title: str = "training") -> Record:
+        schedule, began, when = self._schedule, perf_counter(), "before training"
+        method.prepare(self._whole)
 
-    began = perf_counter()
-    method.prepare(graph)
-    course, parts = TrainerCheckpoint(method, graph, rng), method.parts()
-    for number, part in enumerate(parts):
-        epochs = round(schedule.pretrain_epochs * part.length)
-        if not course.had_reached(number + 1):
+        parts = method.parts()
+        for number, part in enumerate(parts):
+            loader = self._loader(schedule.pretrain_batch_size if part.in_batches else None)
             rate = schedule.pretrain_learning_rate
-            size = schedule.pretrain_batch_size if part.in_batches else None
-            steps = _steps(method, part.terms, part.parameters, graph, schedule, rate, size, rng)
-            run(number, f"pretraining the {part.name}", epochs, *steps)
-        if epochs:
-            stage = f"after epoch {epochs} of pretraining"
-    with whole_pass(method, graph):
-        # Even where a checkpoint has the centers, since `start` may also drop a network.
-        method.start(graph, _any_centers if course.had_reached(len(parts)) else checked_kmeans)
-    parameters = [parameter for parameter in method.parameters() if parameter.requires_grad]
-    rate, size = schedule.learning_rate, schedule.batch_size
-    unlinked = None if schedule.sampling else size
-    step, descent = _steps(method, method.terms, parameters, graph, schedule, rate, unlinked, rng)
-    watch = watcher.get()
-    method.views, watched = {} if watch else None, 0.0
+            epochs = round(schedule.pretrain_epochs * part.length)
+            step = TrainStep(part.terms, part.parameters, loader, rate, schedule)
+            self._run(Stage(number, f"pretraining the {part.name}", epochs, method, step, True))
+            when = f"after epoch {epochs} of pretraining" if epochs else when
+            del loader, step  # they hold Adam's moments
+        with torch.no_grad():
+            method.start(self._whole, partial(self._kmeans, when))
+        pretrain_seconds = perf_counter() - began
 
-    def report(epochs: int, afresh: bool) -> None:
-        nonlocal watched
-        if watch and method.views is not None:
+        loader = self._loader(None if schedule.sampling else schedule.batch_size)
+        parameters = [parameter for parameter in method.parameters() if parameter.requires_grad]
+        step = TrainStep(method.terms, parameters, loader, schedule.learning_rate, schedule)
+        self._run(stage := Stage(len(parts), title, schedule.epochs, method, step, False))
+        when = f"after epoch {stage.done} of {title}"
+        with torch.no_grad():
+            method.finish(self._whole, partial(self._kmeans, when))
+        return Record(stage.history, {"pretrain": pretrain_seconds, "train": stage.seconds})
+
+    def _loader(self, n_rows: int | None) -> Loader:
+        """With `n_rows`, batches have so many nodes and no links. Else the schedule decides."""
+        sampling, size = self._schedule.sampling, self._schedule.batch_size
+        if sampling and size and not n_rows:
+            return SAMPLINGS[sampling](self._whole, size)
+        is_batched = bool(sampling and size)
+        if n_rows and (is_batched or n_rows < self._whole.graph.links.n_nodes):
+            return RowLoader(self._whole, n_rows, on_host=is_batched)
+        return Loader(self._whole)
+
+    def _run(self, stage: Stage) -> None:
+        with closing(stage.step), ExitStack() as stack:
+            for callback in self._callbacks:
+                stack.enter_context(callback.around(stage))
+            began = perf_counter()
+            for losses in _read_back(self._epochs(stage), in_step=self._whole.comm.size > 1):
+                for values in losses:
+                    _record(stage, values)
+                for callback in reversed(self._callbacks):
+                    callback.after_epochs(stage)
+            stage.seconds += perf_counter() - began
+
+    def _epochs(self, stage: Stage) -> Iterator[Tensor]:
+        for epoch in range(stage.done + 1, stage.epochs + 1):
+            if not stage.is_pretraining and stage.method.has_converged():
+                return
+            losses = stage.step.loader.epoch(stage.step.step, self._rng)
             paused = perf_counter()
-            if afresh:
-                with torch.no_grad():
-                    method.terms(graph)
-            watch(epochs, method.views)
-            watched += perf_counter() - paused
+            for callback in self._callbacks:
+                callback.after_step(stage, epoch)
+            stage.seconds -= perf_counter() - paused
+            if not stage.is_pretraining:
+                stage.method.after_epoch(epoch)
+            yield losses
 
-    def epoch(number: int) -> Tensor:
-        losses = step(number)
-        # A step on the whole graph has shown the state before it. Batches show only some nodes.
-        report(number - (size is None), afresh=size is not None)
-        method.after_epoch(number)
-        return losses
-
-    pretrained = perf_counter()
-    history = run(len(parts), title, schedule.epochs, epoch, descent, method.has_converged)
-    seconds = {"pretrain": pretrained - began, "train": perf_counter() - pretrained - watched}
-    report(len(history["total"]), afresh=True)
-    method.views = None
-
-    stage = f"after epoch {len(history['total'])} of training"
-    with whole_pass(method, graph):
-        method.finish(graph, checked_kmeans)
-    return Record(history, seconds)
+    def _kmeans(self, when: str, z: Tensor, n_clusters: int) -> Tensor:
+        comm = self._whole.comm
+        check_embedding(z := comm.all_gather(z), when)
+        return comm.broadcast(kmeans(z, n_clusters, self._schedule.n_init, draw_seed(self._rng)))
 
 
-@contextmanager
-def whole_pass(method: Method, graph: Graph) -> Iterator[None]:
-    """In this block the method sees the codes of all nodes, and holds no wider layer whole."""
-    with graph.streaming(), method.using(ops_for(graph.comm, method.ops)):
-        yield
-    if graph.comm.size > 1:  # the ranks' weights must not drift apart by any rounding
-        state = {name: value.cpu() for name, value in method.state_dict().items()}
-        method.load_state_dict(graph.comm.broadcast(state))
-
-
-def _any_centers(z: Tensor, n_clusters: int) -> Tensor:
-    return z[:n_clusters]
-
-
-def _steps(
-    method: Method,
-    terms: Callable[[Graph], Terms],
-    parameters: list[nn.Parameter],
-    graph: Graph,
-    schedule: Schedule,
-    rate: float,
-    size: int | None,
-    rng: np.random.Generator,
-) -> tuple[_Epoch, TrainStep]:
-    """An epoch is a step for each batch, or one step on the whole graph.
-
-    With a `size`, batches have that many nodes and no links. Else the schedule decides.
-    """
-    comm, on_gpu = graph.comm, devices.is_gpu(graph.device)
-    n, batches = comm.total_rows(graph.n_nodes), None
-    is_batched = bool(schedule.sampling) and (schedule.batch_size or n) < n
-    if is_batched and size is None:
-        batches = SAMPLINGS[str(schedule.sampling)](graph, int(schedule.batch_size or n))
-        rate *= batches.pace
-    size = size if is_batched or (size or n) < n else None
-    # Only then are the attributes on the device, and all steps of one shape.
-    is_resident = on_gpu and comm.size == 1 and not is_batched
-
-    def weighted_terms(part: Graph | Tensor = graph) -> Terms:
-        part = graph.gathered(part) if isinstance(part, Tensor) else part
-        ops = ops_for(part.comm, method.ops)
-        with method.using(batches.ops(ops) if batches else ops):
-            found = terms(part)
-        if comm.size == 1:
-            return found
-        return {name: Term(weight, value * part.weight) for name, (weight, value) in found.items()}
-
-    is_native = method.backend != "reference"  # that one runs as the papers' code does
-    descent = TrainStep(
-        weighted_terms,
-        parameters,
-        rate,
-        is_native and is_resident and bool(schedule.cuda_graph),
-        Workspace(schedule.precision, reuses_memory=not on_gpu) if is_native else None,
-        schedule.weight_decay,
-        comm,
-    )
-
-    def epoch(_: int) -> Tensor:
-        if batches:
-            return torch.stack([descent.step(batch) for batch in batches.epoch(rng)]).mean(dim=0)
-        if size is None:
-            return descent.step()
-        order = torch.from_numpy(rng.permutation(n))
-        order = order.to(graph.device, non_blocking=True) if is_resident else order
-        shares = [
-            descent.step(rows if is_resident else graph.batch(rows)) * (len(rows) / n)
-            for rows in order.split(int(size))
-        ]
-        return torch.stack(shares).sum(dim=0)
-
-    return epoch, descent
-
-
-def _stretches(epochs: Iterator[Tensor], may_grow: bool) -> Iterator[list[list[float]]]:
-    """Run the epochs, and read the losses of some of them at a time. Ranks must keep in step."""
-    stretch, began = 1, perf_counter()
-    while losses := list(islice(epochs, stretch)):
+def _read_back(epochs: Iterator[Tensor], in_step: bool) -> Iterator[list[list[float]]]:
+    """Run the epochs, and yield the losses of some at a time. Ranks stay `in_step`, one by one."""
+    count, began = 1, perf_counter()
+    while losses := list(islice(epochs, count)):
         values = torch.stack(losses).tolist()
         is_quick = perf_counter() - began < _READ_SECONDS
-        if may_grow and is_quick and devices.is_gpu(losses[0].device):
-            stretch = min(2 * stretch, _READ_EPOCHS)
+        if is_quick and not in_step and devices.is_gpu(losses[0].device):
+            count = min(2 * count, _READ_EPOCHS)
         yield values
         began = perf_counter()
 
 
-def _record(history: History, losses: dict[str, float], title: str) -> None:
-    where = f"epoch {len(history['total']) + 1} of {title}"
-    for name, value in losses.items():
+def _record(stage: Stage, losses: list[float]) -> None:
+    where = f"epoch {stage.done + 1} of {stage.title}"
+    for name, value in zip(stage.step.names, losses, strict=True):
         _check_loss(name, value, where)
-        history.setdefault(name, []).append(value)
+        stage.history.setdefault(name, []).append(value)
 
 
 def _check_loss(name: str, value: float, where: str) -> None:

@@ -83,7 +83,7 @@ def test_every_setting_reaches_the_result():
 
 def test_the_code_joins_the_start_the_middle_and_the_end_of_training():
     def weights(epochs):
-        method = quick(epochs=epochs).fit(X, adjacency=A)._recipe.embedder.method
+        method = quick(epochs=epochs).fit(X, adjacency=A)._model.embedder.network
         return [encoder.weight for encoder in (*method.earlier, method.encoder)]
 
     torch.testing.assert_close(weights(10)[:2], [weights(0)[2], weights(5)[2]], rtol=0, atol=0)

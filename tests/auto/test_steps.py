@@ -7,11 +7,14 @@ import torch
 from sklearn.metrics import silhouette_score
 from sklearn.mixture import GaussianMixture
 
-from dcpfast.auto import consensus, count, mixture
+from dcpfast.auto import consensus, count
 from dcpfast.auto.reduction import Reduction
 from dcpfast.auto.rows import unit
+from dcpfast.auto.settings import Settings
 from dcpfast.auto.spectral import spectral_coordinates
 from dcpfast.core.adjacency import Adjacency
+from dcpfast.core.communicator import SINGLE_PROCESS
+from dcpfast.core.devices import HOST
 from tests.support import block_model, planted
 
 X, A, CLASSES = block_model(n=200)
@@ -23,7 +26,7 @@ def rng():
 
 def test_new_rows_are_reduced_as_the_fitted_ones_were_whatever_their_density():
     for x in (planted()[0], X):
-        reduction = Reduction.of(x, rng())
+        reduction = Reduction.of(x.copy(), rng(), HOST, Settings())
         want = reduction.apply(x)[:3]
         np.testing.assert_allclose(reduction.apply(sp.csr_array(x[:3])), want, atol=1e-6)
 
@@ -31,20 +34,22 @@ def test_new_rows_are_reduced_as_the_fitted_ones_were_whatever_their_density():
 def test_spectral_coordinates_are_the_leading_eigenvectors():
     degrees = A.sum(axis=1) + A.sum(axis=1).mean()
     values, vectors = np.linalg.eigh(A.toarray() / np.sqrt(np.outer(degrees, degrees)))
-    want, got = (vectors * values)[:, -4:], spectral_coordinates(Adjacency.of(A), 4, rng())
+    want, got = (
+        (vectors * values)[:, -4:],
+        spectral_coordinates(Adjacency.of(A, SINGLE_PROCESS), 4, rng()),
+    )
     np.testing.assert_allclose(got @ got.T, want @ want.T, atol=1e-5)
 
 
 def test_spectral_coordinates_find_repeated_eigenvalues():
     cliques = sp.csr_array(np.kron(np.eye(6), 1 - np.eye(10)))
-    rows = unit(spectral_coordinates(Adjacency.of(cliques), 6, rng()))
+    rows = unit(spectral_coordinates(Adjacency.of(cliques, SINGLE_PROCESS), 6, rng()))
     np.testing.assert_allclose(rows @ rows.T, np.kron(np.eye(6), np.ones((10, 10))), atol=1e-4)
 
 
-def test_without_its_ridge_the_mixture_is_scikit_learns(monkeypatch):
-    monkeypatch.setattr(mixture, "_RIDGE", 0)
+def test_without_its_ridge_the_mixture_is_scikit_learns():
     z = torch.from_numpy(X[:, :8])
-    ours = consensus._fitted(z, CLASSES, 4, 300)
+    ours = consensus._fitted(z, CLASSES, 4, 300, ridge=0)
     theirs = GaussianMixture(
         4, covariance_type="tied", means_init=ours.means, tol=1e-9, max_iter=999, random_state=0
     )

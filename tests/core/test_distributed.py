@@ -10,7 +10,7 @@ import torch.distributed as dist
 from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.distributed import _contact, _own_gpu
 from tests.rank_cases import FITS, STEPS, figures, gathers, growth_of_a_gather
-from tests.ranks import in_team, on_ranks
+from tests.ranks import in_ranks, on_ranks
 from tests.thread_ranks import on_threads
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -31,7 +31,7 @@ def alone(kind, name):
 
 def gaps(size, kind, name):
     """The largest difference in each figure, as a share of its largest value."""
-    found = on_ranks(size, in_team, figures, kind, name)[0]
+    found = on_ranks(size, in_ranks, figures, kind, name)[0]
     assert found.keys() == alone(kind, name).keys()
     for key, wanted in alone(kind, name).items():
         # A KL divergence near 0 is what is left of terms near 1, so float32 has few digits of it.
@@ -61,7 +61,7 @@ def test_ranks_give_the_fit_of_one_process(size, name):
 
 
 def test_a_gather_takes_uneven_shares_and_holds_no_second_copy():
-    assert max(on_ranks(3, in_team, growth_of_a_gather)) < 1.2
+    assert max(on_ranks(3, in_ranks, growth_of_a_gather)) < 1.2
 
 
 @pytest.mark.cuda
@@ -89,7 +89,7 @@ def test_only_a_lost_peer_is_called_that_and_every_error_keeps_its_cause(error, 
 
 def test_a_rank_that_cannot_join_says_why():
     with pytest.raises(OSError, match=r"rank 0 cannot join the others: .*nowhere"):
-        on_ranks(2, in_team, gathers, ranks=[0], GLOO_SOCKET_IFNAME="nowhere")
+        on_ranks(2, in_ranks, gathers, ranks=[0], GLOO_SOCKET_IFNAME="nowhere")
 
 
 def test_each_rank_takes_its_own_gpu(monkeypatch):

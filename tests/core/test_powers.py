@@ -3,6 +3,7 @@ import pytest
 import scipy.sparse as sp
 
 from dcpfast.core import powers
+from dcpfast.core.communicator import SINGLE_PROCESS
 
 pytestmark = pytest.mark.parametrize("hops", [1, 2, 3, 4, 5])
 
@@ -29,9 +30,9 @@ def test_the_influence_is_exact_or_absent(hops, cumulative):
     a = directed(60)
     want = dense_influence(a, hops, cumulative)
     entries = np.count_nonzero(want)
-    got = powers.influence(sp.csr_array(a), hops, cumulative, entries)
+    got = powers.influence(sp.csr_array(a), hops, cumulative, entries, SINGLE_PROCESS)
     np.testing.assert_allclose(got.toarray(), want, rtol=1e-12)
-    assert powers.influence(sp.csr_array(a), hops, cumulative, entries - 1) is None
+    assert powers.influence(sp.csr_array(a), hops, cumulative, entries - 1, SINGLE_PROCESS) is None
 
 
 @pytest.mark.parametrize("hubs", [0, 2])
@@ -45,15 +46,15 @@ def test_the_diagonal_is_exact(hops, cumulative, hubs):
 def test_the_reach_of_few_nodes_is_exact(hops):
     a = directed(60)
     want = [np.count_nonzero(np.linalg.matrix_power(a, r + 1)) / 60 for r in range(hops)]
-    np.testing.assert_allclose(powers.reaches(sp.csr_array(a), hops), want)
+    np.testing.assert_allclose(powers.reaches(sp.csr_array(a), hops, SINGLE_PROCESS), want)
 
 
 @pytest.mark.parametrize("changed", [[], [0], [-1]])
 def test_known_columns_are_shared_only_if_they_are_the_same(hops, changed):
     a = sp.csr_array(directed(60))
-    want = powers.influence(a, hops, True, 3600)
+    want = powers.influence(a, hops, True, 3600, SINGLE_PROCESS)
     known = want.indices.copy()
     known[changed] += 1
-    got = powers.influence(a, hops, True, 3600, known=known)
+    got = powers.influence(a, hops, True, 3600, SINGLE_PROCESS, known=known)
     assert (got != want).nnz == 0
     assert np.shares_memory(got.indices, known) == (not changed)

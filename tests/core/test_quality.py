@@ -3,6 +3,7 @@ import pytest
 from sklearn.metrics import silhouette_score
 
 from dcpfast.core.adjacency import Adjacency
+from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.quality import quality, size_warnings
 from tests.support import block_model, links_of
 
@@ -10,7 +11,7 @@ X, A, CLASSES = block_model(n=200)
 
 
 def scores(clusters, recluster, links=A):
-    x, links = X[: len(clusters)], Adjacency.of(links)
+    x, links = X[: len(clusters)], Adjacency.of(links, SINGLE_PROCESS)
     return quality(x, links, clusters, clusters.max() + 1, recluster, np.random.default_rng(0))
 
 

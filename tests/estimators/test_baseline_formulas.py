@@ -12,11 +12,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from dcpfast.core import powers
-from dcpfast.core.graph import Graph
 from dcpfast.core.workspace import Workspace
 from dcpfast.nn.components import Components
 from tests.small_baselines import TRAINED, small
-from tests.support import awkward_adj, block_model, golden, links_of
+from tests.support import awkward_adj, batch_of, block_model, golden, links_of, method_of
 
 N = 61
 LINKS = links_of(golden("sdcn")["edges"], N)  # with a hub and an isolated node
@@ -137,12 +136,11 @@ FORMULAS = {
 }
 
 
-def started(name, graph, backend="native"):
-    generator = torch.Generator().manual_seed(0)
-    method = small(name, backend=backend)._build(graph.n_attributes, 3, generator).to(graph.dtype)
-    method.prepare(graph)
+def started(name, batch):
+    method = method_of(small(name), batch.x.shape[1]).to(batch.graph.dtype)
+    method.prepare(batch)
     with torch.no_grad():
-        method.start(graph, lambda z, k: z[:k] + 0.1)
+        method.start(batch, lambda z, k: z[:k] + 0.1)
         if name == "dfcn":  # where it starts, neither the attention nor the share's side would show
             method.fusion.copy_(torch.tensor([0.3, 0.7]))
     return method, [parameter for parameter in method.parameters() if parameter.requires_grad]
@@ -152,10 +150,10 @@ def started(name, graph, backend="native"):
 @pytest.mark.parametrize("backend", ["native", "reference"])
 @pytest.mark.parametrize("name", FORMULAS)
 def test_the_loss_and_its_gradient_are_the_papers(name, backend, container):
-    graph = Graph(container(VALUES), LINKS)
-    method, parameters = started(name, graph, backend)
+    batch = batch_of(container(VALUES), LINKS, backend=backend)
+    method, parameters = started(name, batch)
     with Workspace("fp32", True).activated() if backend == "native" else nullcontext():
-        total = sum(weight * value for weight, value in method.terms(graph).values())
+        total = sum(weight * value for weight, value in method.terms(batch).values())
         got = total, *torch.autograd.grad(total, parameters)
     total = FORMULAS[name](method)
     want = total, *torch.autograd.grad(total, parameters)
@@ -174,10 +172,10 @@ def test_only_the_reference_makes_arrays_of_all_pairs(name, backend, is_linear):
             sizes.extend(x.numel() for x in tensors if not x.is_sparse)
             return result
 
-    graph = Graph(*block_model(400)[:2])
-    method, parameters = started(name, graph, backend)
+    batch = batch_of(*block_model(400)[:2], backend=backend)
+    method, parameters = started(name, batch)
     with Sizes():
-        torch.autograd.grad([term.value for term in method.terms(graph).values()], parameters)
+        torch.autograd.grad([term.value for term in method.terms(batch).values()], parameters)
     has_pairs = name in ("gae", "vgae", "arga", "daegc", "dfcn") and not is_linear
     assert (max(sizes) > 400**2 / 4) == has_pairs
 
@@ -191,8 +189,8 @@ def test_proximity_is_the_same_in_small_blocks(monkeypatch):
 
 @pytest.mark.parametrize("container", [np.asarray, sp.csr_array], ids=["dense", "sparse"])
 def test_components_are_the_principal_ones(container):
-    graph, components = Graph(container(VALUES.copy())), Components(13, 4).double()
-    components.fit(graph)
-    got, want = components(graph).numpy(), PCA(4, svd_solver="full").fit_transform(VALUES)
+    batch, components = batch_of(container(VALUES.copy())), Components(13, 4).double()
+    components.fit(batch)
+    got, want = components(batch).numpy(), PCA(4, svd_solver="full").fit_transform(VALUES)
     np.testing.assert_allclose(got @ got.T, want @ want.T, atol=1e-6)
-    np.testing.assert_array_equal(graph.dense_x, VALUES)
+    np.testing.assert_array_equal(batch.dense_x, VALUES)

@@ -11,15 +11,13 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from dcpfast import baselines, datasets, load
-from dcpfast.core.graph import Graph
 from dcpfast.core.metrics import accuracy
 from dcpfast.core.workspace import Workspace
 from dcpfast.estimators.catalog import METHODS
-from dcpfast.training.checkpoints import checkpointing
 from tests.commands import clusters, predict, summary, train
 from tests.small_baselines import NAMES, TRAINED, small
-from tests.stopping import Steps
-from tests.support import ROOT, csr_parts, planted, public_file, rewired
+from tests.stopping import Steps, checkpoint_at, fit_under
+from tests.support import ROOT, batch_of, csr_parts, method_of, planted, public_file, rewired
 
 X, A, CLASSES = planted()
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -143,8 +141,7 @@ def test_a_run_that_is_stopped_at_every_step_ends_as_one_left_alone(name, monkey
     while not hasattr(model, "labels_") and stops <= needed:
         steps.signal_at(1)
         try:
-            with checkpointing(tmp_path / "checkpoint", {}, resume=True, verbose=False):
-                model.fit(X, adjacency=A)
+            fit_under(checkpoint_at(tmp_path / "checkpoint", verbose=False), model, X, A)
         except KeyboardInterrupt:
             stops += 1
     assert 3 <= stops <= needed
@@ -154,15 +151,15 @@ def test_a_run_that_is_stopped_at_every_step_ends_as_one_left_alone(name, monkey
 @pytest.mark.parametrize("name", TRAINED)
 def test_a_step_reads_nothing_back_from_its_device(name):
     """Tensors on "meta" have no values, and do not mix with those of the CPU."""
-    method = small(name)._build(24, 3, torch.Generator()).to("meta")
+    method = method_of(small(name), 24).to("meta")
     method.noise = torch.empty(90, 4, device="meta")
     method.clusters, method.moved = (torch.empty(n, device="meta") for n in (90, 1))
-    graph = Graph(X, A, "meta")
+    batch = batch_of(X, A, "meta")
     # The forms of the links are made once, from values.
-    graph.symmetric_normalized = graph.normalized("symmetric").to("meta")
-    graph.row_normalized = graph.normalized("row").to("cpu" if name == "daegc" else "meta")
+    batch.symmetric_normalized = batch.graph.normalized("symmetric").to("meta")
+    batch.row_normalized = batch.graph.normalized("row").to("cpu" if name == "daegc" else "meta")
     with Workspace("bf16", reuses_memory=False).activated():
-        losses = [term.value for term in method.terms(graph).values()]
+        losses = [term.value for term in method.terms(batch).values()]
     trained = [parameter for parameter in method.parameters() if parameter.requires_grad]
     gradients = torch.autograd.grad(losses, trained, materialize_grads=True)
     assert {tensor.device.type for tensor in (*losses, *gradients)} == {"meta"}

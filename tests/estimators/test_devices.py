@@ -14,9 +14,9 @@ import dcpfast
 from dcpfast.__main__ import app
 from dcpfast.cli import check, train
 from dcpfast.core.communicator import SINGLE_PROCESS
+from dcpfast.core.memory_estimate import Sizes
 from dcpfast.estimators import resources, work
 from dcpfast.estimators.catalog import METHODS
-from dcpfast.estimators.memory_estimate import Sizes
 from dcpfast.estimators.resources import _try_out, choose_device
 from dcpfast.ops import _native
 from tests.small_baselines import small
@@ -80,7 +80,7 @@ def test_a_short_job_does_not_even_look_for_a_gpu(monkeypatch):
 )
 def test_which_jobs_are_long(name, sizes, is_long):
     model = METHODS[name]()
-    assert work.repays_a_gpu(sizes, model.get_params(), model._LOAD) == is_long
+    assert work.repays_a_gpu(model._work(sizes)) == is_long
 
 
 def test_a_fit_leaves_a_gpu_that_does_not_work_and_says_why_once(reason):
@@ -153,7 +153,7 @@ def test_a_rank_touches_no_gpu_before_it_has_its_own(monkeypatch):
 
 _SWITCHES = """
 import torch
-from dcpfast.devices import matmul_precision
+from dcpfast.core.devices import matmul_precision
 
 cuda, cpu = torch.backends.cuda.matmul, torch.backends.mkldnn.matmul
 for change in ["pass", "cuda.allow_tf32 = True", "cuda.allow_tf32 = False",

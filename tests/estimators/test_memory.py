@@ -13,8 +13,8 @@ from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar
 from dcpfast.baselines import KMeans
 from dcpfast.core import memory
 from dcpfast.core.communicator import SINGLE_PROCESS
+from dcpfast.core.memory_estimate import Footprint, Sizes
 from dcpfast.estimators import resources
-from dcpfast.estimators.memory_estimate import Sizes, estimate
 from tests.support import ROOT, planted
 
 X, A, _ = planted()
@@ -111,23 +111,25 @@ def test_a_job_that_cannot_fit_is_refused_before_it_allocates(model, x, links, m
 
 @pytest.mark.usefixtures("_eight_gb")
 def test_on_a_gpu_the_layers_count_against_its_memory_and_not_the_hosts(monkeypatch):
-    def batch_size(free, **settings):
+    def batch_size(free, given=None):
         monkeypatch.setattr(memory, "free_on", lambda _: free * GB)
         sizes, gpu = Sizes(10**6, 32, None, 10**7), torch.device("cuda")
-        return resources.choose_batch_size(sizes, SCGC(**settings).get_params(), True, gpu)
+        return resources.choose_batch_size(SCGC(), sizes, given, gpu, SINGLE_PROCESS)
 
     assert [batch_size(free) for free in (40, 16, 1)] == [None, 65_536, 32_768]
     with pytest.raises(MemoryError, match=r"on 'cuda', needs .* 16.0 GB .* batch_size.* 'cpu'"):
-        batch_size(16, batch_size=10**6)
+        batch_size(16, given=10**6)
 
 
 def test_more_ranks_on_a_machine_do_not_each_pay_for_the_model_file(monkeypatch):
     monkeypatch.setattr(memory, "available", lambda: 64 * GB)
     monkeypatch.setattr(SINGLE_PROCESS, "local_size", 8)
     sizes, cpu = Sizes(10**7, 128, None, 4 * 10**8, 1 / 8, 8), torch.device("cpu")
-    assert resources.choose_batch_size(sizes, GraphClustering().get_params(), True, cpu) is None
+    assert resources.choose_batch_size(GraphClustering(), sizes, None, cpu, SINGLE_PROCESS) is None
     with pytest.raises(MemoryError, match=r"8\.0 GB are available"):
-        resources.choose_batch_size(sizes._replace(share=1), GraphClustering().get_params(), 1, cpu)
+        resources.choose_batch_size(
+            GraphClustering(), sizes._replace(share=1), None, cpu, SINGLE_PROCESS
+        )
 
 
 def test_an_allocation_that_fails_after_all_is_a_memory_error():
@@ -165,7 +167,8 @@ def test_the_estimate_is_near_the_measured_peak(job):
 
 
 def test_k_means_is_not_charged_for_a_gpu_that_it_does_not_use():
-    """Only the check for structure runs there, on a sample and on the reduced rows."""
-    sizes, model = Sizes(10**6, 2000, None, 10**7), KMeans()
-    host, gpu = estimate(sizes, model.get_params() | {"batch_size": None}, False, True, model._LOAD)
+    """Only the search for a count runs there, on a sample and on the reduced rows."""
+    sizes, model = Sizes(10**6, 2000, None, 10**7), KMeans("auto")
+    fit = Footprint(sizes, model._hparams(), None, on_gpu=True)
+    host, gpu = fit.needs(model._memory(fit))
     assert gpu.n_bytes < 4 * sizes.nodes * sizes.attributes < host.n_bytes

@@ -142,5 +142,5 @@ def test_fingerprints_find_the_same_row_and_no_other(monkeypatch, block):
     fitted = np.array([[1, 2, 0], [0, 0, 0], [0, 1, 2], [1, 2, 0]], np.float32)
     new = np.array([[0, 1, 2], [2, 1, 0], [1, 2, -0.0], [0, 0, 0], [1, 2.000001, 0]], np.float32)
     for form in (np.asarray, sp.csr_array):
-        found = hashing.twins_among(hashing.fingerprints(fitted), form(new))
+        found = hashing.matches_among(hashing.fingerprints(fitted), form(new))
         assert found.tolist() == [2, -1, 0, 1, -1]

@@ -11,12 +11,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dcpfast import GraphClustering
-from dcpfast.cli.sharding import prepared
+from dcpfast.core.devices import HOST
 from dcpfast.io.dataset import Request
 from dcpfast.io.read import read_dataset
 from dcpfast.preprocessing.columns.nested import unnested
 from dcpfast.preprocessing.links import undirected
+from dcpfast.preprocessing.prepared import prepare
 from tests.commands import QUICK, clusters, summary, table, train
 from tests.people import people
 
@@ -41,9 +41,13 @@ def csv(frame, **options):
     return frame.to_csv(**{"index": False} | options)
 
 
+def prepared(data):
+    return prepare(data.attributes, data.links, "auto", HOST)
+
+
 def assert_clean(data):
     clean = read(csv(NODES), csv(LINKS), labels="group")
-    (x, _), (want, _) = (prepared(d, GraphClustering()) for d in (data, clean))
+    x, want = prepared(data), prepared(clean)
     np.testing.assert_array_equal(x.matrix, want.matrix)
     np.testing.assert_array_equal(data.labels, np.arange(90) % 3)
     assert data.ids.tolist() == NODES["id"].tolist()
@@ -247,7 +251,7 @@ def test_a_row_of_totals_is_no_node_but_a_node_may_be_called_so():
 )
 def test_a_fault_is_named(nodes, links, asked, message):
     with pytest.raises(ValueError, match=message):
-        prepared(read(nodes, links, **asked), GraphClustering())
+        prepared(read(nodes, links, **asked))
 
 
 def test_labels_never_become_attributes():

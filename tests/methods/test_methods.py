@@ -8,26 +8,25 @@ import torch
 from dcpfast import DCPDEC, SCGC, SCGCStar, ops
 from dcpfast.baselines import SDCN
 from dcpfast.core import devices
-from dcpfast.core.graph import Graph
 from dcpfast.core.workspace import Workspace
+from dcpfast.training.batches import Loader
 from dcpfast.training.kmeans import kmeans
+from dcpfast.training.schedule import Schedule
 from dcpfast.training.step import TrainStep
 from tests.op_checks import assert_golden
-from tests.support import golden, links_of, planted
-
-
-def build(estimator, n_attributes):
-    return estimator._build(n_attributes, estimator.n_clusters, torch.Generator().manual_seed(0))
+from tests.support import batch_of, golden, links_of, method_of, planted
 
 
 def dcp_dec(backend, n_attributes=13, form="code"):
     widths = {"hidden": 11, "graph_hidden": 9, "embedding_dim": 5}
     weights = {"alpha": 0.15, "beta": 0.25, "gamma": 0.7, "reconstruction_weight": 40}
-    return build(DCPDEC(3, form=form, backend=backend, **widths, **weights), n_attributes)
+    return method_of(DCPDEC(3, form=form, backend=backend, **widths, **weights), n_attributes)
 
 
 def scgc(kind, backend, **settings):
-    method = build(kind(3, hidden=(12, 12, 17), embedding_dim=5, backend=backend, **settings), 13)
+    method = method_of(
+        kind(3, hidden=(12, 12, 17), embedding_dim=5, backend=backend, **settings), 13
+    )
     if method.star:
         del method.decoder
     return method
@@ -37,7 +36,7 @@ BUILD = {
     "dcp_dec": dcp_dec,
     "scgc": lambda backend: scgc(SCGC, backend, alpha=0.5, tau=0.5, hops=2),
     "scgc_star": lambda backend: scgc(SCGCStar, backend, alpha=4, tau=0.25, hops=3),
-    "sdcn": lambda backend: build(
+    "sdcn": lambda backend: method_of(
         SDCN(3, hidden=(12, 12, 17), embedding_dim=5, backend=backend), 13
     ),
 }
@@ -63,7 +62,9 @@ def parameters(values, prefix):
 def test_losses_gradients_and_twenty_steps_match_the_authors_code(backend, name, dtype, container):
     values = golden(name)
     backend, device = backend
-    graph = Graph(container(values["x"].astype(dtype)), links_of(values["edges"], 61), device)
+    graph = batch_of(
+        container(values["x"].astype(dtype)), links_of(values["edges"], 61), device, backend
+    )
     method = BUILD[name](backend).to(device, getattr(torch, dtype))
     trained = {key: p for key, p in method.named_parameters() if p.requires_grad}
     assert trained.keys() == parameters(values, "param.").keys()
@@ -83,8 +84,9 @@ def test_losses_gradients_and_twenty_steps_match_the_authors_code(backend, name,
 
     method.zero_grad()
     del terms, value  # their autograd graph ties the parameters to this stream
-    descent = TrainStep(lambda: method.terms(graph), [*trained.values()], 1e-3, on_gpu, workspace)
-    totals = torch.stack([descent.step()[-1] for _ in range(20)])
+    schedule = Schedule(20, 1e-3, n_init=1, cuda_graph=True)
+    train_step = TrainStep(method.terms, [*trained.values()], Loader(graph), 1e-3, schedule)
+    totals = torch.stack([train_step.step()[-1] for _ in range(20)])
     assert_golden(totals, values["total_by_step"], "total")
 
 
@@ -92,7 +94,9 @@ def test_the_paper_form_is_symmetric_with_a_sigmoid_decoder(backend):
     x, links, _ = planted()
     backend, device = backend
     method = dcp_dec(backend, x.shape[1], form="paper").to(device, torch.float64)
-    got = method.terms(Graph(x.astype(np.float64), 3 * links, device))["adjacency"].value.cpu()
+    got = method.terms(batch_of(x.astype(np.float64), 3 * links, device, backend))[
+        "adjacency"
+    ].value.cpu()
 
     a = torch.from_numpy(links.toarray())
     looped = 3 * a + torch.eye(len(a))
@@ -105,7 +109,7 @@ def test_the_paper_form_is_symmetric_with_a_sigmoid_decoder(backend):
 @torch.no_grad()
 def test_both_encoders_start_with_the_same_cluster_numbers():
     x, links, _ = planted()
-    graph, method = Graph(x, links), build(DCPDEC(3), x.shape[1])
+    graph, method = batch_of(x, links), method_of(DCPDEC(3), x.shape[1])
     for shifts in ([0, 0], [1, 0], [2, 0]):  # however k-means numbers the autoencoder's clusters
         method.start(graph, lambda z, k, s=shifts: kmeans(z, k, 5, 0).roll(s.pop(0), dims=0))
         q_a = ops.student_t(method.encoder(graph), method.centers_a)

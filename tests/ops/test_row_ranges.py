@@ -10,12 +10,11 @@ import torch
 
 from dcpfast import reference
 from dcpfast.core.communicator import SINGLE_PROCESS
-from dcpfast.core.graph import Graph
+from dcpfast.nn.backends import ops_for
 from dcpfast.ops import _influence, _native, _pairwise, _routes
-from dcpfast.ops._sharded import ops_for
 from tests.op_checks import check_accuracy, check_tolerance
-from tests.support import OpsOn, awkward_links, randn
-from tests.thread_ranks import on_threads
+from tests.support import OpsOn, awkward_links, batch_of, randn
+from tests.thread_ranks import current_rank, on_threads
 
 N = 131
 CUTS = [0, 77, 78, N]  # no range starts at the edge of a vector or a tile, and one is a single row
@@ -28,7 +27,7 @@ def on_ranges(loss, links=None, form="row_normalized", cuts=CUTS):
 
     def adj(rows, device, comm):
         own = links[rows]
-        return getattr(Graph(np.zeros((own.shape[0], 1)), own, device, comm), form)
+        return getattr(batch_of(np.zeros((own.shape[0], 1)), own, device, comm=comm), form)
 
     def call(lib, z, *shared):
         if lib is reference:
@@ -37,7 +36,7 @@ def on_ranges(loss, links=None, form="row_normalized", cuts=CUTS):
         def on_rank(comm):
             rows = shares[comm.rank]
             inputs = [x.detach().to(lib.device).requires_grad_() for x in (z[rows], *shared)]
-            arguments = ops_for(comm), adj(rows, lib.device, comm), *inputs
+            arguments = ops_for("native", comm), adj(rows, lib.device, comm), *inputs
             value = loss(*arguments)
             with torch.no_grad():
                 torch.testing.assert_close(loss(*arguments), value)
@@ -125,7 +124,7 @@ def test_ranks_may_have_different_instruction_sets(forbid, monkeypatch):
     names = _native.instruction_sets
 
     def of_rank(_):
-        return names[-_native.active_comm().rank % len(names)]
+        return names[-current_rank() % len(names)]
 
     def loss(ops, adj, z):
         return ops.neighbor_contrast(z, adj, 0.25) + ops.adjacency_mse(z, adj)
@@ -136,16 +135,16 @@ def test_ranks_may_have_different_instruction_sets(forbid, monkeypatch):
 
 def test_the_error_of_one_rank_ends_the_kernel_of_another(device):
     def on_rank(comm):
-        graph = Graph(np.zeros((2, 1)), sp.csr_array((2, 4)), device, comm)
+        graph = batch_of(np.zeros((2, 1)), sp.csr_array((2, 4)), device, comm=comm)
         adj, z = graph.row_normalized, randn(2, 3).to(device)
         if comm.rank == 0:
             with pytest.raises(ConnectionError, match="another rank has ended"):
-                ops_for(graph.comm).neighbor_contrast(z, adj, 1)
+                graph.ops.neighbor_contrast(z, adj, 1)
 
     on_threads(2, on_rank)
 
 
 def test_links_of_other_nodes_are_refused():
-    adj = Graph(np.zeros((5, 1))).row_normalized
+    adj = batch_of(np.zeros((5, 1))).row_normalized
     with pytest.raises(ValueError, match=r"shape \(5, 10\), got \(5, 5\)"):
-        on_threads(2, lambda comm: ops_for(comm).adjacency_mse(randn(5, 3), adj))
+        on_threads(2, lambda comm: ops_for("native", comm).adjacency_mse(randn(5, 3), adj))

@@ -1,4 +1,4 @@
-"""Every method on the second device. tests/test_second_device.py runs this file."""
+"""Every method on the second device. estimators/test_second_device.py runs this file."""
 
 import inspect
 from unittest.mock import Mock
@@ -9,15 +9,16 @@ import torch
 
 import dcpfast
 from dcpfast.auto import embedding
+from dcpfast.auto.settings import Settings
 from dcpfast.core import devices, graph
 from dcpfast.core.metrics import accuracy
-from dcpfast.estimators import deep
+from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.catalog import METHODS
-from dcpfast.training.checkpoints import checkpointing
+from dcpfast.nn import batch
 from tests import like_the_host
 from tests.second_device.device import SECOND, Remote, as_the_gpu
 from tests.small_baselines import small
-from tests.stopping import Steps
+from tests.stopping import Steps, checkpoint_at, fit_under
 from tests.support import awkward_links, block_model, planted, rewired
 
 WORDS, LINKS, CLASSES = planted(60)
@@ -29,7 +30,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 @pytest.fixture(autouse=True)
 def _second_device(monkeypatch):
-    monkeypatch.setattr(deep, "EPOCHS", 2)
+    monkeypatch.setattr(Estimator, "_SETTINGS", Settings(epochs=2))
     with as_the_gpu():
         yield
 
@@ -40,8 +41,11 @@ def build(name, **settings):
 
 @pytest.fixture
 def use(tmp_path):
-    def fit_apply_and_load(model, x, links):
-        model.fit(x, adjacency=links).save(tmp_path / "model")
+    def fit_apply_and_load(model, x, links, checkpoint=None):
+        model = (
+            fit_under(checkpoint, model, x, links) if checkpoint else model.fit(x, adjacency=links)
+        )
+        model.save(tmp_path / "model")
         assert model._device.type == SECOND.type
         for method in APPLIED:
             loaded = getattr(dcpfast.load(tmp_path / "model"), method)(x, adjacency=links)
@@ -60,7 +64,7 @@ def test_no_public_method_of_an_estimator_is_left_out():
         for name, method in inspect.getmembers(kind, inspect.isfunction)
         if method.__module__.startswith("dcpfast") and not name.startswith("_")
     }
-    assert ours == {"fit", "fit_predict", "fit_transform", "save", *APPLIED}
+    assert ours == {"fit", "fit_prepared", "fit_predict", "fit_transform", "save", *APPLIED}
 
 
 @pytest.mark.parametrize(
@@ -86,10 +90,10 @@ def test_a_method_resumes(use, name, tmp_path, monkeypatch):
     want = model.fit_transform(WORDS, adjacency=LINKS)
     if name != "kmeans":  # which takes no steps
         Steps(monkeypatch).signal_at(2)
-        with pytest.raises(KeyboardInterrupt), checkpointing(tmp_path / "stop", {}, resume=True):
-            model.fit(WORDS, adjacency=LINKS)
-    with checkpointing(tmp_path / "stop", {}, resume=True, verbose=False):
-        np.testing.assert_array_equal(use(model, WORDS, LINKS).embedding_, want)
+        with pytest.raises(KeyboardInterrupt):
+            fit_under(checkpoint_at(tmp_path / "stop"), model, WORDS, LINKS)
+    resumed = use(model, WORDS, LINKS, checkpoint_at(tmp_path / "stop", verbose=False))
+    np.testing.assert_array_equal(resumed.embedding_, want)
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -134,14 +138,14 @@ def test_other_settings(use, name, settings):
 
 @pytest.mark.parametrize("name", ["auto", "dcp-dec"])
 def test_a_graph_of_many_blocks(use, name, monkeypatch):
-    for module, constant in [(devices, "GPU_BLOCK"), (graph, "_BLOCK")]:
+    for module, constant in [(devices, "GPU_BLOCK"), (batch, "_BLOCK")]:
         monkeypatch.setattr(module, constant, 300)
     monkeypatch.setattr(embedding, "_MOST_ON_GPU", 10)
     use(build(name), DENSE, LINKS)
 
 
 def test_the_default_normalizes_its_links_once_and_once_more_with_new_weights(monkeypatch):
-    monkeypatch.setattr(graph, "normalized_links", counted := Mock(wraps=graph.normalized_links))
+    monkeypatch.setattr(graph, "balanced", counted := Mock(wraps=graph.balanced))
     build("auto").fit(DENSE, adjacency=LINKS)
     assert counted.call_count == 2
 

@@ -14,7 +14,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from dcpfast.core import devices, memory
 from dcpfast.estimators import base, loading, resources
-from dcpfast.estimators.baselines import noisy
+from dcpfast.estimators.baselines import gae
 
 
 class _Backend(backend_registration._DummyBackendModule):
@@ -142,7 +142,7 @@ def as_the_gpu():
         patch.object(loading, "choose_device", choose_device),
         patch.object(memory, "free_on", lambda _: 10**11),
         patch.object(devices, "is_gpu", lambda device: device.type == SECOND.type),
-        patch.object(noisy, "Generator", _generator),
+        patch.object(gae, "Generator", _generator),
         patch.object(torch, "tensor", _tensor),
         torch.autograd.set_multithreading_enabled(False),
         _Dispatcher(),

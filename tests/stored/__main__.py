@@ -12,9 +12,8 @@ import pytest
 from dcpfast.estimators.stored import MODEL, save_model
 from dcpfast.experiments.runs import RESULT, Lfr, Run, perform
 from dcpfast.experiments.tables import TABLES, ResultRow, markdown
-from dcpfast.training.checkpoints import checkpointing
 from dcpfast.training.checkpoints.file import CHECKPOINT
-from tests.stopping import Steps
+from tests.stopping import Steps, checkpoint_at, fit_under
 from tests.stored.cases import CASES, FOLDER, IDENTITY, STOPPED_STEP, A, X, resumable
 
 for name, case in CASES.items():
@@ -33,13 +32,9 @@ if not path.exists():
     model = resumable().fit(X, adjacency=A)
     recorded = {"labels": model.labels_.tolist(), "total": model.history_["total"]}
     path.with_suffix(".json").write_text(json.dumps(recorded) + "\n")
-    with (
-        pytest.MonkeyPatch.context() as patch,
-        suppress(KeyboardInterrupt),
-        checkpointing(path, IDENTITY, resume=False, verbose=False),
-    ):
+    with pytest.MonkeyPatch.context() as patch, suppress(KeyboardInterrupt):
         Steps(patch).signal_at(STOPPED_STEP)
-        resumable().fit(X, adjacency=A)
+        fit_under(checkpoint_at(path, IDENTITY, verbose=False), resumable(), X, A)
 
 path = FOLDER / f"result-{RESULT.version}.safetensors"
 if not path.exists():

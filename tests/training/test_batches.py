@@ -8,14 +8,22 @@ import scipy.sparse as sp
 import torch
 
 from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, load, ops
-from dcpfast.core import graph, memory
-from dcpfast.core.graph import Graph
+from dcpfast.core import memory
 from dcpfast.core.metrics import label_scores
 from dcpfast.core.sparse import SparseMatrix, to_dense
+from dcpfast.nn import batch as batch_module
 from dcpfast.training import trainer
-from dcpfast.training.batches import Neighborhoods, Uniform
+from dcpfast.training.batches import NeighborLoader, UniformLoader
 from tests.commands import QUICK, summary, train
-from tests.support import awkward_links, block_model, links_of, planted, public_file, randn
+from tests.support import (
+    awkward_links,
+    batch_of,
+    block_model,
+    links_of,
+    planted,
+    public_file,
+    randn,
+)
 
 N = 600
 X, A, CLASSES = block_model(N, signal=1)
@@ -31,31 +39,34 @@ MODELS = [
 
 
 def epoch(kind, x, links, size, seed=0):
-    return kind(Graph(x, links), size).epoch(np.random.default_rng(seed))
+    return kind(batch_of(x, links), size).batches(np.random.default_rng(seed))
 
 
 def test_an_epoch_visits_every_node_with_a_neighbor_and_keeps_the_links_among_them():
     links, visits = awkward_links(N), np.zeros(N, int)
-    for batch in epoch(Neighborhoods, X, links, 50):
+    for batch in epoch(NeighborLoader, X, links, 50):
         nodes = batch.rows.numpy()
         visits[nodes] += 1
-        np.testing.assert_array_equal(batch.attributes, X[nodes])
-        assert (batch.links != links[nodes][:, nodes]).nnz == 0
-        np.testing.assert_array_equal(batch.links.sum(axis=1) > 0, links[nodes].sum(axis=1) > 0)
+        np.testing.assert_array_equal(batch.graph.attributes, X[nodes])
+        own = batch.graph.links.to_scipy()
+        assert (own != links[nodes][:, nodes]).nnz == 0
+        np.testing.assert_array_equal(own.sum(axis=1) > 0, links[nodes].sum(axis=1) > 0)
         assert 50 <= len(nodes) <= 100
     assert visits.min() == 1
 
 
 def test_on_a_large_graph_such_batches_have_links_where_random_nodes_have_next_to_none():
     x, links, _ = block_model(20_000, f=2)
-    near, far = (next(epoch(kind, x, links, 200)).rows.numpy() for kind in (Neighborhoods, Uniform))
+    near, far = (
+        next(epoch(kind, x, links, 200)).rows.numpy() for kind in (NeighborLoader, UniformLoader)
+    )
     assert len(near) < 260
     assert links[near][:, near].nnz > 1.5 * len(near)
     assert links[far][:, far].nnz < 0.2 * len(far)
 
 
 def test_a_node_draws_its_links_by_their_weights():
-    batches = Neighborhoods(Graph(X[:4], links_of([(0, 1), (0, 2)], 4, [3e-30, 1e-30])), 2)
+    batches = NeighborLoader(batch_of(X[:4], links_of([(0, 1), (0, 2)], 4, [3e-30, 1e-30])), 2)
     drawn = np.array([batches._drawn(np.full(4, draw)) for draw in np.arange(0.5, 100) / 100])
     assert np.bincount(drawn[:, 0]).tolist() == [0, 75, 25]
     assert (drawn[:, 1:] == [0, 0, 3]).all()
@@ -64,9 +75,9 @@ def test_a_node_draws_its_links_by_their_weights():
 @pytest.mark.parametrize("x", [X, sp.csr_array(planted(N)[0])], ids=["dense", "sparse"])
 @pytest.mark.parametrize("form", ["row_normalized", "symmetric_normalized"])
 def test_a_batch_brings_the_mean_attributes_of_all_neighbors(x, form):
-    batch = next(epoch(Neighborhoods, x, A, 50))
-    wanted = (getattr(Graph(x, A), form).to_scipy() @ sp.csr_array(x)).toarray()[batch.rows]
-    found = batch.averaged(getattr(batch, form))
+    batch = next(epoch(NeighborLoader, x, A, 50))
+    wanted = (getattr(batch_of(x, A), form).to_scipy() @ sp.csr_array(x)).toarray()[batch.rows]
+    found, _ = batch.first_input(getattr(batch, form))
     found = to_dense(found, torch.float32) if sp.issparse(x) else found
     np.testing.assert_allclose(found, wanted, atol=1e-5)
 
@@ -76,12 +87,13 @@ def test_the_uniform_form_takes_rows_and_columns_of_the_whole_influence(hops, cu
     links = awkward_links(N)
     adj = SparseMatrix.from_scipy(links).normalized().to_scipy().toarray()
     powers = [np.linalg.matrix_power(adj, power) for power in range(1, hops + 1)]
-    g, batches = sum(powers) if cumulative else powers[-1], Uniform(Graph(X, links), 100)
+    g, batches = sum(powers) if cumulative else powers[-1], UniformLoader(batch_of(X, links), 100)
     visits = []
-    for batch in batches.epoch(np.random.default_rng(0)):
+    for batch in batches.batches(np.random.default_rng(0)):
         visits += (nodes := batch.rows.tolist())
         z = randn(100, 5).requires_grad_()
-        found = batches.ops(ops).neighbor_contrast(z, batch.row_normalized, 0.5, hops, cumulative)
+        matrix, left = batch.influence(hops, cumulative)
+        found = ops.neighbor_contrast(z, matrix, 0.5, left, cumulative)
         wanted = ops.neighbor_contrast(z, SparseMatrix.from_scipy(g[np.ix_(nodes, nodes)]), 0.5)
         torch.testing.assert_close(*((y, *torch.autograd.grad(y, z)) for y in (found, wanted)))
     assert sorted(visits) == [*range(N)]
@@ -93,9 +105,9 @@ def test_batches_find_the_clusters_and_no_step_holds_the_whole_graph(
 ):
     sizes, step = [], trainer.TrainStep.step
 
-    def counted(descent, part):
-        sizes.append(part.n_nodes)
-        return step(descent, part)
+    def counted(train_step, part):
+        sizes.append(train_step.loader.batch(part).n_nodes)
+        return step(train_step, part)
 
     monkeypatch.setattr(trainer.TrainStep, "step", counted)
     model = kind(4, batch_size=150, **settings).fit(X, adjacency=A)
@@ -130,7 +142,7 @@ def test_blocks_of_rows_give_the_start_and_the_predictions_of_one_pass(
 ):
     whole = kind(4, **settings).fit(x, adjacency=A)
     embedding = whole.transform(x, adjacency=A)
-    monkeypatch.setattr(graph, "_BLOCK", 2000)
+    monkeypatch.setattr(batch_module, "_BLOCK", 2000)
     np.testing.assert_allclose(whole.transform(x, adjacency=A), embedding, atol=1e-4)
     streamed = kind(4, **settings).fit(x, adjacency=A)
     assert streamed.history_["total"] == pytest.approx(whole.history_["total"], rel=1e-4)

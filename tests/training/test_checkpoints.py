@@ -10,12 +10,12 @@ import numpy as np
 import pytest
 
 from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar
-from dcpfast.auto import pipeline
+from dcpfast.auto.settings import Settings
 from dcpfast.estimators import base, deep
 from dcpfast.training import trainer
-from dcpfast.training.checkpoints import checkpointing, interval
+from dcpfast.training.checkpoints import interval
 from dcpfast.training.checkpoints.file import CHECKPOINT
-from tests.stopping import Steps
+from tests.stopping import Steps, checkpoint_at, fit_under
 from tests.stored import cases
 from tests.support import ROOT, planted
 
@@ -36,18 +36,14 @@ def path(tmp_path):
 
 
 def fit(model, path, x=X, identity=None, **options):
-    with checkpointing(path, identity or {}, resume=True, **options) as checkpoint:
-        model.fit(x, adjacency=A)
+    fit_under(checkpoint := checkpoint_at(path, identity, **options), model, x, A)
     return checkpoint
 
 
 def stop(model, path, x=X, identity=None):
     """Return where the checkpoint is at."""
-    with (
-        pytest.raises(KeyboardInterrupt),
-        checkpointing(path, identity or {}, resume=True, verbose=False) as checkpoint,
-    ):
-        model.fit(x, adjacency=A)
+    with pytest.raises(KeyboardInterrupt):
+        fit_under(checkpoint := checkpoint_at(path, identity, verbose=False), model, x, A)
     return checkpoint.saved_at
 
 
@@ -73,7 +69,7 @@ STOPS = {
     "scgc": (SCGC(**PAPER, backend="reference"), [(2, 2, AUTOENCODER), (3, 2, "training")]),
     "warm": (
         SCGCStar(**PAPER, init="warm"),
-        [(30, 30, "training the recipe"), (22, 2, AUTOENCODER), (2, 1, "training")],
+        [(30, 30, "training auto"), (22, 2, AUTOENCODER), (2, 1, "training")],
     ),
     # It keeps the weights of its middle epoch.
     "auto": (GraphClustering(**SMALL), [(1, 1, "training"), (2, 3, "training")]),
@@ -95,7 +91,7 @@ def test_a_run_stopped_in_each_stage_ends_as_one_left_alone(steps, path, case, c
 
 
 def test_a_count_that_takes_two_trainings_resumes_in_the_second(steps, path, monkeypatch):
-    monkeypatch.setattr(pipeline, "code_width", lambda k: max(2, k))  # so that three is many
+    monkeypatch.setattr(GraphClustering, "_SETTINGS", Settings(code_range=(2, 128)))  # 3 is many
     model = GraphClustering(**SMALL | {"n_clusters": "auto", "max_clusters": 4})
     expected, needed = results(model.fit(None, adjacency=A)), steps.taken
     assert needed > model.epochs
@@ -127,7 +123,7 @@ def test_a_run_without_a_seed_resumes_with_its_own_random_numbers(steps, path, t
 
 _KILLED = """
 import os, pathlib, signal, sys
-from dcpfast.checkpoints import checkpointing
+from tests.stopping import checkpoint_at, fit_under
 from tests.stored.cases import A, X, resumable
 
 def replace(*names, replace=os.replace, left=iter(range(23, -1, -1))):
@@ -136,8 +132,7 @@ def replace(*names, replace=os.replace, left=iter(range(23, -1, -1))):
     replace(*names)
 
 pathlib.Path.replace = replace
-with checkpointing(sys.argv[1], {}, resume=False, interval=0):
-    resumable().fit(X, adjacency=A)
+fit_under(checkpoint_at(sys.argv[1], interval=0), resumable(), X, A)
 """
 
 
@@ -146,8 +141,7 @@ def test_a_process_killed_while_it_writes_resumes_from_the_write_before(path):
     assert killed.returncode == -signal.SIGKILL, killed.stderr.decode()
     assert len(list(path.parent.iterdir())) == 2
 
-    with checkpointing(path, {}, resume=True) as checkpoint:
-        resumed = cases.resumable().fit(cases.X, adjacency=cases.A)
+    resumed = fit_under(checkpoint := checkpoint_at(path), cases.resumable(), cases.X, cases.A)
     assert checkpoint.resumed_at == "epoch 3 of training"
     assert results(resumed) == results(cases.resumable().fit(cases.X, adjacency=cases.A))
     assert list(path.parent.iterdir()) == [path]
@@ -156,7 +150,7 @@ def test_a_process_killed_while_it_writes_resumes_from_the_write_before(path):
 @pytest.mark.parametrize(
     ("module", "name", "position"),
     [
-        (deep, "_graph", None),
+        (deep, "_batch", None),
         (trainer, "kmeans", f"epoch 3 of {AUTOENCODER}"),
         (base, "quality", "epoch 4 of training"),
     ],
@@ -191,7 +185,7 @@ def test_handlers_are_restored_and_left_alone_by_threads_and_when_ignored(path):
         return [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)]
 
     def handlers_inside():
-        with checkpointing(path, {}, resume=False):
+        with checkpoint_at(path).on_signals():
             return handlers()
 
     before = handlers()
@@ -216,8 +210,7 @@ def test_another_run_is_refused_with_what_differs(steps, path):
     )
     with pytest.raises(ValueError, match=message):
         fit(SCGC(**PAPER), path, identity=other)
-    with checkpointing(path, other, resume=False) as checkpoint:
-        assert checkpoint.resumed_at is None
+    assert checkpoint_at(path, other, resume=False).resumed_at is None
 
 
 @pytest.mark.parametrize(("x", "hidden"), [(-X - 1, 8), (X + 1, 9)], ids=["values", "shapes"])
@@ -255,16 +248,30 @@ def test_writes_grow_rarer_and_take_a_fiftieth_of_the_time_at_most(monkeypatch, 
     assert written == expected
 
 
-def test_the_stored_checkpoint_resumes_and_a_newer_one_is_refused(steps, path):
-    stored = cases.FOLDER / "checkpoint-1.safetensors"
+@pytest.mark.parametrize("case", ["warm", "auto"])
+def test_the_trainings_that_version_1_lists_get_their_names(steps, path, case):
+    model, stops = STOPS[case]
+    expected, needed = results(model.fit(X, adjacency=A)), steps.taken
+    steps.signal_at(sum(step for step, *_ in stops))
+    stop(model, path)
+    new = CHECKPOINT.read(path)
+    old = {"identity": {}, "seeds": [new["rng"]], "steps": [new["step_nodes"]]}
+    CHECKPOINT._replace(version=1).write(path, old | {"trainings": [*new["trainings"].values()]})
+    fit(model, path)
+    assert (results(model), steps.taken) == (expected, 2 * needed)
+
+
+@pytest.mark.parametrize("version", range(1, CHECKPOINT.version + 1))
+def test_a_stored_checkpoint_resumes_and_a_newer_one_is_refused(steps, path, version):
+    stored = cases.FOLDER / f"checkpoint-{version}.safetensors"
     recorded = json.loads(stored.with_suffix(".json").read_text())
-    with checkpointing(shutil.copy(stored, path), cases.IDENTITY, resume=True):
-        model = cases.resumable().fit(cases.X, adjacency=cases.A)
+    checkpoint = checkpoint_at(shutil.copy(stored, path), cases.IDENTITY)
+    model = fit_under(checkpoint, cases.resumable(), cases.X, cases.A)
     assert steps.taken == 6
     same = np.equal.outer  # the clusters of that release had other numbers
     np.testing.assert_array_equal(*(same(c, c) for c in (model.labels_, recorded["labels"])))
     np.testing.assert_allclose(model.history_["total"], recorded["total"], rtol=1e-4)
 
-    CHECKPOINT._replace(version=2).write(path, CHECKPOINT.read(stored))
-    with pytest.raises(ValueError, match="checkpoint of format version 2, newer than"):
+    CHECKPOINT._replace(version=3).write(path, CHECKPOINT.read(stored))
+    with pytest.raises(ValueError, match="checkpoint of format version 3, newer than"):
         fit(model, path, identity=cases.IDENTITY)

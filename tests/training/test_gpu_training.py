@@ -9,13 +9,13 @@ import torch
 
 from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar, load
 from dcpfast.core.devices import matmul_precision
-from dcpfast.core.graph import Graph
 from dcpfast.core.workspace import Workspace
 from dcpfast.preprocessing.attributes import as_attributes
 from dcpfast.training import trainer
+from dcpfast.training.batches import RowLoader
 from dcpfast.training.capture import WARM_UP_CALLS, Captured
 from tests import like_the_host
-from tests.support import planted
+from tests.support import batch_of, method_of, planted
 
 X, A, _ = planted()
 SMALL = {"n_clusters": 3, "hidden": 16, "embedding_dim": 4, "n_init": 1, "random_state": 0}
@@ -167,19 +167,25 @@ def test_losses_are_read_ever_more_rarely(gpu, monkeypatch):
     assert len(model.history_["total"]) == 200
 
 
+def picked_on_device(whole, rows):
+    loader = RowLoader(whole, len(rows), on_host=False)
+    loader.is_static = True
+    return loader.batch(rows)
+
+
 @pytest.mark.parametrize("x", [X, X + 1], ids=["sparse", "dense"])
 @pytest.mark.parametrize(("kind", "settings"), METHODS)
 def test_a_step_touches_no_other_device(kind, settings, x):
     """Tensors on "meta" have no values to read back, and do not mix with those of the CPU."""
     model = kind(**SMALL, **settings)
-    method = model._build(24, 3, torch.Generator()).to("meta")
-    graph = Graph(as_attributes(x), A, "meta")
+    method = method_of(model, 24).to("meta")
+    batch = batch_of(as_attributes(x), A, "meta")
     for kind in ("row", "symmetric"):  # these are made before the first step, from the values
-        setattr(graph, f"{kind}_normalized", graph.normalized(kind).to("meta"))
-    batch = graph.gathered(torch.arange(40, device="meta"))
+        setattr(batch, f"{kind}_normalized", batch.graph.normalized(kind).to("meta"))
+    some = picked_on_device(batch, torch.arange(40, device="meta"))
     with Workspace("bf16", reuses_memory=False).activated():
-        parts = [part.terms(batch if part.in_batches else graph) for part in method.parts()]
-        losses = [term.value for terms in (method.terms(graph), *parts) for term in terms.values()]
+        parts = [part.terms(some if part.in_batches else batch) for part in method.parts()]
+        losses = [term.value for terms in (method.terms(batch), *parts) for term in terms.values()]
     gradients = torch.autograd.grad(losses, list(method.parameters()))
     assert {tensor.device.type for tensor in (*losses, *gradients)} == {"meta"}
 
@@ -190,5 +196,7 @@ def test_a_step_touches_no_other_device(kind, settings, x):
 )
 def test_a_batch_holds_its_rows(device, container, x):
     rows = [89, 0, 1, 1, 40, 88]
-    batch = Graph(container(x), device=device).gathered(torch.tensor(rows, device=device))
+    batch = picked_on_device(
+        batch_of(container(x), device=device), torch.tensor(rows, device=device)
+    )
     np.testing.assert_array_equal(batch.dense_x.cpu(), x[rows])

@@ -2,30 +2,30 @@
 
 from dataclasses import dataclass
 
-from torch import Generator
-
-from dcpfast.core.graph import Graph
-from dcpfast.estimators.baselines.autoencoder import OnAutoencoder
-from dcpfast.estimators.baselines.presets import NEIGHBORS
-from dcpfast.methods.autoencoder import AutoencoderMethod
+from dcpfast.estimators.baselines.base import (
+    KNN,
+    AutoencoderBaseline,
+    AutoencoderEstimator,
+)
 from dcpfast.methods.base import KMeans, Term, Terms
+from dcpfast.nn import Batch
 
 
-class Ae(AutoencoderMethod):
-    def terms(self, graph: Graph) -> Terms:
-        z = self.encoder(graph)
+class Ae(AutoencoderBaseline):
+    def terms(self, batch: Batch) -> Terms:
+        z = self.encoder(batch)
         self.show({"kmeans": z})
-        return {"attributes": Term(1, self.decoder(z, graph))} | self._guidance(z, graph)
+        return {"attributes": Term(1, self.decoder(z, batch))} | self._warm_terms(z, batch)
 
-    def start(self, graph: Graph, kmeans: KMeans) -> None:
+    def start(self, batch: Batch, kmeans: KMeans) -> None:
         self.centers.requires_grad_(False)
 
-    def finish(self, graph: Graph, kmeans: KMeans) -> None:
-        self._center_by_kmeans(graph, kmeans)
+    def finish(self, batch: Batch, kmeans: KMeans) -> None:
+        self._center_by_kmeans(batch, kmeans)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class AE(OnAutoencoder):
+class AE(AutoencoderEstimator):
     """SCGC's autoencoder, trained in batches of `batch_size`."""
 
     epochs: int = 50
@@ -33,7 +33,4 @@ class AE(OnAutoencoder):
     batch_size: int = 256
     pretrain_epochs: int = 0
 
-    _NAME, _PRESETS = "ae", NEIGHBORS
-
-    def _build(self, n_attributes: int, n_clusters: int, generator: Generator) -> Ae:
-        return Ae(self._widths(n_attributes, self.hidden), n_clusters, self.backend, generator)
+    _NAME, _METHOD, _PRESETS = "ae", Ae, KNN

@@ -6,18 +6,18 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn.functional import leaky_relu, normalize
 
-from dcpfast.estimators.baselines.presets import presets
+from dcpfast.estimators.baselines.base import presets
 from dcpfast.estimators.baselines.sdcn import SDCN, Sdcn
-from dcpfast.estimators.memory_estimate import Load
 from dcpfast.nn.layers import InputLinear
 from dcpfast.nn.stack import Layer, run_stack
 
 
 class Agcn(Sdcn):
-    def __init__(
-        self, widths: Sequence[int], n_clusters: int, backend: str, generator: Generator
-    ) -> None:
-        super().__init__(widths, n_clusters, backend, generator)
+    activations = 8
+
+    def build(self, generator: Generator) -> None:
+        super().build(generator)
+        widths = self._widths(self.hparams.hidden)
         shapes = [*((2 * w, 2) for w in widths[1:-1]), (self._last_inputs(widths), len(widths))]
         self.attention = nn.ModuleList(InputLinear(*shape, generator) for shape in shapes)
 
@@ -54,7 +54,7 @@ def _shares(scores: Tensor) -> Tensor:
 class AGCN(SDCN):
     """SDCN with learned attention between its two networks and over its layers."""
 
-    _NAME, _METHOD, _LOAD = "agcn", Agcn, Load(stacks=3, layers=8, attributes=4, pairs=0)
+    _NAME, _METHOD = "agcn", Agcn
     _PRESETS = presets(
         SDCN._PRESETS,
         usps={"alpha": 1000, "beta": 1000},

@@ -8,60 +8,52 @@ from typing import ClassVar
 from torch import Generator, Tensor, nn
 from torch.nn.functional import elu, normalize
 
-from dcpfast.core.graph import Graph
-from dcpfast.estimators.baselines.presets import NEIGHBORS, presets
+from dcpfast.estimators.baselines.base import KNN, Baseline, presets
 from dcpfast.estimators.deep import DeepEstimator
-from dcpfast.estimators.memory_estimate import Load
-from dcpfast.methods.base import CenterMethod, KMeans, Part, Term, Terms, empty_centers
+from dcpfast.methods.base import KMeans, Part, Term, Terms
+from dcpfast.nn import Batch
 from dcpfast.nn.attention import LinkAttention
-from dcpfast.nn.inputs import first_input
 
 
-class Daegc(CenterMethod):
-    reads_links = True
+class Daegc(Baseline):
+    reads_links = is_quadratic = True
+    stacks, activations, attribute_copies, pair_arrays, link_bytes = 1, 9, 1, 12, 160
 
-    def __init__(
-        self,
-        widths: Sequence[int],
-        n_clusters: int,
-        alpha: float,
-        backend: str,
-        generator: Generator,
-    ) -> None:
-        super().__init__(backend)
-        self.layers = nn.ModuleList(LinkAttention(*shape, generator) for shape in pairwise(widths))
-        self.centers, self.alpha = empty_centers(n_clusters, widths[-1]), alpha
+    def build(self, generator: Generator) -> None:
+        shapes = pairwise(self._widths(self.hparams.graph_hidden))
+        self.layers = nn.ModuleList(LinkAttention(*shape, generator) for shape in shapes)
+        self.centers = self._empty_centers()
 
-    def terms(self, graph: Graph) -> Terms:
-        z = self._encode(graph)
-        cluster, q = self.ops.cluster_kl(z, self.centers)
+    def terms(self, batch: Batch) -> Terms:
+        z = self._encode(batch)
+        cluster, q = batch.ops.cluster_kl(z, self.centers)
         self.show({"q": q})
-        return self._decoding(z, graph) | {"cluster": Term(self.alpha, cluster)}
+        return self._decoding(z, batch) | {"cluster": Term(self.hparams.alpha, cluster)}
 
     def parts(self) -> list[Part]:
-        def terms(graph: Graph) -> Terms:
-            z = self._encode(graph)
-            return self._decoding(z, graph) | self._guidance(z, graph)
+        def terms(batch: Batch) -> Terms:
+            z = self._encode(batch)
+            return self._decoding(z, batch) | self._warm_terms(z, batch)
 
         return [Part("graph encoder", [*self.layers.parameters()], terms, in_batches=False)]
 
-    def start(self, graph: Graph, kmeans: KMeans) -> None:
-        self.centers.copy_(self._first_centers(self._encode(graph), len(self.centers), kmeans))
+    def start(self, batch: Batch, kmeans: KMeans) -> None:
+        self.centers.copy_(self._first_centers(self._encode(batch), batch, kmeans))
 
-    def read_out(self, graph: Graph) -> tuple[Tensor, Tensor]:
-        return self._encode(graph), self.centers
+    def read_out(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        return self._encode(batch), self.centers
 
     def stored(self) -> dict[str, list[nn.Parameter]]:
         return {"layers": [*self.layers.parameters()], "centers": [self.centers]}
 
-    def _encode(self, graph: Graph) -> Tensor:
-        h = first_input(graph)[0]
+    def _encode(self, batch: Batch) -> Tensor:
+        h = batch.first_input()[0]
         for layer in self.layers:
-            h = z = elu(layer(h, graph, dense=self.backend == "reference"))
+            h = z = elu(layer(h, batch))
         return normalize(z)
 
-    def _decoding(self, z: Tensor, graph: Graph) -> Terms:
-        return {"adjacency": Term(1, self.ops.adjacency_bce(z, graph.looped))}
+    def _decoding(self, z: Tensor, batch: Batch) -> Terms:
+        return {"adjacency": Term(1, batch.ops.adjacency_bce(z, batch.looped))}
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -80,9 +72,5 @@ class DAEGC(DeepEstimator):
     pretrain_learning_rate: float = 5e-3
     pretrain_batch_size: ClassVar[int] = 0  # type: ignore[misc]  # no parameter: it has no batches
 
-    _NAME, _LOAD = "daegc", Load(stacks=1, layers=9, attributes=1, pairs=12, link_bytes=160)
-    _PRESETS = presets(NEIGHBORS, pubmed={"learning_rate": 1e-3})
-
-    def _build(self, n_attributes: int, n_clusters: int, generator: Generator) -> Daegc:
-        widths = self._widths(n_attributes, self.graph_hidden)
-        return Daegc(widths, n_clusters, self.alpha, self.backend, generator)
+    _NAME, _METHOD = "daegc", Daegc
+    _PRESETS = presets(KNN, pubmed={"learning_rate": 1e-3})

@@ -9,11 +9,10 @@ from torch import Generator, Tensor, nn
 from torch.nn.functional import leaky_relu, mse_loss
 
 from dcpfast.core.devices import blocks
-from dcpfast.core.graph import Graph
-from dcpfast.estimators.baselines.presets import presets
+from dcpfast.estimators.baselines.base import Baseline, presets
 from dcpfast.estimators.deep import DeepEstimator
-from dcpfast.estimators.memory_estimate import Load
-from dcpfast.methods.base import CenterMethod, KMeans, Part, Term, Terms, Weights, empty_centers
+from dcpfast.methods.base import KMeans, Part, Term, Terms, Weights
+from dcpfast.nn import Batch
 from dcpfast.nn.attention import self_attention
 from dcpfast.nn.components import Components
 from dcpfast.nn.layers import Linear, glorot, layers_of
@@ -22,25 +21,18 @@ from dcpfast.nn.stack import Layer, run_stack
 _FUSION_LENGTH = 10 / 3  # the paper pretrains the two apart for 30 epochs, and fused for 100
 
 
-class Dfcn(CenterMethod):
+class Dfcn(Baseline):
     """Names that end in _a belong to the autoencoder, and those in _g to the graph autoencoder."""
 
-    reads_links = True
-    alpha: float
-    gamma: float
+    reads_links = is_quadratic = True
+    stacks, activations, attribute_copies, pair_arrays = 2, 6, 2, 11
     attended: Tensor | None  # the fitted nodes' codes, once trained. A model of format 1 has none
 
-    def __init__(
-        self,
-        components: Components,
-        widths_a: Sequence[int],
-        widths_g: Sequence[int],
-        n_clusters: int,
-        backend: str,
-        generator: Generator,
-    ) -> None:
-        super().__init__(backend)
-        self.components = components
+    def build(self, generator: Generator) -> None:
+        width, code = min(self.hparams.n_components, self.n_attributes), self.hparams.embedding_dim
+        widths_a = [width, *self.hparams.hidden, code]
+        widths_g = [width, *self.hparams.graph_hidden, code]
+        self.components = Components(self.n_attributes, width)
         self.encoder_a, self.decoder_a = (
             nn.ModuleList(Linear(*shape, generator) for shape in pairwise(widths))
             for widths in (widths_a, widths_a[::-1])
@@ -51,30 +43,30 @@ class Dfcn(CenterMethod):
         )
         # The share of Z_a in the mixed code, and the weight of the attention.
         self.fusion = nn.Parameter(torch.tensor([0.5, 0], dtype=torch.float32, device="cpu"))
-        self.centers = empty_centers(n_clusters, widths_a[-1])
+        self.centers = self._empty_centers()
         self.register_buffer("attended", None, persistent=False)
 
-    def terms(self, graph: Graph) -> Terms:
-        z, z_a, z_g = self._encode(graph)
-        own, q = self.ops.cluster_kl(z, self.centers)
+    def terms(self, batch: Batch) -> Terms:
+        z, z_a, z_g = self._encode(batch)
+        own, q = batch.ops.cluster_kl(z, self.centers)
         self.show({"kmeans": z, "q": q})
-        p = self.ops.target_distribution(q)
-        of_a, of_g = (self.ops.cluster_kl(code, self.centers, p)[0] for code in (z_a, z_g))
-        terms = self._decoding_a(z, graph) | self._decoding_g(z, z_g, graph)
-        return terms | {"cluster": Term(self.alpha, (own + of_a + of_g) / 3)}
+        p = batch.ops.target_distribution(q)
+        of_a, of_g = (batch.ops.cluster_kl(code, self.centers, p)[0] for code in (z_a, z_g))
+        terms = self._decoding_a(z, batch) | self._decoding_g(z, z_g, batch)
+        return terms | {"cluster": Term(self.hparams.alpha, (own + of_a + of_g) / 3)}
 
     def parts(self) -> list[Part]:
-        def alone_a(graph: Graph) -> Terms:
-            return self._decoding_a(_perceptron(self.components(graph), self.encoder_a), graph)
+        def alone_a(batch: Batch) -> Terms:
+            return self._decoding_a(_perceptron(self.components(batch), self.encoder_a), batch)
 
-        def alone_g(graph: Graph) -> Terms:
-            z_g = self._convolved(self.components(graph), self.encoder_g, graph)
-            return self._decoding_g(z_g, z_g, graph)
+        def alone_g(batch: Batch) -> Terms:
+            z_g = self._convolved(self.components(batch), self.encoder_g, batch)
+            return self._decoding_g(z_g, z_g, batch)
 
-        def fused(graph: Graph) -> Terms:
-            z, _, z_g = self._encode(graph)
-            terms = self._decoding_a(z, graph) | self._decoding_g(z, z_g, graph)
-            return terms | self._guidance(z, graph)
+        def fused(batch: Batch) -> Terms:
+            z, _, z_g = self._encode(batch)
+            terms = self._decoding_a(z, batch) | self._decoding_g(z, z_g, batch)
+            return terms | self._warm_terms(z, batch)
 
         of_a = [*self.encoder_a.parameters(), *self.decoder_a.parameters()]
         of_g = [*self.encoder_g, *self.decoder_g]
@@ -84,21 +76,21 @@ class Dfcn(CenterMethod):
             Part("fusion", [*of_a, *of_g, self.fusion], fused, False, _FUSION_LENGTH),
         ]
 
-    def prepare(self, graph: Graph) -> None:
-        self.components.fit(graph)
+    def prepare(self, batch: Batch) -> None:
+        self.components.fit(batch)
 
-    def start(self, graph: Graph, kmeans: KMeans) -> None:
-        self.centers.copy_(self._first_centers(self._encode(graph)[0], len(self.centers), kmeans))
+    def start(self, batch: Batch, kmeans: KMeans) -> None:
+        self.centers.copy_(self._first_centers(self._encode(batch)[0], batch, kmeans))
 
-    def finish(self, graph: Graph, kmeans: KMeans) -> None:
-        self.attended = self._local(graph)[0].clone()
-        self._center_by_kmeans(graph, kmeans)
+    def finish(self, batch: Batch, kmeans: KMeans) -> None:
+        self.attended = self._local(batch)[0].clone()
+        self._center_by_kmeans(batch, kmeans)
 
-    def read_out(self, graph: Graph) -> tuple[Tensor, Tensor]:
+    def read_out(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Nodes attend to the fitted ones, so that new ones do not depend on each other."""
         if (keys := self.attended) is None:
-            return self._encode(graph)[0], self.centers
-        z = self._local(graph)[0]
+            return self._encode(batch)[0], self.centers
+        z = self._local(batch)[0]
         gains = [(z[rows] @ keys.T).softmax(dim=1) @ keys for rows in blocks(z, len(keys))]
         return z + self.fusion[1] * torch.cat(gains), self.centers
 
@@ -119,34 +111,34 @@ class Dfcn(CenterMethod):
         super().set_weights(weights)
         self.attended = next(map(torch.tensor, weights["attended"]), None)
 
-    def _local(self, graph: Graph) -> tuple[Tensor, Tensor, Tensor]:
-        x = self.components(graph)
-        z_a, z_g = _perceptron(x, self.encoder_a), self._convolved(x, self.encoder_g, graph)
-        return self.ops.spmm(graph.row_normalized, torch.lerp(z_g, z_a, self.fusion[0])), z_a, z_g
+    def _local(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        x = self.components(batch)
+        z_a, z_g = _perceptron(x, self.encoder_a), self._convolved(x, self.encoder_g, batch)
+        return batch.ops.spmm(batch.row_normalized, torch.lerp(z_g, z_a, self.fusion[0])), z_a, z_g
 
-    def _encode(self, graph: Graph) -> tuple[Tensor, Tensor, Tensor]:
-        z, z_a, z_g = self._local(graph)
-        return z + self.fusion[1] * self_attention(z, dense=self.backend == "reference"), z_a, z_g
+    def _encode(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        z, z_a, z_g = self._local(batch)
+        return z + self.fusion[1] * self_attention(z, dense=batch.backend == "reference"), z_a, z_g
 
     def _convolved(
-        self, h: Tensor, weights: nn.ParameterList, graph: Graph, squashed: bool = False
+        self, h: Tensor, weights: nn.ParameterList, batch: Batch, squashed: bool = False
     ) -> Tensor:
         """Each layer is A tanh(H W). The last one has the tanh only if it is `squashed`."""
         for number, weight in enumerate(weights, start=1):
             h = run_stack(h, [Layer(weight)])
             h = h.tanh() if squashed or number < len(weights) else h
-            h = self.ops.spmm(graph.row_normalized, h)
+            h = batch.ops.spmm(batch.row_normalized, h)
         return h
 
-    def _decoding_a(self, z: Tensor, graph: Graph) -> Terms:
-        error = mse_loss(_perceptron(z, self.decoder_a), self.components(graph))
+    def _decoding_a(self, z: Tensor, batch: Batch) -> Terms:
+        error = mse_loss(_perceptron(z, self.decoder_a), self.components(batch))
         return {"attributes": Term(1, error)}
 
-    def _decoding_g(self, z: Tensor, z_g: Tensor, graph: Graph) -> Terms:
-        adj, decoded = graph.row_normalized, self._convolved(z, self.decoder_g, graph, True)
+    def _decoding_g(self, z: Tensor, z_g: Tensor, batch: Batch) -> Terms:
+        adj, decoded = batch.row_normalized, self._convolved(z, self.decoder_g, batch, True)
         return {
-            "smoothed": Term(1, mse_loss(decoded, self.ops.spmm(adj, self.components(graph)))),
-            "adjacency": Term(self.gamma, self.ops.dual_adjacency_mse(z_g, decoded, adj)),
+            "smoothed": Term(1, mse_loss(decoded, batch.ops.spmm(adj, self.components(batch)))),
+            "adjacency": Term(self.hparams.gamma, batch.ops.dual_adjacency_mse(z_g, decoded, adj)),
         }
 
 
@@ -171,7 +163,7 @@ class DFCN(DeepEstimator):
     gamma: float = 0.1
     learning_rate: float = 1e-4
 
-    _NAME, _LOAD = "dfcn", Load(stacks=2, layers=6, attributes=2, pairs=11)
+    _NAME, _METHOD = "dfcn", Dfcn
     _PRESETS = presets(
         acm={"learning_rate": 5e-5},
         dblp={"n_components": 50},
@@ -179,16 +171,3 @@ class DFCN(DeepEstimator):
         hhar={"n_components": 50, "learning_rate": 1e-3, "knn": 5},
         reuters={"knn": 5},
     )
-
-    def _build(self, n_attributes: int, n_clusters: int, generator: Generator) -> Dfcn:
-        width = min(self.n_components, n_attributes)
-        method = Dfcn(
-            Components(n_attributes, width),
-            self._widths(width, self.hidden),
-            self._widths(width, self.graph_hidden),
-            n_clusters,
-            self.backend,
-            generator,
-        )
-        method.alpha, method.gamma = self.alpha, self.gamma
-        return method

@@ -4,59 +4,78 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+import torch
 from torch import Generator, Tensor, nn
 
-from dcpfast.core.graph import Graph
-from dcpfast.estimators.baselines.presets import NEIGHBORS
+from dcpfast.estimators.baselines.base import KNN, Baseline
 from dcpfast.estimators.deep import DeepEstimator
-from dcpfast.estimators.memory_estimate import Load
-from dcpfast.methods.base import CenterMethod, KMeans, Part, Term, Terms, empty_centers
-from dcpfast.nn import GraphEncoder
+from dcpfast.methods.base import KMeans, Part, Term, Terms
+from dcpfast.nn import Batch, GraphEncoder
 from dcpfast.nn.layers import glorot
 
 
-class Gae(CenterMethod):
-    reads_links = True
+class Gae(Baseline):
+    reads_links = is_quadratic = True
+    stacks, activations, attribute_copies, pair_arrays = 1, 4, 2, 6
     _CODES = 1  # how many the last layer gives, side by side
 
-    def __init__(
-        self, widths: Sequence[int], n_clusters: int, backend: str, generator: Generator
-    ) -> None:
-        super().__init__(backend)
-        *inner, code = widths
+    def build(self, generator: Generator) -> None:
+        *inner, code = self._widths(self.hparams.graph_hidden)
         self.graph_encoder = GraphEncoder([*inner, self._CODES * code], generator, glorot)
-        self.centers = empty_centers(n_clusters, code).requires_grad_(False)
+        self.centers = self._empty_centers().requires_grad_(False)
 
-    def terms(self, graph: Graph) -> Terms:
-        return self._decoding(graph)
+    def terms(self, batch: Batch) -> Terms:
+        return self._decoding(batch)
 
     def parts(self) -> list[Part]:
         return [Part("graph encoder", list(self.graph_encoder), self._decoding, in_batches=False)]
 
-    def finish(self, graph: Graph, kmeans: KMeans) -> None:
-        self._center_by_kmeans(graph, kmeans)
+    def finish(self, batch: Batch, kmeans: KMeans) -> None:
+        self._center_by_kmeans(batch, kmeans)
 
-    def read_out(self, graph: Graph) -> tuple[Tensor, Tensor]:
-        return self._encode(graph)[0].contiguous(), self.centers
+    def read_out(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        return self._encode(batch)[0].contiguous(), self.centers
 
     def stored(self) -> dict[str, list[nn.Parameter]]:
         return {"graph_encoder": [*self.graph_encoder], "centers": [self.centers]}
 
-    def _encode(self, graph: Graph) -> tuple[Tensor, ...]:
-        joined = self.graph_encoder.encode(graph, graph.symmetric_normalized, self.ops.spmm)
+    def _encode(self, batch: Batch) -> tuple[Tensor, ...]:
+        joined = self.graph_encoder.encode(batch, batch.symmetric_normalized)
         codes = joined.chunk(self._CODES, dim=1)
         self.show({"kmeans": codes[0]})
         return codes
 
-    def _decoding(self, graph: Graph) -> Terms:
-        return self._link_terms(self._encode(graph)[0], graph)
+    def _decoding(self, batch: Batch) -> Terms:
+        return self._link_terms(self._encode(batch)[0], batch)
 
-    def _link_terms(self, z: Tensor, graph: Graph) -> Terms:
+    def _link_terms(self, z: Tensor, batch: Batch) -> Terms:
         """The links together weigh as much as all other pairs, and each side has half the loss."""
-        pairs, links = graph.n_nodes**2, graph.looped.nnz
+        pairs, links = batch.n_nodes**2, batch.looped.nnz
         others = max(pairs - links, 1)
-        error = self.ops.adjacency_bce(z, graph.looped, pos_weight=others / links)
-        return {"adjacency": Term(1, error * (pairs / others / 2))} | self._guidance(z, graph)
+        error = batch.ops.adjacency_bce(z, batch.looped, pos_weight=others / links)
+        return {"adjacency": Term(1, error * (pairs / others / 2))} | self._warm_terms(z, batch)
+
+
+class NoisyGae(Gae):
+    """With a draw from N(0, I) for each node, which VGAE and ARGA both need.
+
+    An epoch's noise is drawn before it and follows from its number, so that a step can be captured
+    and a run resumed.
+    """
+
+    noise: Tensor
+
+    def build(self, generator: Generator) -> None:
+        super().build(generator)
+        self._seed = int(torch.randint(2**31, (), generator=generator, device="cpu"))
+
+    def start(self, batch: Batch, kmeans: KMeans) -> None:
+        self.register_buffer("noise", self.centers.new_empty(batch.n_nodes, self.centers.shape[1]))
+        self.after_epoch(0)
+
+    def after_epoch(self, number: int) -> None:
+        generator = Generator(self.noise.device).manual_seed(self._seed + number)
+        self.noise.normal_(generator=generator)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -69,9 +88,4 @@ class GAE(DeepEstimator):
     pretrain_epochs: int = 0
     pretrain_batch_size: ClassVar[int] = 0  # type: ignore[misc]  # no parameter: it has no batches
 
-    _NAME, _PRESETS, _LOAD = "gae", NEIGHBORS, Load(stacks=1, layers=4, attributes=2, pairs=6)
-    _METHOD: ClassVar[type[Gae]] = Gae
-
-    def _build(self, n_attributes: int, n_clusters: int, generator: Generator) -> Gae:
-        widths = self._widths(n_attributes, self.graph_hidden)
-        return self._METHOD(widths, n_clusters, self.backend, generator)
+    _NAME, _METHOD, _PRESETS = "gae", Gae, KNN

@@ -1,6 +1,7 @@
 """scikit-learn's k-means on the attributes."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, ClassVar
@@ -12,14 +13,15 @@ from sklearn import cluster
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import euclidean_distances
 
-from dcpfast.auto.rows import seed
 from dcpfast.core.graph import Attributes
-from dcpfast.estimators.base import FitResult
-from dcpfast.estimators.baselines.presets import NEIGHBORS
+from dcpfast.core.memory_estimate import CLUSTERS, COLUMNS, Allocation, Footprint, Peak, Sizes
+from dcpfast.estimators.base import FitInput, FitResult
+from dcpfast.estimators.baselines.base import KNN
 from dcpfast.estimators.deep import AttributeEstimator
-from dcpfast.estimators.memory_estimate import Load
 from dcpfast.estimators.numbering import Assignment
+from dcpfast.estimators.work import values_per_row, work_of
 from dcpfast.preprocessing.neighbors import nearest_neighbors
+from dcpfast.training.kmeans import draw_seed
 from dcpfast.training.trainer import Record, check_embedding
 
 
@@ -33,27 +35,23 @@ class KMeans(AttributeEstimator):
     epochs: int = 300
     learning_rate: ClassVar[float] = 0  # type: ignore[misc]  # so it is no parameter
 
-    _NAME, _PRESETS, _LOAD = "kmeans", NEIGHBORS, Load(stacks=0, layers=0, attributes=2, pairs=0)
+    _NAME, _PRESETS = "kmeans", KNN
     _BY_CLUSTER = ("embedding",)
 
-    def _fit(
-        self,
-        x: Attributes | None,
-        links: sp.csr_array | None,
-        device: torch.device,
-        rng: np.random.Generator,
-    ) -> FitResult:
-        x, began = self._required(x), perf_counter()
-        count, candidates, doubts = self._counted(self._pipeline(x, links, device, rng))
+    def _fit(self, fit: FitInput) -> FitResult:
+        x, links, began = self._required(fit.x), fit.links, perf_counter()
+        count, candidates, doubts, _ = self._from_auto(fit)
         if links is None:
-            links = nearest_neighbors(x, self.knn, self.knn_metric, device=device)
+            links = nearest_neighbors(x, self.knn, self.knn_metric, fit.device)
         counted = perf_counter()
 
         def fitted(rows: Attributes, n_init: int) -> cluster.KMeans:
             if not isinstance(rows, np.ndarray):  # scikit-learn takes 32-bit indices only
                 rows = sp.csr_matrix((rows.data, rows.indices, rows.indptr), rows.shape)
             steps = max(1, self.epochs)
-            model = cluster.KMeans(count, n_init=n_init, max_iter=steps, random_state=seed(rng))
+            model = cluster.KMeans(
+                count, n_init=n_init, max_iter=steps, random_state=draw_seed(fit.rng)
+            )
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", ConvergenceWarning)  # `fit` reports empty clusters
                 return model.fit(rows)
@@ -70,6 +68,15 @@ class KMeans(AttributeEstimator):
             lambda nodes: fitted(x[nodes], 1).labels_,
             doubts,
         )
+
+    def _memory(self, fit: Footprint) -> Iterator[Peak]:
+        yield from super()._memory(fit)
+        copies = Allocation((8 if fit.is_dense else 16) * fit.values, COLUMNS)
+        centers = Allocation(16 * fit.k * fit.f, CLUSTERS)
+        yield [copies, centers, fit.rows(8 * fit.k, CLUSTERS), fit.links(40)]
+
+    def _work(self, sizes: Sizes) -> float:
+        return work_of(sizes, values_per_row(sizes), epochs=0, weights=0, pair_width=0)
 
     def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
         distances = euclidean_distances(self._required(x), self._centers)

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-from dcpfast.core.graph import Graph
-from dcpfast.estimators.baselines.gae import GAE
-from dcpfast.estimators.baselines.noisy import NoisyGae
+from dcpfast.estimators.baselines.gae import GAE, NoisyGae
 from dcpfast.methods.base import Term, Terms
+from dcpfast.nn import Batch
 
 _MOST_LOG_SPREAD = 10  # unscaled attributes would overflow the exponential
 
@@ -13,13 +12,13 @@ _MOST_LOG_SPREAD = 10  # unscaled attributes would overflow the exponential
 class Vgae(NoisyGae):
     _CODES = 2
 
-    def terms(self, graph: Graph) -> Terms:
-        mean, log_spread = self._encode(graph)
+    def terms(self, batch: Batch) -> Terms:
+        mean, log_spread = self._encode(batch)
         log_spread = log_spread.clamp(max=_MOST_LOG_SPREAD)
         spread = log_spread.exp()
         prior = ((mean.square() + spread.square() - 1) / 2 - log_spread).sum(dim=1).mean()
-        terms = self._link_terms(mean + spread * self.noise, graph)
-        return terms | {"prior": Term(1 / graph.n_nodes, prior)}
+        terms = self._link_terms(mean + spread * self.noise, batch)
+        return terms | {"prior": Term(1 / batch.n_nodes, prior)}
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

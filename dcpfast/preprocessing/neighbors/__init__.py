@@ -7,9 +7,10 @@ import scipy.sparse as sp
 import torch
 from sklearn.utils.extmath import row_norms
 
-from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
+from dcpfast.core.communicator import Communicator
 from dcpfast.core.devices import HOST
 from dcpfast.core.graph import Attributes
+from dcpfast.core.memory_estimate import COLUMNS, NEIGHBORS, NODES, Allocation, Footprint, Peak
 from dcpfast.preprocessing.links import undirected
 from dcpfast.preprocessing.neighbors import exact
 from dcpfast.preprocessing.neighbors.duplicates import search_with_duplicates
@@ -20,17 +21,30 @@ _MOST_BY_DESCENT = 4000  # faiss tracks up to 4,096 neighbors, and some of those
 _LARGEST = 2.0**40  # float32 holds the squares of values this large, and of far smaller ones
 
 
+def search_memory(fit: Footprint, n_values: float) -> Peak:
+    """That of a search in which each rank has so many values, and searches those of all."""
+    n, values = fit.all_nodes, n_values / fit.share
+    return [
+        Allocation((20 if fit.is_dense else 48) * values, COLUMNS),
+        Allocation(40 * n * (fit.knn + 10 * (n > EXACT_ROWS)), NEIGHBORS),
+        Allocation(512 * n, NODES),  # a block of scores
+        fit.only_on_gpu((12 if fit.is_dense else 24) * values, COLUMNS),
+        fit.only_on_gpu(9 * min(n**2, exact.GPU_SCORES), NODES),
+    ]
+
+
+def neighbors_of_rows(
+    x: Attributes, k: int, metric: str, comm: Communicator, device: torch.device
+) -> sp.csr_array:
+    """For this rank's rows. All ranks search, so that none waits for longer than it may."""
+    links = comm.broadcast(nearest_neighbors(comm.all_gather(x), k, metric, device))
+    return links if comm.size == 1 else links[comm.local_slice(x.shape[0])]
+
+
 def nearest_neighbors(
-    x: Attributes,
-    k: int,
-    metric: str,
-    comm: Communicator = SINGLE_PROCESS,
-    device: torch.device = HOST,
+    x: Attributes, k: int, metric: str, device: torch.device = HOST
 ) -> sp.csr_array:
     """Link each node to the k others nearest to it, or to all others if they are fewer."""
-    if comm.size > 1:  # all ranks search, so that none has to wait for longer than it may
-        links = nearest_neighbors(comm.all_gather(x), k, metric, device=device)
-        return comm.broadcast(links)[comm.local_slice(x.shape[0])]
     n_nodes = x.shape[0]
     if n_nodes == 1:
         return sp.csr_array((1, 1))

@@ -1,0 +1,85 @@
+"""Tests a sample of the attributes for clusters, against data that has none."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from dcpfast.auto.reduction import Reduction, are_words
+from dcpfast.auto.rows import quick_centers
+from dcpfast.auto.settings import Settings
+from dcpfast.core.communicator import SINGLE_PROCESS
+from dcpfast.core.devices import to_device
+from dcpfast.core.graph import Attributes
+from dcpfast.preprocessing.pca import PCA
+
+_ROUNDING = 1e-4  # in a share of the variance
+
+
+def columns_form_clusters(
+    x: Attributes, rng: np.random.Generator, device: torch.device, settings: Settings
+) -> bool:
+    """Whether k-means packs the leading components tighter than it packs data without clusters.
+
+    Such data has each column shuffled alone. For dense attributes, a Gaussian and a box with the
+    same variances must be beaten too, since columns can be related without having clusters.
+    """
+    n, width = x.shape[0], max(settings.probes)
+
+    def leading(x: Attributes) -> Tensor:
+        reduction = Reduction.of(x.copy(), rng, device, replace(settings, width=2 * width))
+        rows = reduction.apply(x, device)
+        return PCA.of(rows, width, SINGLE_PROCESS).apply(rows)
+
+    points = leading(x)
+    if are_words(x, settings):
+        nulls = [leading(_shuffled(x, rng)) for _ in range(settings.shuffles)]
+    else:
+        spreads = points.std(dim=0, correction=0)
+        draws = rng.standard_normal(points.shape), rng.uniform(0, 12**0.5, points.shape)
+        nulls = [(to_device(draw, device) * spreads).float() for draw in draws]
+        nulls += [leading(rng.permuted(x, axis=0)) for _ in range(settings.shuffles)]
+
+    def is_tighter(k: int) -> bool:
+        own = _looseness(points[:, :k], k, rng, settings) / (settings.tighter - 0.5 / math.sqrt(n))
+        return all(own + _ROUNDING < _looseness(null[:, :k], k, rng, settings) for null in nulls)
+
+    return any(is_tighter(k) for k in settings.column_probes if 5 * k <= n)
+
+
+def a_column_has_gaps(
+    x: Attributes, rng: np.random.Generator, device: torch.device, settings: Settings
+) -> bool:
+    """Whether a dense column that varies much is packed tighter than an even spread can be.
+
+    Shuffling keeps such clusters, so `columns_form_clusters` misses them.
+    """
+    if are_words(x, settings):
+        return False
+    spreads = x.std(axis=0, dtype=np.float64)
+    for column in np.argsort(-spreads)[: settings.gap_columns]:
+        if spreads[column] > spreads.max() / 2:
+            values = to_device(x[:, [column]] / spreads[column], device).float()
+            most = max(2, min(len(x) // 50, len(values.unique()) // 3, 12))
+            for k in range(2, most + 1):
+                if _looseness(values, k, rng, settings) < settings.gap_tighter / k**2:
+                    return True
+    return False
+
+
+def _looseness(rows: Tensor, k: int, rng: np.random.Generator, settings: Settings) -> float:
+    """The share of the variance that k-means leaves; NaN if there is none."""
+    rows = rows.contiguous()
+    variance = float(rows.var(dim=0, correction=0).sum())
+    return quick_centers(rows, k, rng, settings)[1] / (variance or math.nan)
+
+
+def _shuffled(x: Attributes, rng: np.random.Generator) -> sp.csr_array:
+    n, by_column = x.shape[0], sp.csc_array(x, copy=True)
+    for column in np.flatnonzero(counts := np.diff(by_column.indptr)):
+        start, end = by_column.indptr[column : column + 2]
+        by_column.indices[start:end] = rng.choice(n, counts[column], replace=False)
+    return by_column.tocsr()

@@ -1,0 +1,89 @@
+"""Every tuned constant of the default method. docs/auto.md describes the steps."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Model files do not hold these, so those marked * also change what saved models predict."""
+
+    # Parameters of `GraphClustering`
+    use: str = "auto"
+    knn: int = 10
+    knn_metric: str = "auto"
+    max_clusters: int = 50
+    hidden: tuple[int, ...] = (256,)
+    tau: float = 0.25
+    epochs: int = 50
+    learning_rate: float = 1e-3
+
+    # Reducing the attributes
+    width: int = 128
+    fitted_rows: int = 50_000  # the sample that a reduction is fitted on
+    words_below: float = 0.5  # the share of non-zeros under which attributes are counts of words
+    few_directions: int = 15  # if so many hold 99% of the variance, kernel PCA makes more
+    landmarks: int = 256  # of the kernel PCA
+    searched_width: int = 32  # in more components, noise picks the nearest neighbors
+
+    # Testing for clusters
+    probes: tuple[int, ...] = (2, 4, 8, 16)  # the numbers of clusters that each test tries
+    probe_rows: int = 3000
+    probe_runs: int = 3
+    kmeans_steps: int = 30
+    standard_errors: float = 2.5  # a measure counts only beyond so many
+    held_out: float = 0.1  # the share of links that tests the communities of the others
+    shuffles: int = 3
+    tighter: float = 0.96  # than data without clusters, in k-means inertia
+    column_probes: tuple[int, ...] = (2, 4, 6, 8, 16)  # the numbers of clusters for that test
+    gap_tighter: float = 0.7  # than an even spread, for one column alone
+    gap_columns: int = 4  # so many of the widest are searched for gaps
+    guessed_clusters: int = 8  # until there is a count
+
+    # Choosing between attributes and links
+    weak_links: float = 0.05  # the strength at which links begin to count beside nearest neighbors
+    strong_links: float = 0.5  # and at which they count alone
+    clear_communities: float = 0.5  # the strength from which links have communities of their own
+    few_nodes: int = 50  # with fewer, no test can tell
+
+    # Smoothing
+    borrowed: float = 0.15  # the neighbors' share in the network's input
+    borrowed_if_noisy: float = 0.8
+    restart: float = 0.7  # less the agreement, it is the weight of a node's own code in a step
+    restart_range: tuple[float, float] = (0.005, 0.3)
+    trial_steps: int = 20  # *
+    most_steps: int = 60  # *
+    link_tolerance: float = 4  # * a link of so many mean squared lengths keeps 1 / e of its weight
+
+    # Embedding
+    code_range: tuple[int, int] = (16, 128)  # within it, the code has a column for each cluster
+    embedding_width: int = 24  # or the code's, if that is more
+    faint_rows: float = 1e-3  # spectral ones under this share of the mean squared length are noise
+    small_components: float = 0.1  # under this share of the nodes that there are for each column
+
+    # Counting clusters
+    every_count: int = 16  # beyond it, candidates grow by a factor
+    count_growth: float = 1.15
+    fewest_members: int = 3  # the mean size of a candidate's clusters
+
+    # Reading clusters out
+    sampled_rows: int = 5000
+    rows_per_cluster: int = 50
+    sampled_links: int = 50_000
+    splits: tuple[float, ...] = (1, 1.5, 2, 2.5, 3)  # the pieces for each cluster in a restart
+    merge_powers: tuple[float, ...] = (1, 0.5)  # in turn: small pieces join sooner, or large ones
+    em_steps: int = 20  # on the sample
+    last_em_steps: int = 10  # on all nodes
+    ridge: float = 0.6  # added to the mixture's covariance, as a share of its mean variance
+    apart: float = 0.98  # a cluster that keeps this share of its links has gaps around it
+    voting: float = 1 / 3  # the share of the restarts that vote
+
+    # The centers' distance from their mean in a warm start. A paper's method keeps its codes about
+    # this close together, and from a wider start it loses the clusters while it shrinks them.
+    warm_spread: float = 0.5
+
+    # New nodes
+    new_neighbors: int = 20  # * the fitted nodes whose mean places a row without links
+    reach: int = 3  # * on links alone, a node is placed within so many links of a fitted one
+
+    def code_width(self, n_clusters: int) -> int:
+        return min(max(self.code_range[0], n_clusters), self.code_range[1])

@@ -1,0 +1,28 @@
+"""The one step from attributes and links, as they were read or given, to what a fit takes."""
+
+from typing import Any, NamedTuple
+
+import scipy.sparse as sp
+import torch
+
+from dcpfast.preprocessing.columns import encode
+from dcpfast.preprocessing.columns.base import Encoding
+from dcpfast.preprocessing.containers import len_of
+from dcpfast.preprocessing.links import undirected
+
+
+class Prepared(NamedTuple):
+    """With several ranks, the matrix and the links are one rank's rows."""
+
+    encoding: Encoding | None  # what made the matrix from the user's columns, if anything did
+    matrix: Any
+    links: sp.csr_array | None  # undirected
+
+
+def prepare(
+    x: Any, links: Any, scale: str | bool, device: torch.device, find_roles: bool = False
+) -> Prepared:
+    """The links are sorted on the device. `encode` describes `scale` and `find_roles`."""
+    if links is not None:
+        links = undirected(links, None if x is None else len_of(x), device)
+    return Prepared(*encode(x, scale, links, find_roles), links)

@@ -1,0 +1,67 @@
+"""What runs beside the training loop: the interface, and the progress bar."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+from dcpfast.methods.base import Method
+from dcpfast.training.step import TrainStep
+
+History = dict[str, list[float]]  # each term before each epoch's step, unweighted, and "total"
+
+
+@dataclass
+class Stage:
+    """The pretraining of one part of a method, or its training. Stages count from 0."""
+
+    number: int
+    title: str
+    epochs: int
+    method: Method
+    step: TrainStep
+    is_pretraining: bool
+    history: History = field(default_factory=lambda: {"total": []})
+    seconds: float = 0  # in epochs, without those in `Callback.after_step`
+
+    @property
+    def done(self) -> int:
+        return len(self.history["total"])
+
+
+class Callback:
+    def around(self, stage: Stage) -> AbstractContextManager[None]:
+        """Enclose a stage. To skip epochs, fill in its `history` or lower its `epochs`."""
+        return nullcontext()
+
+    def after_step(self, stage: Stage, epoch: int) -> None:
+        """Follow each epoch, counted from 1. A GPU may still be at work on it."""
+
+    def after_epochs(self, stage: Stage) -> None:
+        """Follow each growth of the history, which on a GPU may be by several epochs."""
+
+
+class ProgressBar(Callback):
+    """A bar for each stage, on standard error."""
+
+    @contextmanager
+    def around(self, stage: Stage) -> Iterator[None]:
+        self._bar = Progress(
+            f"{stage.title:<29}",
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeRemainingColumn(elapsed_when_finished=True),
+            "{task.description}",
+            console=Console(stderr=True),
+            refresh_per_second=4,
+            redirect_stdout=False,
+        )
+        with self._bar if stage.done < stage.epochs else nullcontext():
+            self._task = self._bar.add_task("", total=stage.epochs, completed=stage.done)
+            yield
+
+    def after_epochs(self, stage: Stage) -> None:
+        loss = f"loss {stage.history['total'][-1]:.4g}"
+        self._bar.update(self._task, completed=stage.done, description=loss)
