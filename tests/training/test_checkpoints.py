@@ -43,8 +43,8 @@ def fit(model, path, x=X, identity=None, **options):
 def stop(model, path, x=X, identity=None):
     """Return where the checkpoint is at."""
     with pytest.raises(KeyboardInterrupt):
-        fit_under(checkpoint := checkpoint_at(path, identity, verbose=False), model, x, A)
-    return checkpoint.saved_at
+        fit_under(checkpoint_at(path, identity, verbose=False), model, x, A)
+    return checkpoint_at(path, identity, verbose=False).resumed_at
 
 
 def results(model):
@@ -229,7 +229,8 @@ def test_a_failed_write_warns_and_training_goes_on(path, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", full)
     with pytest.warns(UserWarning, match="checkpoint was not written.*No space left"):
-        assert fit(SCGC(**PAPER), path, interval=0).saved_at is None
+        fit(model := SCGC(**PAPER), path, interval=0)
+    assert len(model.history_["total"]) == model.epochs
     assert not list(path.parent.iterdir())
 
 

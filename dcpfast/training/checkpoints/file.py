@@ -62,7 +62,7 @@ class Checkpoint:
         self._rng = stored.get("rng")
         self.step_nodes: int | None = stored.get("step_nodes")
         self.trainings: dict[str, Entry] = stored.get("trainings", {})  # the latest is the last
-        self.resumed_at = self.saved_at = self._position()  # such as "epoch 7 of training"
+        self.resumed_at = self._position()  # such as "epoch 7 of training"
         if verbose and self.resumed_at:
             print(f"Resuming after {self.resumed_at}.", file=sys.stderr)
 
@@ -95,7 +95,7 @@ class Checkpoint:
         except OSError as error:  # a full disk is no reason to give up the training too
             warnings.warn(f"The checkpoint was not written: {error}", stacklevel=1)
         else:
-            self.saved_at, self._is_written = self._position(), True
+            self._is_written = True
 
     def _read(self, resume: bool) -> dict[str, Any]:
         remove_leftovers(self._path)
