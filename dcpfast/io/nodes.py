@@ -40,7 +40,8 @@ def own_ids(
             return NodeIndex(nodes.ids, found.ids, nodes.column)  # a graph file's links use its own
         return nodes
     if found.ids is not None:
-        return _given_ids(name, NodeIndex(found.ids, column=found.id_column), ends + labelled)
+        nodes = NodeIndex(found.ids, column=found.id_column)
+        return _checked(nodes, name) if request.id else _ids_or_rows(name, nodes, ends + labelled)
     if table is None:
         return None
     # What a model reads is no id, though it may look like one in a few rows.
@@ -49,17 +50,23 @@ def own_ids(
     column = _listed_column(table, frame, listed) if listed else None
     if column is None and not ends:
         column = _likely_column(table, frame)
-    return column and _checked(column, table.source)
+    return column and _ids_or_rows(table.source, _checked(column, table.source), listed)
 
 
-def _given_ids(name: str, nodes: NodeIndex, listed: list[IdColumn]) -> NodeIndex:
+def _ids_or_rows(name: str, nodes: NodeIndex, listed: list[IdColumn]) -> NodeIndex:
     """A list may count the rows even where they have ids."""
     share = nodes.share_of(listed) if nodes.repeated() is None else 0
     if not listed or share == 1:
         return nodes
     counted = row_numbers(len(nodes.ids), listed, warn=False)
-    if share > 0.9 or counted.share_of(listed) < 1:
+    if counted.share_of(listed) < 1:
         return _checked(nodes, name)
+    if share > 0.5:
+        raise ValueError(
+            f"Most of the listed nodes are ids in {name}, but all could be row numbers from "
+            f"{counted.ids[0]}. If they are ids, pass --id {nodes.column or 'id'}. If they are row "
+            "numbers, add a column that holds those, or list the ids."
+        )
     warnings.warn(
         f"The listed nodes do not match the ids in {name}, so they are taken as row numbers.",
         stacklevel=1,

@@ -3,6 +3,7 @@
 Files, data frames and networkx graphs all go through `NodeIndex`.
 """
 
+import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -15,7 +16,6 @@ import scipy.sparse as sp
 from dcpfast.preprocessing.columns import roles
 from dcpfast.preprocessing.columns.base import is_id_name
 from dcpfast.preprocessing.columns.roles import whole_numbers
-from dcpfast.preprocessing.links import drop_unknown
 
 UNKNOWN = -1
 _SAMPLE = 100_000  # rows of a list, to estimate how many of its ids are known
@@ -130,16 +130,19 @@ def id_ranks(frame: pd.DataFrame) -> dict[str, int]:
 def best_key(frame: pd.DataFrame, share: Callable[[str], float], least: float = 0) -> str | None:
     """The column of unique values with the highest `share` of matches, which must be half or more.
 
-    Those named like an id come first. Any other must also reach `least`.
+    Those named like an id come first, unless only another matches all. Another must also reach
+    `least`.
     """
-    ranks = id_ranks(frame)
+    ranks, best = id_ranks(frame), None
     for is_named in (True, False):
         names = (name for name, rank in ranks.items() if (rank <= roles.NAME) == is_named)
         shares = {name: share(name) for name in names if roles.is_key(frame, name)}
-        best = max(shares, key=shares.__getitem__, default=None)
-        if best is not None and shares[best] >= (0.5 if is_named else max(0.5, least)):
-            return best
-    return None
+        top = max(shares, key=shares.__getitem__, default=None)
+        if top is not None and shares[top] == 1:
+            return top
+        if top is not None and shares[top] >= (0.5 if is_named else max(0.5, least)):
+            best = best or top
+    return best
 
 
 def link_matrix(
@@ -149,7 +152,7 @@ def link_matrix(
     source: str,
     ends: Sequence[IdColumn] | None = None,
 ) -> sp.coo_array:
-    """Return an entry for each link, less those with an unknown end, which `drop_unknown` reports.
+    """Return an entry for each link, less those with an unknown end. Most must be known.
 
     Args:
         rows: (2, E) the rows of the links' ends, or UNKNOWN.
@@ -158,7 +161,17 @@ def link_matrix(
         source: Where the links are from, for the messages.
         ends: The two columns that `rows` was made from, so that a message can quote an id.
     """
-    kept = drop_unknown(rows, source, (lambda side, link: ends[side].text[link]) if ends else None)
-    if not kept.all():
+    kept = (rows[0] != UNKNOWN) & (rows[1] != UNKNOWN)
+    if dropped := len(kept) - np.count_nonzero(kept):
+        counted, first = f"{dropped:,} of the {len(kept):,} links in {source}", int(kept.argmin())
+        which = "unknown nodes"
+        if ends:
+            which += f", such as {ends[int(rows[0, first] != UNKNOWN)].text[first]!r}"
+        if 2 * dropped > len(kept):
+            raise ValueError(
+                f"{counted} name {which}. That is more than half: check that the links and the "
+                "nodes use the same ids."
+            )
+        warnings.warn(f"Dropped {counted}: they name {which}.", stacklevel=1)
         rows, weights = rows[:, kept], weights[kept]
     return sp.coo_array((weights, tuple(rows)), shape=(n_nodes, n_nodes))

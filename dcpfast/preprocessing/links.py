@@ -1,7 +1,7 @@
 """Brings links into the one form that training takes: symmetric CSR, with no self-loops."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -20,34 +20,6 @@ _GPU_ENTRY_BYTES = 160  # for a listed link, while a GPU sorts both of its direc
 _BLOCK = 2**16  # links at a time, so that no temporary array leaves the cache
 _FEW_HEAVIER = 0.05  # of the links
 _LOW_HALF = 2**32 - 1
-
-
-def drop_unknown(
-    ends: np.ndarray, source: str, example: Callable[[int, int], str] | None = None
-) -> np.ndarray:
-    """Return a mask of the links whose two ends are known. It is an error if most are not.
-
-    Args:
-        ends: (2, E) row numbers, with -1 for a node that is not known.
-        source: Where the links are from, for the messages.
-        example: `example(side, link)` is the name that stood at `ends[side, link]`.
-    """
-    kept = (ends[0] >= 0) & (ends[1] >= 0)
-    dropped = len(kept) - np.count_nonzero(kept)
-    if not dropped:
-        return kept
-    first = int(kept.argmin())
-    which = "unknown nodes"
-    if example is not None:
-        which += f", such as {example(int(ends[0, first] >= 0), first)!r}"
-    counted = f"{dropped:,} of the {len(kept):,} links in {source}"
-    if 2 * dropped > len(kept):
-        raise ValueError(
-            f"{counted} name {which}. That is more than half: check that the links and the nodes "
-            "use the same ids."
-        )
-    warnings.warn(f"Dropped {counted}: they name {which}.", stacklevel=2)
-    return kept
 
 
 def _listed(adjacency: Any) -> sp.coo_array:

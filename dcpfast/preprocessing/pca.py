@@ -1,9 +1,11 @@
-"""Principal components, on any device: exact ones of a few columns, and a sketch of many."""
+"""Principal components: exact ones of a few columns, and randomized ones of many."""
 
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 import torch
+from sklearn.utils.extmath import randomized_svd
 from torch import Tensor, linalg
 
 from dcpfast import ops
@@ -85,3 +87,15 @@ def leading_axes(a: Tensor | SparseMatrix, width: int, seed: int) -> Tensor:
         turn = turn.T
     left = images @ turn[:, :width]
     return (axes[:, :width] * torch.where(left.amax(dim=0) < -left.amin(dim=0), -1, 1)).contiguous()
+
+
+def principal_axes(rows: sp.csr_array | np.ndarray, n_axes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the leading axes of the centered rows, and the variances along them.
+
+    It runs on the host, so a table is encoded to the same bits for every device. Checkpoints hold a
+    checksum of those.
+    """
+    _, _, span = randomized_svd(rows, min(n_axes, *rows.shape), n_iter=6, random_state=0)
+    covariance = np.atleast_2d(np.cov(rows @ span.T, rowvar=False, bias=True))
+    variances, rotation = np.linalg.eigh(covariance)
+    return span.T @ rotation[:, ::-1], variances[::-1]

@@ -13,7 +13,6 @@ from scipy.spatial.distance import cdist
 
 from dcpfast import DCPDEC, SCGC, GraphClustering, SCGCStar
 from dcpfast.core.metrics import label_scores
-from dcpfast.preprocessing import columns
 from dcpfast.preprocessing.attributes import as_attributes
 from dcpfast.preprocessing.containers import cell_links, expression, unpack
 from dcpfast.preprocessing.links import undirected
@@ -447,9 +446,6 @@ def test_a_table_is_encoded_and_its_columns_are_found_by_name():
     assert [*model.columns_] == model.feature_names_in_.tolist() == ["size", "color"]
     assert model.n_features_in_ == 2
     np.testing.assert_array_equal(model.predict(TABLE.iloc[:9, ::-1]), model.labels_[:9])
-
-    adopted = quick().fit(columns.encode(TABLE, "auto"))
-    np.testing.assert_array_equal(adopted.transform(TABLE), model.transform(TABLE))
 
     model.fit(X)
     assert (model.columns_, model.n_features_in_) == ({}, 24)

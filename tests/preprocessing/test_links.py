@@ -1,13 +1,15 @@
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dcpfast.preprocessing.attributes import as_attributes
-from dcpfast.preprocessing.links import drop_unknown, undirected
+from dcpfast.preprocessing.ids import IdColumn, link_matrix
+from dcpfast.preprocessing.links import undirected
 
 node = st.integers(0, 5)
 
@@ -77,11 +79,12 @@ def test_pairs_of_large_node_numbers_do_not_wrap():
 
 def test_unknown_ends_are_counted_once_and_named():
     ends = np.array([[0, 1, -1, 2], [1, -1, -1, 0]])
-    with pytest.warns(UserWarning, match="Dropped 2 of the 4 links in f.csv.*'1,1'") as caught:
-        kept = drop_unknown(ends, "f.csv", lambda side, link: f"{side},{link}")
-    assert (kept.tolist(), len(caught)) == ([True, False, False, True], 1)
+    columns = [IdColumn(pd.Series([*ids])) for ids in ("abxc", "byza")]
+    with pytest.warns(UserWarning, match="Dropped 2 of the 4 links in f.csv.*'y'") as caught:
+        links = link_matrix(ends, np.arange(1, 5), 3, "f.csv", columns)
+    assert (links.toarray().tolist(), len(caught)) == ([[0, 1, 0], [0, 0, 0], [4, 0, 0]], 1)
     with pytest.raises(ValueError, match=r"2 of the 3 links in f\.csv name unknown .*than half"):
-        drop_unknown(ends[:, :3], "f.csv")
+        link_matrix(ends[:, :3], np.ones(3), 3, "f.csv")
 
 
 def assert_same(links, want):

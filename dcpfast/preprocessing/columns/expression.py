@@ -20,7 +20,7 @@ from dcpfast.preprocessing.columns.base import (
     listed,
     numbered,
 )
-from dcpfast.preprocessing.columns.topics import principal_axes
+from dcpfast.preprocessing.pca import principal_axes
 
 _N_COMPONENTS, _FITTED_CELLS = 30, 20_000
 

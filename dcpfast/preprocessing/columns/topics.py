@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd
+
+from dcpfast.preprocessing.pca import principal_axes
 
 _MAX_TOPICS, _FITTED_ROWS = 64, 20_000
 _MIN_EXCESS = 1.3  # the first topic's variance over that of shuffled words, for topics to count
@@ -38,11 +39,3 @@ class Topics(NamedTuple):
 
     def apply(self, bag: sp.csr_array) -> np.ndarray:
         return normalize(bag) @ self.axes - self.origin
-
-
-def principal_axes(rows: sp.csr_array | np.ndarray, n_axes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the leading axes of the centered rows, and the variances along them."""
-    _, _, span = randomized_svd(rows, min(n_axes, *rows.shape), n_iter=6, random_state=0)
-    covariance = np.atleast_2d(np.cov(rows @ span.T, rowvar=False, bias=True))
-    variances, rotation = np.linalg.eigh(covariance)
-    return span.T @ rotation[:, ::-1], variances[::-1]

@@ -42,7 +42,10 @@ def _descend(x: np.ndarray, k: int) -> np.ndarray:
 
 
 def _sketch(x: sp.csr_array) -> np.ndarray:
-    """Project the rows on the leading singular vectors, and give them back their lengths."""
+    """Project the rows on the leading singular vectors, and give them back their lengths.
+
+    A rough SVD will do: with `pca.leading_axes`, the search finds slightly fewer true neighbors.
+    """
     small = x.astype(np.float32) / float(abs(x).max() or 1)  # or the SVD's products overflow
     u, s, _ = randomized_svd(small, _SKETCH_WIDTH, n_iter=2, random_state=0)
     u *= s

@@ -11,7 +11,7 @@ from dcpfast.core.graph import Attributes
 def search_with_duplicates(
     search: Callable[[Attributes, int], np.ndarray], x: Attributes, k: int
 ) -> np.ndarray:
-    """Where a row has k twins or more, they form a ring, and the search sees only k + 1 of them."""
+    """More than k identical rows form a ring, and the search sees only k + 1 of them."""
     numbers: dict[bytes, int] = {}
     groups = np.array([numbers.setdefault(key, len(numbers)) for key in _keys(x)])
     numbers.clear()

@@ -35,7 +35,7 @@ def is_too_wide(x: Attributes) -> bool:
 
 def by_tree(x: np.ndarray, k: int) -> np.ndarray:
     _, found = KDTree(x).query(x, k + 1, workers=torch.get_num_threads())
-    is_self = found == np.arange(len(x))[:, None]  # among twins, in any place or in none
+    is_self = found == np.arange(len(x))[:, None]  # among duplicates, in any place or in none
     return np.take_along_axis(found, np.argsort(is_self, axis=1, kind="stable")[:, :k], axis=1)
 
 
