@@ -27,7 +27,22 @@ __all__ = [
 
 
 def student_t(z: Tensor, centers: Tensor, dof: float = 1.0) -> Tensor:
-    """See `ops.student_t`."""
+    """Softly assign each node to the centers, by way of all (N, K, d) differences.
+
+    The arguments are those of `dcpfast.ops.student_t`.
+
+    Returns:
+        q: (N, K), rows summing to 1.
+
+    Example:
+        >>> import torch
+        >>> from dcpfast import reference
+        >>> z, centers = torch.tensor([[0.0], [1.5], [3.0]]), torch.tensor([[0.0], [3.0]])
+        >>> reference.student_t(z, centers)  # the second node lies halfway
+        tensor([[0.9091, 0.0909],
+                [0.5000, 0.5000],
+                [0.0909, 0.9091]])
+    """
     z, centers = arguments.assignment(z, centers, dof)
     squared_distances = (z[:, None] - centers).square().sum(dim=2)  # (N, K), from (N, K, d)
     weights = (1 + squared_distances / dof) ** (-(dof + 1) / 2)
@@ -35,14 +50,40 @@ def student_t(z: Tensor, centers: Tensor, dof: float = 1.0) -> Tensor:
 
 
 def target_distribution(q: Tensor) -> Tensor:
-    """See `ops.target_distribution`."""
+    """Sharpen soft assignments into DEC's target.
+
+    The arguments are those of `dcpfast.ops.target_distribution`.
+
+    Returns:
+        p: (N, K), rows summing to 1. A constant for autograd.
+
+    Example:
+        >>> import torch
+        >>> from dcpfast import reference
+        >>> reference.target_distribution(torch.tensor([[0.75, 0.25], [0.25, 0.75]]))
+        tensor([[0.9000, 0.1000],
+                [0.1000, 0.9000]])
+    """
     q = arguments.matrix("q", q).detach()
     weights = q**2 / q.sum(dim=0).clamp_min(torch.finfo(q.dtype).tiny)
     return weights / weights.sum(dim=1, keepdim=True)
 
 
 def kl_divergence(p: Tensor, q: Tensor) -> Tensor:
-    """See `ops.kl_divergence`."""
+    """The mean over rows of KL(p || q).
+
+    The arguments are those of `dcpfast.ops.kl_divergence`.
+
+    Returns:
+        A scalar.
+
+    Example:
+        >>> import torch
+        >>> from dcpfast import reference
+        >>> p, q = torch.tensor([[1.0, 0.0]]), torch.tensor([[0.5, 0.5]])
+        >>> reference.kl_divergence(p, q)  # log(2)
+        tensor(0.6931)
+    """
     p, q = arguments.distributions(p, q)
     absent = p == 0  # 0 log 0 = 0
     ratio = torch.where(absent, 1, p) / torch.where(absent, 1, q)
@@ -52,7 +93,21 @@ def kl_divergence(p: Tensor, q: Tensor) -> Tensor:
 def cluster_kl(
     z: Tensor, centers: Tensor, target: Tensor | None = None, dof: float = 1.0
 ) -> tuple[Tensor, Tensor]:
-    """See `ops.cluster_kl`."""
+    """Soft assignment, target and KL divergence, one after the other.
+
+    The arguments are those of `dcpfast.ops.cluster_kl`.
+
+    Returns:
+        The scalar loss and q (N, K).
+
+    Example:
+        >>> import torch
+        >>> from dcpfast import reference
+        >>> z, centers = torch.tensor([[0.0], [1.0], [3.0]]), torch.tensor([[0.0], [3.0]])
+        >>> loss, q = reference.cluster_kl(z, centers)
+        >>> round(loss.item(), 3), q.argmax(dim=1).tolist()
+        (0.052, [0, 0, 1])
+    """
     z, centers = arguments.assignment(z, centers, dof)
     q = student_t(z, centers, dof)
     p = target_distribution(q) if target is None else arguments.target(target, z, centers)
@@ -60,14 +115,43 @@ def cluster_kl(
 
 
 def spmm(adj: SparseMatrix, x: Tensor) -> Tensor:
-    """See `ops.spmm`. Like the papers' code, it leaves the product to torch.sparse."""
+    """Multiply a sparse matrix by a dense one with torch.sparse, as the papers' code does.
+
+    The arguments are those of `dcpfast.ops.spmm`.
+
+    Returns:
+        (M, d), the product `adj @ x`.
+
+    Example:
+        >>> import scipy.sparse as sp
+        >>> import torch
+        >>> from dcpfast import SparseMatrix, reference
+        >>> adj = SparseMatrix.from_scipy(sp.csr_array([[0, 1, 1], [1, 0, 0], [1, 0, 0]]))
+        >>> reference.spmm(adj, torch.tensor([[1.0], [2.0], [4.0]])).tolist()  # sums over neighbors
+        [[6.0], [1.0], [1.0]]
+    """
     x = arguments.operand("x", x, adj, square=False)
     with torch.autocast(x.device.type, enabled=False):
         return torch.sparse.mm(_coo(adj, x.dtype), x)
 
 
 def adjacency_mse(z: Tensor, adj: SparseMatrix, link: str = "identity") -> Tensor:
-    """See `ops.adjacency_mse`."""
+    """The mean squared error of link(z @ z.T) against adj, on N x N arrays.
+
+    The arguments are those of `dcpfast.ops.adjacency_mse`.
+
+    Returns:
+        A scalar.
+
+    Example:
+        >>> import scipy.sparse as sp
+        >>> import torch
+        >>> from dcpfast import SparseMatrix, reference
+        >>> adj = SparseMatrix.from_scipy(sp.csr_array([[1, 1, 0], [1, 1, 0], [0, 0, 1]]))
+        >>> z = torch.tensor([[1.0, 0.0], [1.0, 0.0], [0.0, 1.0]])  # z @ z.T equals adj
+        >>> round(reference.adjacency_mse(z, adj).item(), 3)
+        0.0
+    """
     z = arguments.decoder(z, adj, link)
     with torch.autocast(z.device.type, enabled=False):
         products = z @ z.T  # (N, N)
@@ -76,7 +160,22 @@ def adjacency_mse(z: Tensor, adj: SparseMatrix, link: str = "identity") -> Tenso
 
 
 def adjacency_bce(z: Tensor, adj: SparseMatrix, pos_weight: float = 1.0) -> Tensor:
-    """See `ops.adjacency_bce`."""
+    """The cross-entropy of sigmoid(z @ z.T) against adj, on N x N arrays.
+
+    The arguments are those of `dcpfast.ops.adjacency_bce`.
+
+    Returns:
+        A scalar.
+
+    Example:
+        >>> import scipy.sparse as sp
+        >>> import torch
+        >>> from dcpfast import SparseMatrix, reference
+        >>> adj = SparseMatrix.from_scipy(sp.csr_array([[1, 1, 0], [1, 1, 0], [0, 0, 1]]))
+        >>> z = torch.tensor([[2.0], [2.0], [-2.0]])  # only linked nodes have a positive product
+        >>> round(reference.adjacency_bce(z, adj).item(), 3)
+        0.018
+    """
     z = arguments.cross_entropy(z, adj, pos_weight)
     with torch.autocast(z.device.type, enabled=False):
         products = z @ z.T  # (N, N)
@@ -86,7 +185,22 @@ def adjacency_bce(z: Tensor, adj: SparseMatrix, pos_weight: float = 1.0) -> Tens
 
 
 def dual_adjacency_mse(z: Tensor, w: Tensor, adj: SparseMatrix) -> Tensor:
-    """See `ops.dual_adjacency_mse`."""
+    """The mean squared error of sigmoid(z @ z.T) + sigmoid(w @ w.T) against adj, on N x N arrays.
+
+    The arguments are those of `dcpfast.ops.dual_adjacency_mse`.
+
+    Returns:
+        A scalar.
+
+    Example:
+        >>> import scipy.sparse as sp
+        >>> import torch
+        >>> from dcpfast import SparseMatrix, reference
+        >>> adj = SparseMatrix.from_scipy(sp.csr_array([[1, 1, 0], [1, 1, 0], [0, 0, 1]]))
+        >>> z, w = torch.zeros(3, 2), torch.zeros(3, 5)  # they predict 1 for every pair
+        >>> reference.dual_adjacency_mse(z, w, adj)  # which is wrong for 4 of the 9
+        tensor(0.4444)
+    """
     z, w = arguments.dual_decoder(z, w, adj)
     with torch.autocast(z.device.type, enabled=False):
         decoded = (z @ z.T).sigmoid() + (w @ w.T).sigmoid()  # (N, N)
@@ -102,7 +216,24 @@ def neighbor_contrast(
     algorithm: str = "auto",
     degree: int | None = None,
 ) -> Tensor:
-    """See `ops.neighbor_contrast`. Every `algorithm` means this result."""
+    """SCGC's contrastive loss, on N x N arrays.
+
+    The arguments are those of `dcpfast.ops.neighbor_contrast`. Every `algorithm` gives the
+    same result here, which is exact unless `degree` is given.
+
+    Returns:
+        A scalar.
+
+    Example:
+        >>> import scipy.sparse as sp
+        >>> import torch
+        >>> from dcpfast import SparseMatrix, reference
+        >>> pairs = sp.coo_array(([1, 1, 1, 1], ([0, 1, 2, 3], [1, 0, 3, 2])))  # 0 - 1 and 2 - 3
+        >>> adj = SparseMatrix.from_scipy(pairs).normalized("row")
+        >>> z = torch.tensor([[1.0, 0.0], [1.0, 0.0], [0.0, 1.0], [0.0, 1.0]])
+        >>> round(reference.neighbor_contrast(z, adj, tau=1.0).item(), 2)  # neighbors are alike
+        1.12
+    """
     z = arguments.contrast(z, adj, tau, hops, algorithm, degree)
     dtype, z = z.dtype, arguments.with_range_for(tau, z)
     with torch.autocast(z.device.type, enabled=False):

@@ -44,10 +44,25 @@ class _Rows(NamedTuple):
 
 
 class SparseMatrix:
-    """An immutable sparse matrix, checked once and stored together with its transpose.
+    """An immutable sparse matrix, in the form that `dcpfast.ops` and `dcpfast.reference` take.
 
-    Make one with `from_scipy`. It is a constant for autograd. Ops convert its values to the dtype
-    of their dense operand.
+    Make one with `from_scipy`; calling the class raises a TypeError. It is checked once and stored
+    together with its transpose, so build it outside the training loop. It is a constant for
+    autograd. Ops convert its values to the dtype of their dense operand.
+
+    Attributes:
+        shape: The numbers of rows and columns.
+        nnz: The number of stored entries.
+        device: The torch device that holds it.
+
+    Example:
+        >>> import scipy.sparse as sp
+        >>> from dcpfast import SparseMatrix
+        >>> adj = SparseMatrix.from_scipy(sp.csr_array([[0, 1, 0], [1, 0, 0], [0, 0, 0]]))
+        >>> adj
+        SparseMatrix(shape=(3, 3), nnz=2, device='cpu')
+        >>> adj.normalized("row").to_scipy().toarray().tolist()
+        [[0.5, 0.5, 0.0], [0.5, 0.5, 0.0], [0.0, 0.0, 1.0]]
     """
 
     _rows: _Rows
@@ -61,26 +76,49 @@ class SparseMatrix:
 
     @classmethod
     def from_scipy(cls, matrix: Any) -> SparseMatrix:
-        """Copy a scipy sparse matrix of any format and shape. Repeated entries add up."""
+        """Copy a scipy sparse matrix.
+
+        Args:
+            matrix: Finite real numbers, in any format and shape. Repeated entries add up.
+
+        Returns:
+            A SparseMatrix on the CPU.
+        """
         return from_checked(checked_coo(matrix, "the matrix").tocsr())
 
     def to_scipy(self) -> sp.csr_array:
+        """Copy the matrix to scipy, from any device.
+
+        Returns:
+            A `scipy.sparse.csr_array`.
+        """
         offsets, columns, values, _ = (part.cpu().numpy() for part in self._rows)
         return sp.csr_array((values, columns, offsets), shape=self.shape, copy=True)
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of rows and columns."""
         return len(self._rows.offsets) - 1, self._width
 
     @property
     def nnz(self) -> int:
+        """The number of stored entries."""
         return len(self._rows.values)
 
     @property
     def device(self) -> torch.device:
+        """The torch device that holds the matrix."""
         return self._rows.values.device
 
     def to(self, device: torch.device | str) -> SparseMatrix:
+        """Put the matrix on a device. An op needs it on that of its dense operand.
+
+        Args:
+            device: A torch device, or a name such as "cuda".
+
+        Returns:
+            A copy on that device, or this matrix if it is already there.
+        """
         if with_index(device) == self.device:
             return self
         moved = copy(self)
@@ -91,9 +129,14 @@ class SparseMatrix:
         return moved
 
     def normalized(self, kind: str = "row") -> SparseMatrix:
-        """Return D^-1 (M + I) for "row", or D^-1/2 (M + I) D^-1/2 for "symmetric".
+        """Add self-loops to a square matrix M, and divide by the degrees.
 
-        D holds the row sums of M + I.
+        Args:
+            kind: "row" for D^-1 (M + I), or "symmetric" for D^-1/2 (M + I) D^-1/2. D holds the
+                row sums of M + I, which must be positive.
+
+        Returns:
+            A new SparseMatrix on the same device.
         """
         if kind not in ("row", "symmetric"):
             raise ValueError(f"kind must be 'row' or 'symmetric', got {kind!r}")

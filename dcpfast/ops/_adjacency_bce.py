@@ -24,6 +24,15 @@ def adjacency_bce(z: Tensor, adj: SparseMatrix, pos_weight: float = 1.0) -> Tens
 
     Cost:
         O(N^2 d) time and O(N d) memory; z @ z.T is never stored.
+
+    Example:
+        >>> import scipy.sparse as sp
+        >>> import torch
+        >>> from dcpfast import SparseMatrix, ops
+        >>> adj = SparseMatrix.from_scipy(sp.csr_array([[1, 1, 0], [1, 1, 0], [0, 0, 1]]))
+        >>> z = torch.tensor([[2.0], [2.0], [-2.0]])  # only linked nodes have a positive product
+        >>> round(ops.adjacency_bce(z, adj).item(), 3)
+        0.018
     """
     return _loss(
         SINGLE_PROCESS, arguments.cross_entropy(z, adj, pos_weight), adj, float(pos_weight)

@@ -22,5 +22,16 @@ def adjacency_mse(z: Tensor, adj: SparseMatrix, link: str = "identity") -> Tenso
     Cost:
         O(N d^2 + nnz d) time for the identity and O(N^2 d) for the sigmoid. O(N d + d^2) memory;
         z @ z.T is never stored.
+
+    Example:
+        >>> import scipy.sparse as sp
+        >>> import torch
+        >>> from dcpfast import SparseMatrix, ops
+        >>> adj = SparseMatrix.from_scipy(sp.csr_array([[1, 1, 0], [1, 1, 0], [0, 0, 1]]))
+        >>> z = torch.tensor([[1.0, 0.0], [1.0, 0.0], [0.0, 1.0]])  # z @ z.T equals adj
+        >>> round(ops.adjacency_mse(z, adj).item(), 3)
+        0.0
+        >>> round(ops.adjacency_mse(z, adj, link="sigmoid").item(), 3)
+        0.151
     """
     return mse_loss(SINGLE_PROCESS, arguments.decoder(z, adj, link), adj, link == "sigmoid")

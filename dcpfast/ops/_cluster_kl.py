@@ -27,6 +27,14 @@ def cluster_kl(
 
     Cost:
         O(N K d) time. Of size N x K, only q is stored; nothing has size N x K x d.
+
+    Example:
+        >>> import torch
+        >>> from dcpfast import ops
+        >>> z, centers = torch.tensor([[0.0], [1.0], [3.0]]), torch.tensor([[0.0], [3.0]])
+        >>> loss, q = ops.cluster_kl(z, centers)
+        >>> round(loss.item(), 3), q.argmax(dim=1).tolist()
+        (0.052, [0, 0, 1])
     """
     z, centers = arguments.assignment(z, centers, dof)
     refuse_tangents(z, centers)

@@ -21,5 +21,14 @@ def dual_adjacency_mse(z: Tensor, w: Tensor, adj: SparseMatrix) -> Tensor:
 
     Cost:
         O(N^2 (d1 + d2)) time and O(N (d1 + d2)) memory; neither product is ever stored.
+
+    Example:
+        >>> import scipy.sparse as sp
+        >>> import torch
+        >>> from dcpfast import SparseMatrix, ops
+        >>> adj = SparseMatrix.from_scipy(sp.csr_array([[1, 1, 0], [1, 1, 0], [0, 0, 1]]))
+        >>> z, w = torch.zeros(3, 2), torch.zeros(3, 5)  # they predict 1 for every pair
+        >>> ops.dual_adjacency_mse(z, w, adj)  # which is wrong for 4 of the 9
+        tensor(0.4444)
     """
     return _loss(SINGLE_PROCESS, *arguments.dual_decoder(z, w, adj), adj)

@@ -20,6 +20,13 @@ def kl_divergence(p: Tensor, q: Tensor) -> Tensor:
 
     Cost:
         O(N K) time and memory.
+
+    Example:
+        >>> import torch
+        >>> from dcpfast import ops
+        >>> p, q = torch.tensor([[1.0, 0.0]]), torch.tensor([[0.5, 0.5]])
+        >>> ops.kl_divergence(p, q)  # log(2)
+        tensor(0.6931)
     """
     p, q = arguments.distributions(p, q)
     refuse_tangents(p, q)

@@ -45,6 +45,18 @@ def neighbor_contrast(
         tau = 0.25. Memory is linear in N: e is never stored, and G only while it is sparse.
         Numerators by moments first need G's diagonal, once, which visits each node's neighborhood
         of hops / 2 links.
+
+    Example:
+        >>> import scipy.sparse as sp
+        >>> import torch
+        >>> from dcpfast import SparseMatrix, ops
+        >>> pairs = sp.coo_array(([1, 1, 1, 1], ([0, 1, 2, 3], [1, 0, 3, 2])))  # 0 - 1 and 2 - 3
+        >>> adj = SparseMatrix.from_scipy(pairs).normalized("row")
+        >>> z = torch.tensor([[1.0, 0.0], [1.0, 0.0], [0.0, 1.0], [0.0, 1.0]])
+        >>> round(ops.neighbor_contrast(z, adj, tau=1.0).item(), 2)  # neighbors are alike
+        1.12
+        >>> round(ops.neighbor_contrast(z[[0, 2, 1, 3]], adj, tau=1.0).item(), 2)  # they differ
+        1.74
     """
     z = arguments.contrast(z, adj, tau, hops, algorithm, degree)
     settings = float(tau), int(hops), bool(cumulative), algorithm, degree and int(degree)

@@ -22,6 +22,14 @@ def spmm(adj: SparseMatrix, x: Tensor) -> Tensor:
 
     Cost:
         O(nnz d) time, and O(M d) memory.
+
+    Example:
+        >>> import scipy.sparse as sp
+        >>> import torch
+        >>> from dcpfast import SparseMatrix, ops
+        >>> adj = SparseMatrix.from_scipy(sp.csr_array([[0, 1, 1], [1, 0, 0], [1, 0, 0]]))
+        >>> ops.spmm(adj, torch.tensor([[1.0], [2.0], [4.0]])).tolist()  # sums over neighbors
+        [[6.0], [1.0], [1.0]]
     """
     x = arguments.operand("x", x, adj, square=False)
     refuse_tangents(x)

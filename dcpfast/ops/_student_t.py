@@ -23,6 +23,15 @@ def student_t(z: Tensor, centers: Tensor, dof: float = 1.0) -> Tensor:
 
     Cost:
         O(N K d) time, and O(N K) memory.
+
+    Example:
+        >>> import torch
+        >>> from dcpfast import ops
+        >>> z, centers = torch.tensor([[0.0], [1.5], [3.0]]), torch.tensor([[0.0], [3.0]])
+        >>> ops.student_t(z, centers)  # the second node lies halfway
+        tensor([[0.9091, 0.0909],
+                [0.5000, 0.5000],
+                [0.0909, 0.9091]])
     """
     z, centers = arguments.assignment(z, centers, dof)
     refuse_tangents(z, centers)

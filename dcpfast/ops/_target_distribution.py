@@ -19,6 +19,13 @@ def target_distribution(q: Tensor) -> Tensor:
 
     Cost:
         O(N K) time and memory.
+
+    Example:
+        >>> import torch
+        >>> from dcpfast import ops
+        >>> ops.target_distribution(torch.tensor([[0.75, 0.25], [0.25, 0.75]]))
+        tensor([[0.9000, 0.1000],
+                [0.1000, 0.9000]])
     """
     return _op(arguments.matrix("q", q).detach())
 
