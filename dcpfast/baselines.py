@@ -1,4 +1,9 @@
-"""The methods that the two papers compare with, as estimators. See docs/baselines.md."""
+"""The methods that the DCP-DEC and SCGC papers compare with, as scikit-learn estimators.
+
+`KMeans`, `AE`, `DEC` and `IDEC` learn from the attributes alone. `GAE`, `VGAE`, `ARGA`, `DAEGC`,
+`SDCN`, `AGCN` and `DFCN` also learn from the links. All are fitted, applied and saved like
+`dcpfast.SCGC`. docs/baselines.md compares them.
+"""
 
 from dcpfast.estimators.baselines.ae import AE
 from dcpfast.estimators.baselines.agcn import AGCN

@@ -58,9 +58,46 @@ class Daegc(Baseline):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class DAEGC(DeepEstimator):
-    """Attention layers whose code predicts the links, plus `alpha` KL(P || Q).
+    """Deep attentional embedded graph clustering (DAEGC).
 
-    `weight_decay` is Adam's, in pretraining too. Time is quadratic in N.
+    Graph attention layers give a code that predicts the links. After pretraining, the loss adds
+    KL(P || Q), where Q holds the soft assignments to the centers and P is their sharpened target.
+    Time is quadratic in the number of nodes. From Wang, Pan, Hu, Long, Jiang and Zhang 2019,
+    "Attributed Graph Clustering: A Deep Attentional Embedding Approach".
+
+    Args:
+        n_clusters: The number of clusters, K, or "auto" to let `GraphClustering` find it.
+        graph_hidden: The widths of the hidden attention layers; (256,) by default.
+        embedding_dim: The width of the code, d; 16 by default.
+        alpha: The weight of KL(P || Q); 10 by default.
+        weight_decay: Adam's weight decay, in pretraining too; 0.005 by default.
+        epochs: The epochs of training; 100 by default.
+        learning_rate: Adam's step size in training; 1e-4 by default.
+        pretrain_learning_rate: Adam's step size in pretraining; 0.005 by default.
+
+    The other parameters are those of `dcpfast.SCGC`: `max_clusters`, `init`, `pretrain_epochs`,
+    `n_init`, `knn`, `knn_metric`, `scale`, `backend`, `precision`, `device`, `cuda_graph`,
+    `random_state` and `verbose`.
+
+    Attributes:
+        labels_: (N,) each node's cluster. Cluster 0 is the largest.
+        confidence_: (N,) each node's soft assignment to its cluster.
+        embedding_: (N, d) the code, with rows of unit length.
+        cluster_centers_: (K, d) the centers in the embedding.
+        quality_: A dict of scores that need no labels.
+
+    The other fitted attributes are those of `dcpfast.SCGC`.
+
+    Example:
+        >>> import numpy as np
+        >>> from sklearn.datasets import make_blobs
+        >>> from sklearn.neighbors import kneighbors_graph
+        >>> from dcpfast.baselines import DAEGC
+        >>> X, _ = make_blobs([30, 20, 10], n_features=8, random_state=0)
+        >>> model = DAEGC(3, pretrain_epochs=5, epochs=5, random_state=0)
+        >>> labels = model.fit_predict(X, adjacency=kneighbors_graph(X, 5))
+        >>> np.bincount(labels).tolist()  # the sizes of the clusters
+        [30, 20, 10]
     """
 
     graph_hidden: int | Sequence[int] = (256,)

@@ -150,9 +150,47 @@ def _perceptron(h: Tensor, layers: nn.ModuleList) -> Tensor:
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class DFCN(DeepEstimator):
-    """An autoencoder and a graph autoencoder on `n_components` principal components, fused.
+    """The deep fusion clustering network (DFCN), and k-means on its code.
 
-    `alpha` weighs the clustering loss, and `gamma` the decoded links. Time is quadratic in N.
+    An autoencoder and a graph autoencoder encode the principal components of the attributes. Their
+    codes are mixed, and refined by self-attention. Time is quadratic in the number of nodes. From
+    Tu, Zhou, Liu, Guo, Cai, Zhu and Cheng 2021, "Deep Fusion Clustering Network".
+
+    Args:
+        n_clusters: The number of clusters, K, or "auto" to let `GraphClustering` find it.
+        n_components: The most principal components to keep; 100 by default.
+        hidden: The autoencoder's hidden layer widths; (128, 256, 512) by default.
+        graph_hidden: The graph autoencoder's hidden layer widths; (128, 256) by default.
+        embedding_dim: The width of the codes, d; 20 by default.
+        alpha: The weight of the clustering loss; 10 by default.
+        gamma: The weight of the error in the decoded links; 0.1 by default.
+        pretrain_epochs: The epochs of pretraining for each network alone; 30 by default. The two
+            are then pretrained together for 10/3 as many.
+        learning_rate: Adam's step size in training; 1e-4 by default.
+
+    The other parameters are those of `dcpfast.SCGC`: `max_clusters`, `init`,
+    `pretrain_learning_rate`, `pretrain_batch_size`, `epochs`, `n_init`, `knn`, `knn_metric`,
+    `scale`, `backend`, `precision`, `device`, `cuda_graph`, `random_state` and `verbose`.
+
+    Attributes:
+        labels_: (N,) each node's cluster. Cluster 0 is the largest.
+        confidence_: (N,) each node's soft assignment to its cluster.
+        embedding_: (N, d) the fused code.
+        cluster_centers_: (K, d) the centers in the embedding.
+        quality_: A dict of scores that need no labels.
+
+    The other fitted attributes are those of `dcpfast.SCGC`.
+
+    Example:
+        >>> import numpy as np
+        >>> from sklearn.datasets import make_blobs
+        >>> from sklearn.neighbors import kneighbors_graph
+        >>> from dcpfast.baselines import DFCN
+        >>> X, _ = make_blobs([30, 20, 10], n_features=8, random_state=0)
+        >>> model = DFCN(3, pretrain_epochs=3, epochs=5, random_state=0)
+        >>> labels = model.fit_predict(X, adjacency=kneighbors_graph(X, 5))
+        >>> np.bincount(labels).tolist()  # the sizes of the clusters
+        [30, 20, 10]
     """
 
     n_components: int = 100

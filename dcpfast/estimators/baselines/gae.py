@@ -80,7 +80,42 @@ class NoisyGae(Gae):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class GAE(DeepEstimator):
-    """Graph layers whose code Z predicts the links as sigmoid(Z Z'). Time is quadratic in N."""
+    """The graph autoencoder (GAE), and k-means on its code.
+
+    Graph convolutions give a code Z that predicts the links as sigmoid(Z Z'). Time is quadratic in
+    the number of nodes. From Kipf and Welling 2016, "Variational Graph Auto-Encoders".
+
+    Args:
+        n_clusters: The number of clusters, K, or "auto" to let `GraphClustering` find it.
+        graph_hidden: The graph encoder's hidden layer widths; (32,) by default.
+        embedding_dim: The width of the code, d; 16 by default.
+        epochs: The epochs of training; 100 by default.
+        pretrain_epochs: The epochs of pretraining, on the links' loss alone; 0 by default.
+
+    The other parameters are those of `dcpfast.SCGC`: `max_clusters`, `init`,
+    `pretrain_learning_rate`, `learning_rate`, `n_init`, `knn`, `knn_metric`, `scale`, `backend`,
+    `precision`, `device`, `cuda_graph`, `random_state` and `verbose`.
+
+    Attributes:
+        labels_: (N,) each node's cluster. Cluster 0 is the largest.
+        confidence_: (N,) each node's soft assignment to its cluster.
+        embedding_: (N, d) the graph encoder's code.
+        cluster_centers_: (K, d) the centers in the embedding.
+        quality_: A dict of scores that need no labels.
+
+    The other fitted attributes are those of `dcpfast.SCGC`.
+
+    Example:
+        >>> import numpy as np
+        >>> from sklearn.datasets import make_blobs
+        >>> from sklearn.neighbors import kneighbors_graph
+        >>> from dcpfast.baselines import GAE
+        >>> X, _ = make_blobs([30, 20, 10], n_features=8, random_state=0)
+        >>> model = GAE(3, epochs=5, random_state=0)
+        >>> labels = model.fit_predict(X, adjacency=kneighbors_graph(X, 5))
+        >>> np.bincount(labels).tolist()  # the sizes of the clusters
+        [30, 20, 10]
+    """
 
     graph_hidden: int | Sequence[int] = (32,)
     embedding_dim: int = 16

@@ -27,9 +27,38 @@ from dcpfast.training.trainer import Record, check_embedding
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class KMeans(AttributeEstimator):
-    """The best of `n_init` runs of k-means, with at most `epochs` steps each, on the CPU.
+    """k-means on the attributes, by scikit-learn.
 
-    Links only score the result. The embedding holds each node's distances to the K centers.
+    It keeps the best of `n_init` runs of Lloyd's algorithm (Lloyd 1982, "Least Squares Quantization
+    in PCM"), on the CPU. Links only score the result and help to find K. `precision`, `cuda_graph`
+    and `verbose` matter only in that search for K.
+
+    Args:
+        n_clusters: The number of clusters, K, or "auto" to let `GraphClustering` find it.
+        epochs: The most steps in one run; 300 by default.
+        n_init: The number of runs.
+
+    The other parameters are those of `dcpfast.SCGC`: `max_clusters`, `knn`, `knn_metric`, `scale`,
+    `backend`, `precision`, `device`, `cuda_graph`, `random_state` and `verbose`.
+
+    Attributes:
+        labels_: (N,) each node's cluster. Cluster 0 is the largest.
+        confidence_: (N,) each node's soft assignment to its cluster.
+        embedding_: (N, K) each node's distances to the centers.
+        cluster_centers_: (K, F) the centers, in the space of the F attributes.
+        quality_: A dict of scores that need no labels.
+
+    The other fitted attributes are those of `dcpfast.SCGC`.
+
+    Example:
+        >>> import numpy as np
+        >>> from sklearn.datasets import make_blobs
+        >>> from dcpfast.baselines import KMeans
+        >>> X, _ = make_blobs([30, 20, 10], n_features=8, random_state=0)
+        >>> model = KMeans(3, random_state=0)
+        >>> labels = model.fit_predict(X)
+        >>> np.bincount(labels).tolist()  # the sizes of the clusters
+        [30, 20, 10]
     """
 
     epochs: int = 300

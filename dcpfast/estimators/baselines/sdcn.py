@@ -80,9 +80,42 @@ class Sdcn(AutoencoderBaseline):
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class SDCN(AutoencoderEstimator):
-    """Graph layers beside the autoencoder, which end in the soft assignments Y.
+    """The structural deep clustering network (SDCN).
 
-    `alpha` weighs KL(P || Q), and `beta` KL(P || Y). The embedding holds Y's K logits.
+    Each layer of an autoencoder feeds a graph convolution. The last of these gives the soft
+    assignments Y, which the clusters come from. Q holds the autoencoder's soft assignments, and P
+    is their sharpened target. From Bo, Wang, Shi, Zhu, Lu and Cui 2020, "Structural Deep Clustering
+    Network".
+
+    Args:
+        n_clusters: The number of clusters, K, or "auto" to let `GraphClustering` find it.
+        alpha: The weight of KL(P || Q); 0.1 by default.
+        beta: The weight of KL(P || Y); 0.01 by default.
+
+    The other parameters are those of `dcpfast.SCGC`: `max_clusters`, `hidden`, `embedding_dim`,
+    `init`, `pretrain_epochs`, `pretrain_learning_rate`, `pretrain_batch_size`, `epochs`,
+    `learning_rate`, `n_init`, `knn`, `knn_metric`, `scale`, `backend`, `precision`, `device`,
+    `cuda_graph`, `random_state` and `verbose`.
+
+    Attributes:
+        labels_: (N,) each node's cluster. Cluster 0 is the largest.
+        confidence_: (N,) each node's soft assignment to its cluster.
+        embedding_: (N, K) the logits of Y.
+        cluster_centers_: (K, K) the mean logits of each cluster.
+        quality_: A dict of scores that need no labels.
+
+    The other fitted attributes are those of `dcpfast.SCGC`.
+
+    Example:
+        >>> import numpy as np
+        >>> from sklearn.datasets import make_blobs
+        >>> from sklearn.neighbors import kneighbors_graph
+        >>> from dcpfast.baselines import SDCN
+        >>> X, _ = make_blobs([30, 20, 10], n_features=8, random_state=0)
+        >>> model = SDCN(3, hidden=64, learning_rate=0.01, epochs=30, random_state=0)
+        >>> labels = model.fit_predict(X, adjacency=kneighbors_graph(X, 5))
+        >>> np.bincount(labels).tolist()  # the sizes of the clusters
+        [30, 20, 10]
     """
 
     alpha: float = 0.1
