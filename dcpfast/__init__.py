@@ -1,4 +1,23 @@
-"""Deep clustering of attributed graphs on compiled kernels."""
+"""Deep clustering of attributed graphs on compiled kernels.
+
+Start with `GraphClustering`. Like the other methods, it is a scikit-learn estimator.
+
+    GraphClustering: The default method, for attributes, links or both. It needs no tuning.
+    DCPDEC, SCGC, SCGCStar: The methods of the DCP-DEC and SCGC papers.
+    baselines: The methods that those papers compare with.
+    load: Reads a model that an estimator's `save` wrote.
+    datasets: Benchmark graphs by name, and a generator of synthetic ones.
+    ops: The losses as torch functions, for your own models.
+    reference: The same functions in plain dense torch.
+    SparseMatrix: The form in which those functions take a graph.
+
+Example:
+    >>> import networkx as nx
+    >>> from dcpfast import GraphClustering
+    >>> graph = nx.barbell_graph(6, 0)  # two cliques that one link joins
+    >>> GraphClustering(2, random_state=0).fit_predict(graph).tolist()
+    [0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1]
+"""
 
 import importlib
 import pkgutil

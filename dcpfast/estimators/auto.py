@@ -31,20 +31,70 @@ _LEFT_OUT = {
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class GraphClustering(Estimator):
-    """The default method, which needs no tuning: it measures the data, and adapts.
+    """Cluster nodes by their attributes, their links or both. This is the default method.
 
-    It trains a small network on SCGC's contrast, smooths the codes along the links, and lets
-    restarts of a Gaussian mixture vote. It works on attributes, on links, or on both.
+    It trains a small network on SCGC's contrastive loss, smooths the codes along the links, and
+    lets restarts of a Gaussian mixture vote. It measures how well links and attributes agree, and
+    adapts to that, so it needs no tuning. Call `fit(X)`, `fit(X, adjacency=A)` or, on links alone,
+    `fit(None, adjacency=A)`.
 
     Args:
         n_clusters: The number of clusters, K, or "auto" to find it.
+        max_clusters: The largest K that "auto" tries.
         use: What the clusters come from: "both", "attributes" or "links". "auto" leaves out what
             would mislead, with a warning.
-        hidden: The network's layer widths.
-        tau: Multiplies the cosines in the contrastive loss.
+        hidden: The widths of the network's hidden layers.
+        tau: Multiplies the cosines in the contrastive loss; from 0 to 500.
+        epochs: The epochs of training.
+        learning_rate: Adam's step size.
         batch_size: The nodes in a step. None is the whole graph, if that fits in memory.
+        n_init: The restarts of the Gaussian mixture.
+        knn: The nearest neighbors that each node is linked to if links are missing or weak.
+        knn_metric: "cosine" or "euclidean". "auto" is cosine for sparse attributes.
+        scale: Whether to rescale the attributes. "auto" rescales data frames and the raw counts
+            in an AnnData, and takes a matrix as it is.
+        backend: "native" for the compiled kernels, or "reference" for torch with N x N arrays.
+        precision: "fp32", "bf16" or (on a GPU) "tf32", for the dense layers in training.
+        device: "cpu", "cuda" or "cuda:N". "auto" takes a working GPU if the fit is long enough.
+        cuda_graph: Whether a GPU replays each training step as a CUDA graph.
+        random_state: A seed or a numpy generator. With None, fits differ from each other.
+        verbose: Whether to show progress bars.
 
-    docs/python.md lists the fitted attributes, and the parameters that all estimators share.
+    Attributes:
+        labels_: (N,) each node's cluster. Cluster 0 is the largest.
+        confidence_: (N,) each node's soft assignment to its cluster; not a calibrated probability.
+        embedding_: (N, d) the smoothed codes that the clusters come from.
+        cluster_centers_: (K, d) the centers in the embedding.
+        n_clusters_: K. An empty cluster is dropped, so it can be less than `n_clusters`.
+        quality_: A dict of scores that need no labels: "modularity", "conductance" (lower is
+            better), "silhouette" and "stability".
+        candidates_: A list of each K that "auto" tried, with its scores, best first; else empty.
+        signals_: A dict of what the method measured and chose. "used" is "both", "attributes" or
+            "links". "link_strength" and "agreement" say how well the links fit the attributes,
+            "link_share" is their weight against nearest neighbors, and "borrowed" and "restart"
+            set the smoothing.
+        adjacency_: (N, N) the given links or else the nearest neighbors, as a symmetric CSR array.
+        columns_: A dict that says how the columns of X were encoded; empty if X was used as it is.
+        history_: A dict of each unweighted loss term by training epoch, and the weighted "total".
+        seconds_: A dict of the time in the epochs ("train") and the other steps ("pretrain").
+        batch_size_: The nodes in a step, or None if training took the whole graph.
+        n_features_in_: The number of columns of X, if it had any.
+        feature_names_in_: The names of those columns, if all are strings.
+
+    Example:
+        >>> import numpy as np
+        >>> from sklearn.datasets import make_blobs
+        >>> from dcpfast import GraphClustering
+        >>> X, _ = make_blobs([30, 20, 10], n_features=8, random_state=0)
+        >>> model = GraphClustering(max_clusters=6, random_state=0).fit(X)
+        >>> model.n_clusters_, np.bincount(model.labels_).tolist()
+        (3, [30, 20, 10])
+
+        On links alone, here two cliques that one link joins:
+
+        >>> import networkx as nx
+        >>> GraphClustering(2, random_state=0).fit_predict(nx.barbell_graph(6, 0)).tolist()
+        [0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1]
     """
 
     use: str = "auto"

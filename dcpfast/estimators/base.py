@@ -80,7 +80,7 @@ class Estimator(
     BaseEstimator,
     ABC,
 ):
-    """The parameters and results that all methods have. See docs/python.md for each."""
+    """The parameters and results that all methods have. `GraphClustering` describes each."""
 
     n_clusters: int | str = "auto"
     _: KW_ONLY
@@ -131,9 +131,18 @@ class Estimator(
                 links in it, an `AnnData` or a PyTorch Geometric `Data`. For links alone,
                 `GraphClustering` takes None or a networkx graph.
             y: Ignored.
-            adjacency: (N, N) link weights of 0 or more, an edge index, or a networkx graph.
-                A weight is a strength, never a distance. Direction and self-loops are dropped.
-                Without links, each row is linked to its `knn` nearest.
+            adjacency: (N, N) link weights of 0 or more, an edge index, a list or frame of pairs, or
+                a networkx graph. It replaces any links in X. A weight is a strength, never a
+                distance. Direction and self-loops are dropped. Without links, each row is linked
+                to its `knn` nearest.
+
+        Returns:
+            This estimator, fitted.
+
+        Raises:
+            ValueError: A parameter or an input is invalid.
+            MemoryError: The fit would need more memory than is free.
+            FloatingPointError: A loss or the embedding became NaN or infinite.
         """
         self.__dict__.pop("labels_", None)  # if this fit fails, no earlier one passes for it
         if isinstance(y, SparseMatrix) or getattr(y, "shape", ())[1:] > (1,):
@@ -152,9 +161,15 @@ class Estimator(
         return self.fit_prepared(data, FitContext(SINGLE_PROCESS))
 
     def fit_prepared(self: _E, data: Prepared, context: FitContext) -> _E:
-        """The rest of `fit`, where the commands come in with ranks, a checkpoint or callbacks.
+        """The rest of `fit`, where the commands come in. In your own code, call `fit`.
 
-        The first rank ends with the whole model, and the others with their own rows of it.
+        Args:
+            data: The encoded attributes and the undirected links.
+            context: The ranks, and any checkpoint or callbacks.
+
+        Returns:
+            This estimator. The first rank ends with the whole model, and the others with their
+            own rows of it.
         """
         comm = context.comm
         with host_by_default():
@@ -210,28 +225,69 @@ class Estimator(
         """Pass what else the model keeps for each node through `gather`."""
 
     def fit_predict(self, X: Any, y: Any = None, *, adjacency: Any = None) -> np.ndarray:
-        """Fit, and return `labels_`."""
+        """Cluster the rows of X, and return their clusters.
+
+        Args:
+            X: The attributes, as in `fit`.
+            y: Ignored.
+            adjacency: The links, as in `fit`.
+
+        Returns:
+            `labels_`: (N,) each node's cluster.
+        """
         return self.fit(X, y, adjacency=adjacency).labels_
 
     def fit_transform(self, X: Any, y: Any = None, *, adjacency: Any = None) -> np.ndarray:
-        """Fit, and return `embedding_`."""
+        """Cluster the rows of X, and return their embedding.
+
+        Args:
+            X: The attributes, as in `fit`.
+            y: Ignored.
+            adjacency: The links, as in `fit`.
+
+        Returns:
+            `embedding_`: (N, d), a row for each node.
+        """
         return self.fit(X, y, adjacency=adjacency).embedding_
 
     def predict(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
-        """Return the cluster of each row of X.
+        """Assign new nodes to the fitted clusters.
 
-        `adjacency` links those rows to each other. For `GraphClustering` it may instead have a
-        column for each fitted node and then one for each of these rows. Without it, DCPDEC's graph
-        read-outs warn, and take them as isolated. SCGC and SCGCStar assign by the attributes alone.
+        Args:
+            X: (M, F) attributes with the fitted columns, or None if the fit used the links alone.
+            adjacency: Links among these rows, with weights in the unit of the fit.
+                `GraphClustering` also takes (M, N + M) links, to the N fitted nodes and then to the
+                new ones, and needs those if it used the links alone. Without links, it places a
+                row by the most similar fitted nodes, while a method that clusters by a graph
+                encoder takes new rows as isolated, and warns. The others use only the attributes.
+
+        Returns:
+            (M,) the cluster of each row.
         """
         return self._apply(X, adjacency).q.argmax(axis=1)
 
     def predict_proba(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
-        """Return the (N, K) soft assignments Q. The arguments are those of `predict`."""
+        """Softly assign new nodes to the fitted clusters.
+
+        Args:
+            X: The attributes of M nodes, as in `predict`.
+            adjacency: Their links, as in `predict`.
+
+        Returns:
+            (M, K) soft assignments, with rows that sum to 1. They are not calibrated probabilities.
+        """
         return self._apply(X, adjacency).q
 
     def transform(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
-        """Return the (N, d) embedding. The arguments are those of `predict`."""
+        """Embed new nodes.
+
+        Args:
+            X: The attributes of M nodes, as in `predict`.
+            adjacency: Their links, as in `predict`.
+
+        Returns:
+            (M, d) coordinates in the space of `embedding_`.
+        """
         return self._apply(X, adjacency).embedding
 
     def _plan(self, sizes: Sizes, context: FitContext) -> tuple[torch.device, int]:

@@ -23,27 +23,76 @@ _OTHER = {"usps": {"knn": 5}, "hhar": {"knn": 6}, "reuters": {"knn": 10}}
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class DCPDEC(DeepEstimator):
-    """Deep embedded clustering with distribution consistency preservation.
+    """Deep embedded clustering with distribution consistency preservation (DCP-DEC).
 
     An autoencoder clusters the attributes, a graph encoder clusters attributes and links, and a
-    loss term makes them agree.
+    loss term makes them agree. From Zheng, Jia, Yu and Li, "Deep Embedded Clustering with
+    Distribution Consistency Preservation for Attributed Networks". The defaults are the paper's
+    for citeseer; `from_preset` has those for its other data sets.
 
     Args:
-        n_clusters: The number of clusters, K, or "auto" to find it.
-        hidden: The autoencoder's layer widths, from the attributes inwards.
-        graph_hidden: Those of the graph encoder.
-        embedding_dim: The width of both codes.
+        n_clusters: The number of clusters, K, or "auto" to let `GraphClustering` find it.
+        max_clusters: The largest K that "auto" tries.
+        hidden: The autoencoder's hidden layer widths, from the attributes inward.
+        graph_hidden: The graph encoder's hidden layer widths.
+        embedding_dim: The width of both codes, d.
         alpha: The weight of the autoencoder's clustering loss.
-        beta: That of the graph encoder's clustering loss.
-        gamma: That of their disagreement.
-        reconstruction_weight: That of the error in the decoded attributes.
+        beta: The weight of the graph encoder's clustering loss.
+        gamma: The weight of the KL divergence between their soft assignments.
+        reconstruction_weight: The weight of the error in the decoded attributes.
         form: "code" follows the authors' code. "paper" normalizes the links symmetrically and
             decodes them with a sigmoid, which takes time quadratic in N.
         readout: Where the clusters come from: the soft assignments of the graph encoder ("qg") or
             the autoencoder ("qa"), or k-means on their codes ("kmeans-zg", "kmeans-za").
+        init: How the centers start. "pretrain" runs k-means on the pretrained codes. "warm" runs
+            `GraphClustering` first, and pulls the codes toward its clusters during pretraining.
+        pretrain_epochs: The epochs of pretraining; 0 skips it.
+        pretrain_learning_rate: Adam's step size in pretraining.
+        pretrain_batch_size: The rows in a step of the autoencoder's pretraining.
+        epochs: The epochs in which networks and centers are trained together.
+        learning_rate: Adam's step size in those epochs.
         batch_size: The nodes in a step. None is the whole graph, if that fits in memory.
+        n_init: The restarts of k-means.
+        knn: The nearest neighbors that each node is linked to if no links are given.
+        knn_metric: "cosine" or "euclidean". "auto" is cosine for sparse attributes.
+        scale: Whether to rescale the attributes. "auto" rescales data frames and the raw counts
+            in an AnnData, and takes a matrix as it is.
+        backend: "native" for the compiled kernels, or "reference" for torch with N x N arrays.
+        precision: "fp32", "bf16" or (on a GPU) "tf32", for the dense layers in training.
+        device: "cpu", "cuda" or "cuda:N". "auto" takes a working GPU if the fit is long enough.
+        cuda_graph: Whether a GPU replays each training step as a CUDA graph.
+        random_state: A seed or a numpy generator. With None, fits differ from each other.
+        verbose: Whether to show progress bars.
 
-    docs/python.md lists the fitted attributes, and the parameters that all estimators share.
+    Attributes:
+        labels_: (N,) each node's cluster. Cluster 0 is the largest.
+        confidence_: (N,) each node's soft assignment to its cluster; not a calibrated probability.
+        embedding_: (N, d) the code of the network that `readout` names.
+        cluster_centers_: (K, d) the centers in the embedding.
+        n_clusters_: K. An empty cluster is dropped, so it can be less than `n_clusters`.
+        quality_: A dict of scores that need no labels: "modularity", "conductance" (lower is
+            better), "silhouette" and "stability".
+        candidates_: A list of each K that "auto" tried, with its scores, best first; else empty.
+        adjacency_: (N, N) the given links or else the nearest neighbors, as a symmetric CSR array.
+        columns_: A dict that says how the columns of X were encoded; empty if X was used as it is.
+        history_: A dict of each unweighted loss term by training epoch, and the weighted "total".
+        seconds_: A dict of the time in the epochs ("train") and the other steps ("pretrain").
+        batch_size_: The nodes in a step, or None if training took the whole graph.
+        n_features_in_: The number of columns of X, if it had any.
+        feature_names_in_: The names of those columns, if all are strings.
+
+    Example:
+        >>> import numpy as np
+        >>> from sklearn.datasets import make_blobs
+        >>> from sklearn.neighbors import kneighbors_graph
+        >>> from dcpfast import DCPDEC
+        >>> X, _ = make_blobs([30, 20, 10], n_features=8, random_state=0)
+        >>> model = DCPDEC(3, epochs=5, random_state=0)
+        >>> labels = model.fit_predict(X, adjacency=kneighbors_graph(X, 5))
+        >>> np.bincount(labels).tolist()  # the sizes of the clusters
+        [30, 20, 10]
+        >>> model.embedding_.shape
+        (60, 64)
     """
 
     hidden: int | Sequence[int] = (256,)

@@ -50,7 +50,22 @@ class AttributeEstimator(Estimator):
 
     @classmethod
     def from_preset(cls: type[_P], name: str, **settings: Any) -> _P:
-        """Make an estimator with the paper's settings for a data set; `settings` override them."""
+        """Make an estimator with the paper's settings for a data set.
+
+        Args:
+            name: In any letter case, one of acm, citeseer, dblp, hhar, reuters and usps. `DCPDEC`
+                and the baselines also have cora, pubmed, lfr and lfr-10.
+            **settings: Parameters that override the preset. No preset sets `n_clusters`.
+
+        Returns:
+            An estimator that is not yet fitted.
+
+        Example:
+            >>> from dcpfast import SCGCStar
+            >>> model = SCGCStar.from_preset("usps", n_clusters=10)
+            >>> model.n_clusters, model.hops, model.knn
+            (10, 4, 3)
+        """
         if name.lower() not in cls._PRESETS:
             raise ValueError(
                 f"{cls.__name__} has no preset {name!r}; it has {', '.join(cls._PRESETS)}"

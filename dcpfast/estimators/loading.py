@@ -25,8 +25,20 @@ def load(path: Location, *, device: str | torch.device = "auto") -> Estimator:
         device: Where it assigns new nodes. "auto" is the device that it was fitted on, if this
             machine has that.
 
+    Returns:
+        An estimator of the saved class, with its parameters and fitted attributes.
+
     Raises:
         ValueError: The file is damaged, is no model, or needs a newer release.
+
+    Example:
+        >>> import dcpfast
+        >>> from sklearn.datasets import make_blobs
+        >>> X, _ = make_blobs([30, 20, 10], n_features=8, random_state=0)
+        >>> dcpfast.GraphClustering(3, random_state=0).fit(X).save("model.safetensors")
+        >>> model = dcpfast.load("model.safetensors")
+        >>> type(model).__name__, model.n_clusters_, model.predict(X[:5]).shape
+        ('GraphClustering', 3, (5,))
     """
     return load_model(path, device)[0]
 

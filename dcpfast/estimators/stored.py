@@ -53,7 +53,17 @@ class Stored(ABC):
     """Gives an estimator its model file."""
 
     def save(self, path: Location) -> None:
-        """Write the fitted model to one safetensors file, which `dcpfast.load` reads."""
+        """Write the fitted model to one safetensors file, which `dcpfast.load` reads.
+
+        The file reveals the links and much of the attributes, so share it only as you would share
+        the data.
+
+        Args:
+            path: The file to write. One that exists is replaced atomically.
+
+        Raises:
+            TypeError: The estimator is of your own subclass.
+        """
         save_model(self, path)
 
     @abstractmethod
