@@ -9,7 +9,7 @@ from dcpfast.datasets import read_named
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.catalog import METHODS
 from dcpfast.estimators.deep import AttributeEstimator
-from dcpfast.estimators.settings import check_settings
+from dcpfast.estimators.validation import check_settings
 from dcpfast.io.dataset import Dataset, Request
 from dcpfast.preprocessing.columns.base import is_frame
 

@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from dcpfast.core.storage.atomic import write_atomically
 from dcpfast.datasets.graph import LabeledGraph, graph_of
 from dcpfast.datasets.sources import SOURCES, Sizes
-from dcpfast.io.formats.matrices import load_arrays
+from dcpfast.io.formats.array_loaders import load_arrays
 
 _HOST = "https://raw.githubusercontent.com"
 _TIMEOUT = 30  # seconds without a byte

@@ -10,8 +10,8 @@ from dcpfast.core.metrics import UNLABELLED
 from dcpfast.datasets.pickles import unpickled, unpickled_member
 from dcpfast.io.dataset import Dataset, Found, Request
 from dcpfast.io.files import extra, parsing
+from dcpfast.io.formats.array_loaders import PICKLED, load_arrays
 from dcpfast.io.formats.arrays import ArrayFile
-from dcpfast.io.formats.matrices import PICKLED, load_arrays
 from dcpfast.io.locate import Files
 from dcpfast.io.read import completed, read_dataset
 

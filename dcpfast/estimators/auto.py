@@ -17,7 +17,7 @@ from dcpfast.core.graph import Attributes
 from dcpfast.core.memory_estimate import Footprint, Peak, Sizes, count_weights
 from dcpfast.estimators.base import Estimator, FitInput, FitResult
 from dcpfast.estimators.numbering import Assignment
-from dcpfast.estimators.settings import layer_widths
+from dcpfast.estimators.validation import layer_widths
 from dcpfast.estimators.work import work_of
 from dcpfast.preprocessing.links import new_links
 

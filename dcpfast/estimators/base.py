@@ -39,8 +39,8 @@ from dcpfast.estimators.resources import (
     device_for_links,
     memory_errors,
 )
-from dcpfast.estimators.settings import check_settings, layer_widths
 from dcpfast.estimators.stored import Stored
+from dcpfast.estimators.validation import check_settings, layer_widths
 from dcpfast.estimators.work import repays_a_gpu
 from dcpfast.preprocessing.containers import unpack
 from dcpfast.preprocessing.prepared import Prepared

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from dcpfast.datasets import NAMES
 from dcpfast.estimators.catalog import METHODS
-from dcpfast.estimators.settings import check_settings
+from dcpfast.estimators.validation import check_settings
 from dcpfast.experiments import published
 from dcpfast.experiments.runs import LFR_GRID, Lfr, Run
 

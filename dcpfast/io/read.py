@@ -8,7 +8,7 @@ from typing import Any
 from dcpfast.io.assemble import assemble
 from dcpfast.io.dataset import Dataset, Found, Request
 from dcpfast.io.files import extracted, suffix_of
-from dcpfast.io.formats import READERS, graphs, matrices, tabular
+from dcpfast.io.formats import READERS, array_loaders, graphs, tabular
 from dcpfast.io.formats.arrays import ArrayFile
 from dcpfast.io.labels import LabelFile, LabelList
 from dcpfast.io.links import Links
@@ -17,7 +17,7 @@ from dcpfast.io.tables import SPREADSHEETS, WORKBOOKS, read_table
 from dcpfast.io.text.dialect import Dialect
 from dcpfast.preprocessing.columns.roles import class_columns
 
-_WITH_PARTS = (*matrices.SUFFIXES, *WORKBOOKS, ".h5ad")  # in which --edges may name a part
+_WITH_PARTS = (*array_loaders.SUFFIXES, *WORKBOOKS, ".h5ad")  # in which --edges may name a part
 
 
 def read_dataset(path: Path, request: Request | None = None) -> Dataset:
@@ -52,7 +52,7 @@ def read_dataset(path: Path, request: Request | None = None) -> Dataset:
     found = READERS.get(suffix, tabular.read_rows)(main, inner)
     if inner.edges and suffix in _WITH_PARTS and found.links is not None and not request.spatial:
         request, files = replace(request, edges=None), files._replace(links=None)
-    if inner.labels and suffix in matrices.SUFFIXES and found.labels is not None:
+    if inner.labels and suffix in array_loaders.SUFFIXES and found.labels is not None:
         request, files = replace(request, labels=None), files._replace(labels=None)
     return completed(found, files, request)
 
@@ -101,7 +101,7 @@ def _read_labels(found: Found, files: Files, request: Request) -> tuple[Path | N
         given = (files.labels, column) if column or _lists_classes(files.labels, dialect) else None
     if not given:
         return None, None
-    if suffix_of(given[0]) in matrices.SUFFIXES:
+    if suffix_of(given[0]) in array_loaders.SUFFIXES:
         return given[0], partial(ArrayFile(given[0]).labels, given[1])
     return given[0], LabelList.read(*given, request.id, dialect)
 
@@ -118,7 +118,7 @@ def _label_file(labels: str | None) -> tuple[Path, str | None] | None:
 
 def _lists_classes(path: Path, dialect: Dialect) -> bool:
     """A `target` table that lies beside the data may hold anything, such as amounts."""
-    if "target" not in path.name.lower() or suffix_of(path) in matrices.SUFFIXES:
+    if "target" not in path.name.lower() or suffix_of(path) in array_loaders.SUFFIXES:
         return True
     table = read_table(path, dialect)
     return not table.has_header or bool(class_columns(table.frame))
@@ -127,7 +127,7 @@ def _lists_classes(path: Path, dialect: Dialect) -> bool:
 def _read_links(path: Path, found: Found, request: Request, dialect: Dialect) -> Any:
     """Return a matrix or a table, from a file that is given as the links."""
     suffix = suffix_of(path)
-    if suffix in matrices.SUFFIXES:
+    if suffix in array_loaders.SUFFIXES:
         n_nodes = None if found.matrix is None else found.matrix.shape[0]
         are_rows = found.ids is None and not found.table
         return ArrayFile(path, mapped=request.mapped).links(n_nodes, are_rows)

@@ -13,8 +13,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dcpfast.cli import predict as assign
 from dcpfast.cli import job
+from dcpfast.cli import predict as assign
 from dcpfast.cli.run_folder.files import write_assignments
 from dcpfast.cli.terminal import say
 from dcpfast.estimators.loading import load_model

@@ -10,7 +10,7 @@ import scipy.io
 import scipy.sparse as sp
 
 from dcpfast.core import memory
-from dcpfast.io.formats.matrices import load_arrays
+from dcpfast.io.formats.array_loaders import load_arrays
 from dcpfast.io.read import read_dataset
 from tests.commands import train
 from tests.support import planted

@@ -10,6 +10,7 @@ import torch
 
 from dcpfast import SparseMatrix, ops
 from dcpfast.core import powers
+from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.sparse import csr
 from dcpfast.ops import _routes
 from tests.op_checks import check_accuracy, check_golden, check_gradient, check_tolerance, results
@@ -26,7 +27,7 @@ def route(adj, d, tau, hops=1, algorithm="auto"):
     """The names of the ways to the denominators and the numerators."""
     z = torch.empty(adj.shape[0], d)
     a, a_t = csr(adj, z.dtype), csr(adj, z.dtype, True)
-    found = _routes.choose(z, a, a_t, tau, hops, True, algorithm, None)
+    found = _routes.choose(SINGLE_PROCESS, z, a, a_t, tau, hops, True, algorithm, None)
     links = "stored" if found.hops == 1 else "walks" if found.link_series is None else "moments"
     return "tiles" if found.pair_series is None else "moments", links
 

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from dcpfast.core.mapped import is_mapped, row_blocks
 from dcpfast.core.metrics import UNLABELLED
 from dcpfast.io.dataset import Found, Request
-from dcpfast.io.formats.matrices import PICKLED, load_arrays
+from dcpfast.io.formats.array_loaders import PICKLED, load_arrays
 from dcpfast.io.links import list_entries
 from dcpfast.io.nodes import row_numbers
 from dcpfast.io.tables import Table

@@ -11,8 +11,8 @@ import scipy.sparse as sp
 from dcpfast.core.arrays import check_finite, checked_coo
 from dcpfast.io.dataset import Found, Request
 from dcpfast.io.files import extra, parsing, plain_name, require_room, unpacked
+from dcpfast.io.formats.array_loaders import hdf5_bytes, load_arrays
 from dcpfast.io.formats.arrays import read_arrays
-from dcpfast.io.formats.matrices import hdf5_bytes, load_arrays
 from dcpfast.io.tables import Table, read_table
 from dcpfast.io.text.dialect import Dialect
 from dcpfast.preprocessing.columns.base import Expression, listed
