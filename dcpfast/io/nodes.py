@@ -5,7 +5,7 @@ links, and the ids beside the labels.
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 import numpy as np
@@ -41,7 +41,10 @@ def own_ids(
         return nodes
     if found.ids is not None:
         nodes = NodeIndex(found.ids, column=found.id_column)
-        return _checked(nodes, name) if request.id else _ids_or_rows(name, nodes, ends + labelled)
+        if request.id and roles.bare(request.id) in ("id", roles.bare(found.id_column or "id")):
+            return _checked(nodes, name)
+        _refuse_doubt(name, nodes, ends or labelled, ())
+        return _ids_or_rows(name, nodes, ends + labelled)
     if table is None:
         return None
     # What a model reads is no id, though it may look like one in a few rows.
@@ -50,7 +53,27 @@ def own_ids(
     column = _listed_column(table, frame, listed) if listed else None
     if column is None and not ends:
         column = _likely_column(table, frame)
-    return column and _ids_or_rows(table.source, _checked(column, table.source), listed)
+    if column:
+        keys = (table.node_index(key) for key in id_ranks(frame) if roles.is_key(frame, key))
+        _refuse_doubt(table.source, _checked(column, table.source), listed, keys)
+    return column
+
+
+def _refuse_doubt(
+    source: str, ids: NodeIndex, listed: list[IdColumn], keys: Iterable[NodeIndex]
+) -> None:
+    """Ids that miss a few listed nodes may lack those, or be off by one from the true ones."""
+    if not 0.5 < ids.share_of(listed) < 1:
+        return
+    name = ids.column or "id"
+    doubt = f"Most of the listed nodes are among the ids in {source}, but all"
+    for other in (key.column for key in keys if key.share_of(listed) == 1):
+        raise ValueError(f"{doubt} are in {other!r}. Pass --id {name} or --id {other}.")
+    if (counted := row_numbers(len(ids.ids), listed, warn=False)).share_of(listed) == 1:
+        raise ValueError(
+            f"{doubt} could be row numbers from {counted.ids[0]}. If they are ids, pass --id "
+            f"{name}. If they are row numbers, add a column that holds those, and name it."
+        )
 
 
 def _ids_or_rows(name: str, nodes: NodeIndex, listed: list[IdColumn]) -> NodeIndex:
@@ -59,14 +82,8 @@ def _ids_or_rows(name: str, nodes: NodeIndex, listed: list[IdColumn]) -> NodeInd
     if not listed or share == 1:
         return nodes
     counted = row_numbers(len(nodes.ids), listed, warn=False)
-    if counted.share_of(listed) < 1:
+    if share > 0.9 or counted.share_of(listed) < 1:
         return _checked(nodes, name)
-    if share > 0.5:
-        raise ValueError(
-            f"Most of the listed nodes are ids in {name}, but all could be row numbers from "
-            f"{counted.ids[0]}. If they are ids, pass --id {nodes.column or 'id'}. If they are row "
-            "numbers, add a column that holds those, or list the ids."
-        )
     warnings.warn(
         f"The listed nodes do not match the ids in {name}, so they are taken as row numbers.",
         stacklevel=1,

@@ -19,6 +19,7 @@ from dcpfast.preprocessing.columns.roles import whole_numbers
 
 UNKNOWN = -1
 _SAMPLE = 100_000  # rows of a list, to estimate how many of its ids are known
+_ALL = slice(None)
 _MOST_KEYS = 200  # columns that are tried for ids, besides those named like one
 
 
@@ -63,18 +64,19 @@ class NodeIndex:
         others[hidden] = [str(-roles.EXACT - at) for at in hidden]
         return NodeIndex(np.concatenate([self._texts.to_numpy(), others]))
 
-    def rows(self, column: IdColumn, step: int = 1) -> np.ndarray:
-        """Return the row of the node in every `step`-th cell, or UNKNOWN."""
-        cells = column.values.iloc[::step]
+    def rows(self, column: IdColumn, at: slice | np.ndarray = _ALL) -> np.ndarray:
+        """Return the row of the node in each cell, or UNKNOWN."""
+        cells = column.values.iloc[at]
         numbers = whole_numbers(cells)
         if numbers is not None and self._numbers is not None:
             return _positions(self._numbers, numbers)
+        rows = np.full(len(cells), UNKNOWN)
         if cells.dtype == object:  # most match as they are, which spares a pass
             rows = self._texts.get_indexer(cells.to_numpy())
-            if (rows != UNKNOWN).all():
-                return rows
-        texts = column.text[::step]
-        rows = self._texts.get_indexer(texts)
+        if not len(rest := np.flatnonzero(rows == UNKNOWN)):
+            return rows
+        texts = column.text[at]
+        rows[rest] = self._texts.get_indexer(texts[rest])
         if self._numbers is not None and len(rest := np.flatnonzero(rows == UNKNOWN)):
             values = np.asarray(pd.to_numeric(texts[rest], errors="coerce"), np.float64)
             is_whole = roles.are_whole(values)
@@ -85,7 +87,7 @@ class NodeIndex:
         """The share of these cells that name a known node."""
         if self.repeated() is not None:
             return NodeIndex(self._texts.unique().to_numpy()).share_of(columns)
-        found = [self.rows(ids, 1 + len(ids.values) // _SAMPLE) != UNKNOWN for ids in columns]
+        found = [self.rows(ids, _sample(ids.values)) != UNKNOWN for ids in columns]
         return float(np.concatenate(found).mean()) if sum(map(len, found)) else 1
 
     def repeated(self) -> object | None:
@@ -111,6 +113,14 @@ class NodeIndex:
         return None
 
 
+def _sample(cells: pd.Series) -> slice | np.ndarray:
+    """It has the extremes of numbers, which alone may show that ids are off by one."""
+    if len(cells) < _SAMPLE:
+        return _ALL
+    extremes = [cells.argmin(), cells.argmax()] if cells.dtype.kind in "iu" else []
+    return np.r_[0 : len(cells) : 1 + len(cells) // _SAMPLE, extremes].astype(np.int64)
+
+
 def _positions(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     low, high = int(keys.min()), int(keys.max())
     if low < 0 or high > 16 * len(keys):
@@ -130,19 +140,16 @@ def id_ranks(frame: pd.DataFrame) -> dict[str, int]:
 def best_key(frame: pd.DataFrame, share: Callable[[str], float], least: float = 0) -> str | None:
     """The column of unique values with the highest `share` of matches, which must be half or more.
 
-    Those named like an id come first, unless only another matches all. Another must also reach
-    `least`.
+    Those named like an id come first. Any other must also reach `least`.
     """
-    ranks, best = id_ranks(frame), None
+    ranks = id_ranks(frame)
     for is_named in (True, False):
         names = (name for name, rank in ranks.items() if (rank <= roles.NAME) == is_named)
         shares = {name: share(name) for name in names if roles.is_key(frame, name)}
-        top = max(shares, key=shares.__getitem__, default=None)
-        if top is not None and shares[top] == 1:
-            return top
-        if top is not None and shares[top] >= (0.5 if is_named else max(0.5, least)):
-            best = best or top
-    return best
+        best = max(shares, key=shares.__getitem__, default=None)
+        if best is not None and shares[best] >= (0.5 if is_named else max(0.5, least)):
+            return best
+    return None
 
 
 def link_matrix(

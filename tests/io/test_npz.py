@@ -57,6 +57,23 @@ def test_links_under_another_name_are_pointed_out(save):
         read_dataset(save(cites=A.toarray(), **NO_LINKS))
 
 
+def test_ids_that_are_off_by_one_from_the_links_must_be_confirmed(save, tmp_path):
+    path, links = save(node_names=np.arange(1, 13)), tmp_path / "links.txt"
+    links.write_text("0 1\n1 2\n2 3\n")
+    with pytest.raises(ValueError, match="could be row numbers from 0"):
+        read_dataset(path, Request(str(links)))
+    with pytest.warns(UserWarning, match="Dropped 1 "):
+        assert read_dataset(path, Request(str(links), id="id")).links.row.tolist() == [0, 1]
+
+
+def test_the_id_column_of_a_file_of_labels_may_count_the_rows(save, tmp_path):
+    path, labels = save(node_names=[*"abcdefghijkl"]), tmp_path / "kinds.csv"
+    labels.write_text("row,kind\n" + "".join(f"{11 - i},{'xy'[i < 2]}\n" for i in range(12)))
+    with pytest.warns(UserWarning, match="taken as row numbers"):
+        data = read_dataset(path, Request(labels=f"{labels}:kind", id="row"))
+    assert data.labels.tolist() == [0] * 10 + [1] * 2
+
+
 def test_a_list_of_links_uses_ids_that_are_numbers(save, tmp_path):
     path, links = save(node_names=[30, 10, 20, *range(40, 49)]), tmp_path / "links.txt"
     links.write_text("10 30\n")

@@ -225,27 +225,24 @@ def test_links_to_unknown_nodes_are_counted_and_most_must_be_known():
 RING = "from,to\n" + "".join(f"{row},{(row + 1) % 12}\n" for row in range(12))
 
 
-def test_the_column_with_all_listed_ids_beats_one_that_is_only_named_id():
+@pytest.mark.parametrize("rows", [12, 150_000])
+def test_links_that_may_count_the_rows_beside_ids_are_refused_until_the_ids_are_named(rows):
+    nodes = csv(pd.DataFrame({"id": range(1, rows + 1), "x": 0.5}))
+    ring = csv(pd.DataFrame({"from": np.roll(range(rows), 1), "to": np.roll(range(rows), 3)}))
+    with pytest.raises(ValueError, match=r"all could be row numbers from 0.* pass --id id"):
+        read(nodes, ring)
+    with pytest.warns(UserWarning, match="Dropped 2 of the"):
+        assert ("1", "3") in pairs(read(nodes, ring, id="id"))
+
+
+def test_so_are_links_that_another_column_fits_better_than_the_one_named_id():
     order = np.random.default_rng(0).permutation(12)
-    data = read(csv(pd.DataFrame({"id": range(1, 13), "x": 0.5, "member": order})), RING)
-    assert (data.id_column, data.nodes.tolist()) == ("member", [*map(str, order)])
-    assert {frozenset(map(int, pair)) for pair in pairs(data)} == {
+    nodes = csv(pd.DataFrame({"id": range(1, 13), "x": 0.5, "member": order}))
+    with pytest.raises(ValueError, match=r"all are in 'member'\. Pass --id id or --id member"):
+        read(nodes, RING)
+    assert {frozenset(map(int, pair)) for pair in pairs(read(nodes, RING, id="member"))} == {
         frozenset((node, (node + 1) % 12)) for node in range(12)
     }
-
-
-def test_links_that_may_count_the_rows_beside_ids_are_refused_until_the_ids_are_named():
-    nodes = csv(pd.DataFrame({"id": range(1, 13), "x": 0.5}))
-    with pytest.raises(ValueError, match=r"all could be row numbers from 0.* pass --id id"):
-        read(nodes, RING)
-    with pytest.warns(UserWarning, match="Dropped 2 of the 12"):
-        assert ("1", "2") in pairs(read(nodes, RING, id="id"))
-
-
-def test_links_that_miss_the_ids_and_fit_the_rows_count_the_rows():
-    with pytest.warns(UserWarning, match="taken as row numbers"):
-        data = read(csv(pd.DataFrame({"id": [*"abcdefghijkl"], "x": 0.5})), RING)
-    assert {("a", "b"), ("a", "l")} < pairs(data).keys()
 
 
 def test_a_row_of_totals_is_no_node_but_a_node_may_be_called_so():

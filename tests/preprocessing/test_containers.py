@@ -272,6 +272,21 @@ def test_links_name_the_rows_of_a_frame(graph):
         unpack(frame, graph([("a", "b"), ("b", "y"), ("c", "z")]))
 
 
+def test_labels_that_differ_by_spaces_are_different_nodes():
+    frame = pd.DataFrame(X[:3], index=["a", " a", "b"])
+    with pytest.warns(UserWarning, match="Dropped 1 of the 3"):
+        assert pairs(frame, [(" a", "b"), ("a", " a"), ("b", "z")]) == {(0, 1): 1, (1, 2): 1}
+
+
+def test_a_column_that_fits_the_links_better_than_the_ids_is_not_taken_unasked():
+    frame = pd.DataFrame({"id": [1, 2, 3, 5, 6], "rank": [3, 5, 1, 4, 2], "x": 0.5})
+    links = [(1, 2), (2, 3), (3, 5), (4, 5)]
+    with pytest.raises(ValueError, match="column 'id' of X, but more are in 'rank'"):
+        unpack(frame, links)
+    with pytest.warns(UserWarning, match="Dropped 1 of the 4"):
+        assert [*pairs(frame.set_index("id"), links)] == [(0, 1), (1, 2), (2, 3)]
+
+
 def test_a_frame_of_weights_is_put_in_the_order_of_the_rows():
     shuffled = pd.DataFrame(A.toarray(), NAMES, NAMES).sample(frac=1, random_state=0).iloc[:, ::-1]
     np.testing.assert_array_equal(links(TABLE, shuffled), A.toarray())

@@ -123,15 +123,17 @@ def _from_ends(ends: np.ndarray, x: Any, weights: np.ndarray, prefer_ids: bool) 
     """
     if not (is_frame(x) and ends.size):
         return from_index(ends, None if x is None else len_of(x), weights)
-    labels = _row_labels(x, IdColumn(pd.Series(ends[:, :_SAMPLE].ravel())))
+    is_text = ends.dtype.kind in "OU"
+    as_rows = 0 if is_text else ((ends >= 0) & (ends < len(x))).mean()
+    if as_rows == 1 and not prefer_ids:
+        return from_index(ends, len(x), weights)
+    labels = _row_labels(x, IdColumn(pd.Series((ends[:, :_SAMPLE] if is_text else ends).ravel())))
     if (nodes := _node_index(labels)).repeated() is not None:
         return from_index(ends, len(x), weights)
     columns = [IdColumn(pd.Series(side, copy=False)) for side in ends]
     rows = np.stack([nodes.rows(column) for column in columns])
-    is_known, is_text = rows != UNKNOWN, ends.dtype.kind in "OU"
-    as_rows = 0 if is_text else ((ends >= 0) & (ends < len(x))).mean()
-    if is_known.all():
-        are_ids = as_rows < 1 or prefer_ids
+    if (is_known := rows != UNKNOWN).all():
+        are_ids = True
     elif is_text:  # "7" may find the row 7 by chance
         are_ids = not (_is_automatic(labels) and is_known.any())
     else:
@@ -155,13 +157,22 @@ def _row_labels(x: pd.DataFrame, listed_ids: IdColumn) -> pd.Index:
     shares = {name: share(frame[name]) for name in id_ranks(frame) if roles.is_key(frame, name)}
     usual, by_rows = roles.id_column(frame), max(0.5, share(pd.RangeIndex(len(x))))
     likely = [name for name in shares if shares[name] > 0 and (name == usual or is_id_name(name))]
+    named = max(likely, key=shares.__getitem__, default=None)
     likely += [name for name in shares if shares[name] >= by_rows]
-    return pd.Index(frame[max(likely, key=shares.__getitem__)]) if likely else x.index
+    if (best := max(likely, key=shares.__getitem__, default=None)) is None:
+        return x.index
+    if named not in (None, best) and shares[named] > 0.5 and not _is_default(pd.Index(frame[best])):
+        raise ValueError(
+            f"most of the linked nodes are in the column {named!r} of X, but more are in {best!r}. "
+            "Make the one that holds the ids the index, with X.set_index(...)"
+        )
+    return pd.Index(frame[best])
 
 
 def _node_index(labels: pd.Index | pd.Series) -> NodeIndex:
     ids = labels.to_numpy()
-    return NodeIndex(ids if ids.dtype.kind in "iu" else as_text(pd.Series(ids)))
+    nodes = NodeIndex(ids if ids.dtype.kind in "iu" else as_text(pd.Series(ids)))
+    return nodes if nodes.repeated() is None else NodeIndex(ids)  # spaces may tell them apart
 
 
 def _is_default(labels: pd.Index) -> bool:
