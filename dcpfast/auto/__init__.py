@@ -1,1 +1,1 @@
-"""The default method. `fit.fit_auto` runs its steps in order, and none of them sees a label."""
+"""The default method. `fit.py` runs its steps in order, and none of them sees a label."""

@@ -1,5 +1,9 @@
-"""The default method, from top to bottom."""
+"""The default method, from top to bottom: `survey`, and then `cluster`.
 
+Another method that needs only a count of clusters stops after the first.
+"""
+
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -17,7 +21,7 @@ from dcpfast.auto.mixture import Mixture
 from dcpfast.auto.model import AutoModel
 from dcpfast.auto.settings import Settings
 from dcpfast.auto.smoothing import Smoothing
-from dcpfast.auto.sources import ONLY, Evidence, choose_sources, tempered
+from dcpfast.auto.sources import ONLY, Evidence, Sources, choose_sources, tempered
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import Communicator
 from dcpfast.core.devices import HOST, to_device, to_host
@@ -26,26 +30,37 @@ from dcpfast.core.quality import Recluster
 from dcpfast.training.trainer import Record
 
 
+class Survey(NamedTuple):
+    """What is known of the data once the clusters are counted."""
+
+    features: Features | None
+    rows: Tensor | None  # the reduced attributes
+    evidence: Evidence
+    sources: Sources
+    graph: Adjacency  # the links that are used
+    agreement: float
+    embedded: Callable[[int], Embedded]  # by the width of the code
+    n_clusters: int
+    candidates: list[Candidate]  # the best first; none if the count was given
+    doubts: list[str]  # about the count
+    read_out_rng: np.random.Generator
+
+
 class AutoFit(NamedTuple):
     model: AutoModel
     z: Tensor  # the embedding, where it was computed, in memory of its own
-    graph: Adjacency  # the links that it used
     record: Record
-    candidates: list[Candidate]  # the best first; none if the count was given
-    doubts: list[str]  # about the count
-    evidence: Evidence
-    agreement: float
     recluster: Recluster
 
 
-def fit_auto(
+def survey(
     x: Attributes | None,
     links: sp.csr_array | None,
     n_clusters: int | None,
     training: Training,
     rng: np.random.Generator,
     settings: Settings,
-) -> AutoFit:
+) -> Survey:
     """With several ranks, x, the links and all results for nodes are this rank's rows."""
     comm, home, seed = training.context.comm, training.home, int(rng.integers(2**63))
     given = None if links is None else with_unit_weights(Adjacency.of(links, comm, home))
@@ -83,15 +98,34 @@ def fit_auto(
         return embed(h, graph, width, smoothing, training, stream(4), settings)
 
     def ranked(width: int) -> list[Candidate]:
-        z, among, _ = _placed(embedded(width), graph, everyone, fewest=2)
+        z, among, _ = _placed(embedded(width), graph, np.arange(graph.n_nodes), fewest=2)
         return rank_counts(z, among, stream(2), settings)
 
-    everyone = np.arange(graph.n_nodes)
     candidates = [] if n_clusters else count_candidates(ranked, settings)
     k = n_clusters or candidates[0]["n_clusters"]
-    result = embedded(settings.code_width(k))
+    doubts = count_doubts(k, candidates, evidence, settings)
+    return Survey(
+        features,
+        rows,
+        evidence,
+        sources,
+        graph,
+        agreement,
+        embedded,
+        k,
+        candidates,
+        doubts,
+        stream(3),
+    )
 
-    # 5. Read the clusters out.
+
+def cluster(
+    found: Survey, training: Training, rng: np.random.Generator, settings: Settings
+) -> AutoFit:
+    """Step 5: read the clusters out of an embedding that is wide enough for them."""
+    features, rows, _, sources, graph, *_ = found
+    k, result = found.n_clusters, found.embedded(settings.code_width(found.n_clusters))
+
     def mixture_of(nodes: np.ndarray, rng: np.random.Generator) -> Mixture:
         z, among, own = _placed(result, graph, nodes, fewest=k)
         positions = None
@@ -99,7 +133,7 @@ def fit_auto(
             positions = features.leading.apply(rows[own])
         return read_out(z, among, positions, k, training.schedule.n_init, rng, settings)
 
-    mixture = mixture_of(everyone, stream(3)).to(HOST)
+    mixture = mixture_of(np.arange(graph.n_nodes), found.read_out_rng).to(HOST)
     kept = [None if a is None else to_host(a) for a in (rows, result.coordinates)]
     embedding = to_host(result.z.clone())
     model = AutoModel(features, sources, result.embedder, mixture, kept[0], kept[1], embedding)
@@ -107,12 +141,9 @@ def fit_auto(
     def recluster(nodes: np.ndarray) -> np.ndarray:
         """Read the clusters of some nodes out afresh, as if there were no others."""
         afresh = model._replace(mixture=mixture_of(nodes, rng))
-        return afresh.clusters(to_device(comm.gather_rows(embedding, nodes), home))
+        return afresh.clusters(to_device(graph.comm.gather_rows(embedding, nodes), training.home))
 
-    doubts = count_doubts(k, candidates, evidence, settings)
-    return AutoFit(
-        model, result.z, graph, result.record, candidates, doubts, evidence, agreement, recluster
-    )
+    return AutoFit(model, result.z, result.record, recluster)
 
 
 def _vary(rows: Tensor, comm: Communicator) -> bool:

@@ -19,7 +19,6 @@ from dcpfast.preprocessing.attributes import idf
 from dcpfast.preprocessing.pca import PCA, leading_axes, product
 from dcpfast.training.kmeans import draw_seed
 
-_MOST_VARIANCE = 0.99
 _BOUNDED_ROWS, _BOUNDED_COLUMNS = 5000, 256  # the first give the bounds, the second at a time
 _CPU_BLOCK, _SPARSE_ROWS = 2**21, 50_000  # dense values at a time, and sparse rows
 
@@ -135,7 +134,7 @@ class NystroemPCA(NamedTuple):
     ) -> "NystroemPCA | None":
         """Fit it on a sample of reduced rows, if those have few directions."""
         variances = PCA.of(rows, settings.width, SINGLE_PROCESS).variances
-        if variances[: settings.few_directions].sum() <= _MOST_VARIANCE * variances.sum():
+        if variances[: settings.few_directions].sum() <= settings.most_variance * variances.sum():
             return None
         landmarks = rows[sample(len(rows), settings.landmarks, rng)].double()
         bandwidth = 2 * float(variances.sum())  # the mean squared distance between two rows

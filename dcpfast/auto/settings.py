@@ -1,4 +1,7 @@
-"""Every tuned constant of the default method. docs/auto.md describes the steps."""
+"""The tuned constants of the default method. docs/auto.md describes the steps.
+
+Block sizes, and the tolerances and iterations of solvers, stand beside their code.
+"""
 
 from dataclasses import dataclass
 
@@ -21,7 +24,8 @@ class Settings:
     width: int = 128
     fitted_rows: int = 50_000  # the sample that a reduction is fitted on
     words_below: float = 0.5  # the share of non-zeros under which attributes are counts of words
-    few_directions: int = 15  # if so many hold 99% of the variance, kernel PCA makes more
+    few_directions: int = 15  # if so many hold `most_variance`, kernel PCA makes more
+    most_variance: float = 0.99
     landmarks: int = 256  # of the kernel PCA
     searched_width: int = 32  # in more components, noise picks the nearest neighbors
 

@@ -8,7 +8,7 @@ import torch
 
 from dcpfast.auto import predict
 from dcpfast.auto.embedding import Training
-from dcpfast.auto.fit import AutoFit, fit_auto
+from dcpfast.auto.fit import Survey, cluster, survey
 from dcpfast.auto.memory import auto_memory
 from dcpfast.auto.model import AutoModel
 from dcpfast.auto.settings import Settings
@@ -114,23 +114,22 @@ class GraphClustering(Estimator):
         training = Training(
             context, self._schedule(), self.backend, device, self._home(device), "training"
         )
-        found = fit_auto(x, links, self._count, training, rng, settings)
-        self._model, record = found.model, found.record
+        found = survey(x, links, self._count, training, rng, settings)
+        self._model, z, record, recluster = cluster(found, training, rng, settings)
         record.seconds["pretrain"] = perf_counter() - began - record.seconds["train"]
         self.signals_ = {
-            "used": found.model.sources.name,
+            "used": found.sources.name,
             "link_strength": found.evidence.link_strength,
-            "link_share": float(found.model.sources.link_share),
+            "link_share": float(found.sources.link_share),
             "agreement": found.agreement,
-            **found.model.embedder.smoothing._asdict(),
+            **self._model.embedder.smoothing._asdict(),
         }
-        doubts = [*self._left_out(fit, found), *found.doubts, *_strays(found)]
+        doubts = [*self._left_out(fit, found), *found.doubts, *_strays(found, z)]
         links = found.graph.to_scipy() if links is None else links
-        assignment = self._assignment(found.z)
-        return FitResult(assignment, links, record, found.candidates, found.recluster, doubts)
+        return FitResult(self._assignment(z), links, record, found.candidates, recluster, doubts)
 
-    def _left_out(self, fit: FitInput, found: AutoFit) -> Iterator[str]:
-        used = found.model.sources.name
+    def _left_out(self, fit: FitInput, found: Survey) -> Iterator[str]:
+        used = found.sources.name
         if self.use == "auto" and used in _LEFT_OUT and fit.x is not None and fit.links is not None:
             rival = used == "attributes" and found.evidence.communities is not None
             yield _LEFT_OUT[used] + " The links have communities of their own." * rival
@@ -182,8 +181,8 @@ class GraphClustering(Estimator):
         return Assignment(*map(to_host, results))
 
 
-def _strays(found: AutoFit) -> Iterator[str]:
-    if not found.model.sources.uses_attributes and (n := found.graph.total(~found.z.any(dim=1))):
+def _strays(found: Survey, z: torch.Tensor) -> Iterator[str]:
+    if not found.sources.uses_attributes and (n := found.graph.total(~z.any(dim=1))):
         yield (
             f"{n:,.0f} nodes have no links, or only within tiny components, so they go to the "
             "largest cluster."

@@ -149,6 +149,10 @@ class Estimator(
             raise ValueError("y is ignored, but holds a matrix. Pass links as adjacency=...")
         check_settings(self.get_params().items())
         choose_device(self.device, self.backend, is_long=False)  # refuses a wrong one at once
+        return self.fit_prepared(self._prepared(X, adjacency), FitContext(SINGLE_PROCESS))
+
+    def _prepared(self, X: Any, adjacency: Any) -> Prepared:
+        """Apart from `fit`, so that what is converted on the way is freed before training."""
         with host_by_default():
             X, adjacency = unpack(X, adjacency)
             rows = adjacency if X is None else X
@@ -157,8 +161,7 @@ class Estimator(
                 sizes = Sizes(rows.shape[0], 0 if X is None else X.shape[1], 0, 0)
                 self._plan(sizes, FitContext(SINGLE_PROCESS))
             device = device_for_links(self.device, self.backend, adjacency)
-            data = self._prepare(X, adjacency, self.scale, device)
-        return self.fit_prepared(data, FitContext(SINGLE_PROCESS))
+            return self._encode(X, adjacency, self.scale, device)
 
     def fit_prepared(self: _E, data: Prepared, context: FitContext) -> _E:
         """The rest of `fit`, where the commands come in. In your own code, call `fit`.
@@ -174,10 +177,9 @@ class Estimator(
         comm = context.comm
         with host_by_default():
             matrix = self._fit_columns(data)
-            x, links = (
-                attributes_of(matrix, comm),
-                given_links(matrix, data.links, self.columns_, comm),
-            )
+            x = attributes_of(matrix, comm)
+            links = given_links(matrix, data.links, self.columns_, comm)
+            del data, matrix
             device, step_nodes = self._plan(sizes := Sizes.of(x, links, comm), context)
         check_precision(self.precision, self.backend, device)
         self._device, self.batch_size_ = device, step_nodes if step_nodes < sizes.nodes else None
@@ -205,7 +207,7 @@ class Estimator(
         self.n_clusters_, self.candidates_ = len(centers), result.candidates
         self.cluster_centers_, self._n_features_out = centers, embedding.shape[1]
         doubts, confidence = result.warnings, q.max(axis=1)
-        del matrix, x, result, own, graph, q  # to make room for the other ranks' rows
+        del x, result, own, graph, q  # to make room for the other ranks' rows
 
         def gather(rows: Any) -> Any:
             return None if rows is None else comm.all_gather(rows, everywhere=False)

@@ -15,7 +15,7 @@ import torch
 
 from dcpfast.auto.count import Candidate
 from dcpfast.auto.embedding import Training
-from dcpfast.auto.fit import fit_auto
+from dcpfast.auto.fit import cluster, survey
 from dcpfast.auto.memory import auto_memory
 from dcpfast.auto.model import AutoModel
 from dcpfast.auto.warm_start import warm_start_from
@@ -73,11 +73,15 @@ class AttributeEstimator(Estimator):
         return cls(**cls._PRESETS[name.lower()] | settings)
 
     @property
+    def _starts_warm(self) -> bool:
+        return getattr(self, "init", None) == "warm"
+
+    @property
     def _runs_auto(self) -> bool:
-        return self._count is None
+        return self._count is None or self._starts_warm
 
     def _from_auto(self, fit: FitInput) -> tuple[int, list[Candidate], list[str], AutoModel | None]:
-        """Return the number of clusters, the candidates for it, doubts, and the default's model."""
+        """Return the count of clusters, its candidates, doubts, and a model to start from."""
         if not self._runs_auto:
             return int(self.n_clusters), [], [], None
         settings = self._auto_settings()
@@ -92,8 +96,9 @@ class AttributeEstimator(Estimator):
         devices = fit.device, self._home(fit.device)
         training = Training(fit.context, schedule, self.backend, *devices, "training auto")
         rng = deepcopy(fit.rng)  # so the method draws the same numbers with this step or without
-        found = fit_auto(fit.x, fit.links, self._count, training, rng, settings)
-        return len(found.model.mixture.means), found.candidates, found.doubts, found.model
+        found = survey(fit.x, fit.links, self._count, training, rng, settings)
+        model = cluster(found, training, rng, settings).model if self._starts_warm else None
+        return found.n_clusters, found.candidates, found.doubts, model
 
     def _memory(self, fit: Footprint) -> Iterator[Peak]:
         if self._runs_auto:
@@ -120,17 +125,13 @@ class DeepEstimator(AttributeEstimator):
 
     _METHOD: ClassVar[type[CenterMethod]]
 
-    @property
-    def _runs_auto(self) -> bool:
-        return self._count is None or self.init == "warm"
-
     def _fit(self, fit: FitInput) -> FitResult:
         (_, links, device, rng, context), began = fit, perf_counter()
         x, comm, home = self._required(fit.x), context.comm, self._home(device)
         count, candidates, doubts, auto = self._from_auto(fit)
         generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
         method = self._METHOD(x.shape[1], count, self._hparams(), generator).to(device)
-        if auto and self.init == "warm":
+        if auto:
             width, spread = self.embedding_dim, self._SETTINGS.warm_spread
             method.warm_start = warm_start_from(auto, width, device, spread)
         start_seconds = perf_counter() - began

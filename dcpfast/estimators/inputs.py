@@ -20,7 +20,7 @@ class Inputs:
 
     _encoding: Encoding | None = None
 
-    def _prepare(self, X: Any, links: Any, scale: str | bool, device: torch.device) -> Prepared:
+    def _encode(self, X: Any, links: Any, scale: str | bool, device: torch.device) -> Prepared:
         """Encode X, and keep what scikit-learn asks of a fit: its columns' number and names."""
         for name in ("n_features_in_", "feature_names_in_"):
             self.__dict__.pop(name, None)

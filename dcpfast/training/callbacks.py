@@ -36,6 +36,10 @@ class Callback:
         """Enclose a stage. To skip epochs, fill in its `history` or lower its `epochs`."""
         return nullcontext()
 
+    def restores(self, number: int) -> bool:
+        """Whether it will set the weights for this stage, so that no start need be searched."""
+        return False
+
     def after_step(self, stage: Stage, epoch: int) -> None:
         """Follow each epoch, counted from 1. A GPU may still be at work on it."""
 

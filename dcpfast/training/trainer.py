@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from itertools import islice
 from time import perf_counter
@@ -57,8 +57,9 @@ class Trainer:
             self._run(Stage(number, f"pretraining the {part.name}", epochs, method, step, True))
             when = f"after epoch {epochs} of pretraining" if epochs else when
             del loader, step  # they hold Adam's moments
-        with torch.no_grad():
-            method.start(self._whole, partial(self._kmeans, when))
+        is_restored = any(callback.restores(len(parts)) for callback in self._callbacks)
+        with self._whole_pass(method):  # even if it is restored, since `start` may drop a network
+            method.start(self._whole, _any_centers if is_restored else partial(self._kmeans, when))
         pretrain_seconds = perf_counter() - began
 
         loader = self._loader(None if schedule.sampling else schedule.batch_size)
@@ -66,9 +67,17 @@ class Trainer:
         step = TrainStep(method.terms, parameters, loader, schedule.learning_rate, schedule)
         self._run(stage := Stage(len(parts), title, schedule.epochs, method, step, False))
         when = f"after epoch {stage.done} of {title}"
-        with torch.no_grad():
+        with self._whole_pass(method):
             method.finish(self._whole, partial(self._kmeans, when))
         return Record(stage.history, {"pretrain": pretrain_seconds, "train": stage.seconds})
+
+    @contextmanager
+    def _whole_pass(self, method: Method) -> Iterator[None]:
+        """After it, all ranks have the first one's weights: unlike CPUs round differently."""
+        with torch.no_grad():
+            yield
+        if self._whole.comm.size > 1:
+            method.load_state_dict(self._whole.comm.broadcast(dict(method.state_dict())))
 
     def _loader(self, n_rows: int | None) -> Loader:
         """With `n_rows`, batches have so many nodes and no links. Else the schedule decides."""
@@ -109,6 +118,10 @@ class Trainer:
         comm = self._whole.comm
         check_embedding(z := comm.all_gather(z), when)
         return comm.broadcast(kmeans(z, n_clusters, self._schedule.n_init, draw_seed(self._rng)))
+
+
+def _any_centers(z: Tensor, n_clusters: int) -> Tensor:
+    return z.new_zeros(n_clusters, z.shape[1])
 
 
 def _read_back(epochs: Iterator[Tensor], in_step: bool) -> Iterator[list[list[float]]]:

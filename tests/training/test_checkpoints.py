@@ -223,6 +223,13 @@ def test_weights_trained_on_other_inputs_are_not_taken_up(steps, path, x, hidden
     assert results(model) == results(model.fit(x, adjacency=A))
 
 
+def test_resumed_training_does_not_search_for_its_first_centers_again(steps, path, monkeypatch):
+    steps.signal_at(5)
+    assert stop(SCGC(**PAPER), path) == "epoch 2 of training"
+    monkeypatch.delattr(trainer, "kmeans")
+    assert fit(SCGC(**PAPER), path).resumed_at == "epoch 2 of training"
+
+
 def test_a_failed_write_warns_and_training_goes_on(path, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import numpy as np
 import pytest
+import torch
 
 from dcpfast import SCGC
 from dcpfast.core.communicator import SINGLE_PROCESS
@@ -12,6 +13,7 @@ from dcpfast.preprocessing.prepared import prepare
 from dcpfast.training.callbacks import Callback
 from dcpfast.training.context import FitContext
 from tests.support import planted
+from tests.thread_ranks import on_threads
 
 X, A, _ = planted(60)
 SMALL = {"hidden": 8, "pretrain_epochs": 1, "epochs": 2, "n_init": 1, "random_state": 0}
@@ -80,3 +82,23 @@ def test_a_papers_method_runs_the_default_only_for_a_count_or_a_start(settings, 
         monkeypatch.delattr("dcpfast.auto.features.Features.fit")
     fit(log := Log(), **settings)
     assert ("training auto" in log.titles) == runs
+
+
+def test_a_count_alone_takes_no_clusters_from_the_default(monkeypatch):
+    monkeypatch.delattr("dcpfast.auto.fit.read_out")
+    assert fit(n_clusters="auto").candidates_[0]["n_clusters"] == 3
+
+
+def test_ranks_end_with_the_same_weights_though_they_round_differently():
+    class Drift(Callback):
+        @torch.no_grad()
+        def after_step(self, stage, epoch):
+            stage.method.centers += 1e-6 * stage.step.loader.whole.comm.rank
+
+    def centers(comm):
+        own, whole = slice(30 * comm.rank, 30 * comm.rank + 30), prepare(X, A, False, HOST)
+        shard = whole._replace(matrix=whole.matrix[own], links=whole.links[own])
+        model = SCGC(3, device="cpu", **SMALL)
+        return model.fit_prepared(shard, FitContext(comm, callbacks=[Drift()])).cluster_centers_
+
+    np.testing.assert_array_equal(*on_threads(2, centers))

@@ -22,6 +22,10 @@ class TrainerCheckpoint(Callback):
 
     def __init__(self, checkpoint: Checkpoint, name: str, rng: np.random.Generator) -> None:
         self._checkpoint, self._name, self._rng = checkpoint, name, rng
+        self._saved: Entry | None = None
+
+    def restores(self, number: int) -> bool:
+        return self._saved is not None and self._saved["stage"] == number
 
     @contextmanager
     def around(self, stage: Stage) -> Iterator[None]:
