@@ -4,6 +4,7 @@ The ranks are threads, and only torch.distributed is replaced. One thread runs a
 time, because the host run's fibers are global, and so that a GPU gets their work in order.
 """
 
+import pickle
 import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -63,6 +64,11 @@ class _Threads:
         everyone = range(self._size)
         parts = self._swapped([(rank, tensor) for rank in everyone], everyone)
         tensor.copy_(reduce(torch.add if op == dist.ReduceOp.SUM else torch.maximum, parts))
+
+    def broadcast_object_list(self, parcel, source, device):
+        own = torch.frombuffer(bytearray(pickle.dumps(parcel)), dtype=torch.uint8)
+        sent = [(rank, own) for rank in range(self._size) if self._own.rank == source]
+        parcel[:] = pickle.loads(self._swapped(sent, [source])[0].numpy())
 
     def all_to_all(self, outputs, inputs):
         self._into([*enumerate(outputs)], enumerate(inputs))
