@@ -123,7 +123,7 @@ def cluster(
     found: Survey, training: Training, rng: np.random.Generator, settings: Settings
 ) -> AutoFit:
     """Step 5: read the clusters out of an embedding that is wide enough for them."""
-    features, rows, _, sources, graph, *_ = found
+    features, rows, sources, graph = found.features, found.rows, found.sources, found.graph
     k, result = found.n_clusters, found.embedded(settings.code_width(found.n_clusters))
 
     def mixture_of(nodes: np.ndarray, rng: np.random.Generator) -> Mixture:

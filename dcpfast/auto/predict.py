@@ -24,9 +24,7 @@ from dcpfast.core.csr import reweighted
 from dcpfast.core.devices import HOST, to_device, to_host
 from dcpfast.core.graph import Attributes, Graph
 
-_SAME = (
-    1e-5  # the distance, as a share of the rows' spread, that rounding can put between equal rows
-)
+_SAME = 1e-5  # the distance that rounding can put between equal rows, as a share of their spread
 _NUDGE = 1e-8  # likewise; it settles ties, which a search would settle by the size of its batch
 
 

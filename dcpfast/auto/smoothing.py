@@ -66,10 +66,8 @@ def _weighted(
     lengths, nodes = torch.zeros_like(links.weights), torch.arange(len(rows), device=rows.device)
     for band in slices(rows.shape[1], BAND if links.comm.size > 1 else rows.shape[1]):
         own = rows[:, band].contiguous()
-        every, size = (
-            links.comm.all_gather(own),
-            block_size(rows.device, _CPU_BLOCK) // own.shape[1],
-        )
+        every = links.comm.all_gather(own)
+        size = block_size(rows.device, _CPU_BLOCK) // own.shape[1]
         for run, at, block in links.blocks():
             parts = block.by_entry(nodes[run]), block.columns, lengths[at]
             for i, j, out in zip(*(part.split(size) for part in parts), strict=True):

@@ -121,10 +121,8 @@ def _closed_walks(a: sp.csr_array, lengths: range, nodes: np.ndarray) -> np.ndar
     n, half, a_t = a.shape[0], (lengths[-1] + 1) // 2, a.T.tocsr()
     total = a.diagonal() if 1 in lengths else np.zeros(n)
     for rows in Walks(a + a_t, half, SINGLE_PROCESS).blocks(nodes):
-        out, back = (
-            [*_powers(a, rows, half, matmul)],
-            [*_powers(a_t, rows, lengths[-1] // 2, matmul)],
-        )
+        out = [*_powers(a, rows, half, matmul)]
+        back = [*_powers(a_t, rows, lengths[-1] // 2, matmul)]
         for length in lengths:
             if length > 1:
                 total[rows] += (out[(length - 1) // 2] * back[length // 2 - 1]).sum(axis=1)

@@ -97,7 +97,7 @@ class GraphClustering(Estimator):
         [0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 1, 1]
     """
 
-    use: str = "auto"
+    use: str = Settings.use
     hidden: int | Sequence[int] = Settings.hidden
     tau: float = Settings.tau
     epochs: int = Settings.epochs

@@ -84,13 +84,13 @@ class Estimator(
 
     n_clusters: int | str = "auto"
     _: KW_ONLY
-    max_clusters: int = 50
+    max_clusters: int = Settings.max_clusters
     scale: str | bool = "auto"
     epochs: int = 200
     learning_rate: float = 1e-3
     n_init: int = 20
-    knn: int = 10
-    knn_metric: str = "auto"
+    knn: int = Settings.knn
+    knn_metric: str = Settings.knn_metric
     backend: str = "native"
     precision: str = "fp32"
     device: str | torch.device = "auto"

@@ -29,7 +29,7 @@ from dcpfast.estimators.fingerprints import fingerprints, matches_among
 from dcpfast.estimators.numbering import Assignment
 from dcpfast.estimators.parameters import restored_parameters, stored_parameters
 from dcpfast.estimators.work import values_per_row, work_of
-from dcpfast.methods.base import CenterMethod
+from dcpfast.methods.base import CenterMethod, hidden_widths
 from dcpfast.nn import Batch
 from dcpfast.nn.backends import BACKENDS
 from dcpfast.preprocessing.links import undirected
@@ -159,10 +159,9 @@ class DeepEstimator(AttributeEstimator):
         yield from self._METHOD.memory(fit)
 
     def _work(self, sizes: Sizes) -> float:
-        hparams, inputs, code = vars(self._hparams()), values_per_row(sizes), self.embedding_dim
-        networks = [hparams[name] for name in ("hidden", "graph_hidden") if name in hparams]
-        weights = sum(count_weights(inputs, *hidden, code) for hidden in networks)
-        is_quadratic = self._METHOD.is_quadratic or hparams.get("form") == "paper"
+        hparams, inputs, code = self._hparams(), values_per_row(sizes), self.embedding_dim
+        weights = sum(count_weights(inputs, *hidden, code) for hidden in hidden_widths(hparams))
+        is_quadratic = self._METHOD.is_quadratic or getattr(hparams, "form", None) == "paper"
         pair_width = code * (is_quadratic or self.backend == "reference")
         return work_of(sizes, inputs, self.epochs + self.pretrain_epochs, weights, pair_width)
 
@@ -170,8 +169,10 @@ class DeepEstimator(AttributeEstimator):
         self._fingerprints = gather(self._fingerprints)
 
     def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
-        graph = Graph.unlinked(x := self._required(x))
-        if adjacency is not None:
+        x = self._required(x)
+        if adjacency is None:
+            graph = Graph.unlinked(x)
+        else:
             graph = Graph(x, Adjacency.of(undirected(adjacency, x.shape[0]), SINGLE_PROCESS))
         device = next(self._method.parameters()).device  # "cuda" may mean another one by now
         batch = _batch(graph, device, self._method.hparams.backend)

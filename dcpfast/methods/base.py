@@ -48,6 +48,11 @@ def empty_centers(n_clusters: int, width: int) -> nn.Parameter:
     return nn.Parameter(torch.zeros(n_clusters, width, dtype=torch.float32, device="cpu"))
 
 
+def hidden_widths(hparams: SimpleNamespace) -> list[list[int]]:
+    """Those of each network that a method has: an autoencoder, a graph encoder, or both."""
+    return [getattr(hparams, name) for name in ("hidden", "graph_hidden") if hasattr(hparams, name)]
+
+
 class Method(nn.Module, ABC):
     """Networks and a loss.
 

@@ -46,10 +46,8 @@ class LinkAttention(nn.Module):
         self.scorers = glorot((n_out, 2), generator, _GAIN)
 
     def forward(self, x: Tensor | SparseMatrix, batch: Batch) -> Tensor:
-        h, links = (
-            run_stack(x, [Layer(self.weight)]),
-            batch.cached(_Links, lambda: _Links.of(batch)),
-        )
+        h = run_stack(x, [Layer(self.weight)])
+        links = batch.cached(_Links, lambda: _Links.of(batch))
         own, other = (h @ self.scorers).unbind(dim=1)
         if batch.backend != "reference":
             return _Attend.apply(h, own, other, links)

@@ -84,9 +84,8 @@ def _sums(batch: Batch) -> tuple[Tensor, float]:
     """The column sums of sparse attributes, and the sum of their squares."""
     x = sp.csr_array(batch.graph.attributes)
     sums = torch.from_numpy(np.bincount(x.indices, x.data, minlength=x.shape[1]))
-    return sums.to(batch.device, batch.graph.dtype), float(
-        np.square(x.data, dtype=np.float64).sum()
-    )
+    squared_norm = float(np.square(x.data, dtype=np.float64).sum())
+    return sums.to(batch.device, batch.graph.dtype), squared_norm
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:

@@ -1,12 +1,12 @@
 from torch import Tensor
 
 from dcpfast.core import arguments
-from dcpfast.core.communicator import SINGLE_PROCESS
+from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
 from dcpfast.core.sparse import SparseMatrix
 from dcpfast.ops._pairwise import register_loss
 from dcpfast.ops._routes import choose
 
-contrast_loss = register_loss(
+_loss = register_loss(
     "neighbor_contrast", "float tau, int hops, bool cumulative, str algorithm, int? degree", choose
 )
 
@@ -59,7 +59,19 @@ def neighbor_contrast(
         1.74
     """
     z = arguments.contrast(z, adj, tau, hops, algorithm, degree)
+    return contrast_of_rows(SINGLE_PROCESS, z, adj, tau, hops, cumulative, algorithm, degree)
+
+
+def contrast_of_rows(
+    comm: Communicator,
+    z: Tensor,
+    adj: SparseMatrix,
+    tau: float,
+    hops: int,
+    cumulative: bool,
+    algorithm: str,
+    degree: int | None,
+) -> Tensor:
+    """The same for checked arguments, which hold this rank's rows."""
     settings = float(tau), int(hops), bool(cumulative), algorithm, degree and int(degree)
-    return contrast_loss(SINGLE_PROCESS, arguments.with_range_for(tau, z), adj, *settings).to(
-        z.dtype
-    )
+    return _loss(comm, arguments.with_range_for(tau, z), adj, *settings).to(z.dtype)

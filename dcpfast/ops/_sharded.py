@@ -11,14 +11,13 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from dcpfast import ops
-from dcpfast.core.arguments import with_range_for
 from dcpfast.core.communicator import Communicator
 from dcpfast.core.mapped import BAND, slices
 from dcpfast.core.sparse import SparseMatrix, transposed
 from dcpfast.core.workspace import empty
 from dcpfast.ops._adjacency_mse import mse_loss
 from dcpfast.ops._cluster_kl import cluster_kl_op
-from dcpfast.ops._neighbor_contrast import contrast_loss
+from dcpfast.ops._neighbor_contrast import contrast_of_rows
 
 
 def _unsharded(*_: object, **__: object) -> NoReturn:
@@ -57,8 +56,7 @@ class ShardedOps:
         degree: int | None = None,
     ) -> Tensor:
         self._check(z, adj)
-        settings = float(tau), int(hops), cumulative, algorithm, degree
-        return contrast_loss(self._comm, with_range_for(tau, z), adj, *settings).to(z.dtype)
+        return contrast_of_rows(self._comm, z, adj, tau, hops, cumulative, algorithm, degree)
 
     def _check(self, z: Tensor, adj: SparseMatrix) -> None:
         if adj.shape != (shape := (len(z), self._comm.total_rows(len(z)))):

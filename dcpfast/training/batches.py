@@ -155,9 +155,8 @@ class NeighborLoader(_LinkedLoader):
         order = rng.permutation(n_trees)[trees].argsort(kind="stable")
         del forest, trees
         for members in np.array_split(order, self._count):
-            nodes, rows = self._on_every_rank(
-                np.r_[members, partners[members]]
-            )  # a tree may be cut
+            # The partners come along, since a tree may be cut.
+            nodes, rows = self._on_every_rank(np.r_[members, partners[members]])
             all_links = self._links[rows]
             links = self._subgraphs.columns(all_links, nodes)
             # A self-loop shrinks as the links do, so a node keeps its own share of its row.

@@ -82,11 +82,12 @@ class Trainer:
     def _loader(self, n_rows: int | None) -> Loader:
         """With `n_rows`, batches have so many nodes and no links. Else the schedule decides."""
         sampling, size = self._schedule.sampling, self._schedule.batch_size
-        if sampling and size and not n_rows:
+        if sampling and size:
+            if n_rows:
+                return RowLoader(self._whole, n_rows, on_host=True)
             return SAMPLINGS[sampling](self._whole, size)
-        is_batched = bool(sampling and size)
-        if n_rows and (is_batched or n_rows < self._whole.graph.links.n_nodes):
-            return RowLoader(self._whole, n_rows, on_host=is_batched)
+        if n_rows and n_rows < self._whole.graph.links.n_nodes:
+            return RowLoader(self._whole, n_rows, on_host=False)
         return Loader(self._whole)
 
     def _run(self, stage: Stage) -> None:

@@ -15,7 +15,7 @@ from dcpfast.core.memory_estimate import (
 )
 from dcpfast.estimators.deep import DeepEstimator
 from dcpfast.methods.autoencoder import AutoencoderMethod, decodes_densely
-from dcpfast.methods.base import CenterMethod
+from dcpfast.methods.base import CenterMethod, hidden_widths
 
 Presets = dict[str, dict[str, Any]]
 
@@ -48,9 +48,8 @@ class Baseline(CenterMethod):
 
     @classmethod
     def memory(cls, fit: Footprint) -> Iterator[Peak]:
-        hparams, code = vars(fit.hparams), float(fit.hparams.embedding_dim)
-        networks = [hparams[name] for name in ("hidden", "graph_hidden") if name in hparams]
-        inputs = min(fit.f, hparams.get("n_components", fit.f))
+        networks, code = hidden_widths(fit.hparams), float(fit.hparams.embedding_dim)
+        inputs = min(fit.f, getattr(fit.hparams, "n_components", fit.f))
         components = inputs * (inputs < fit.f)
         weights = cls.stacks * sum(count_weights(inputs, *hidden, code) for hidden in networks)
         widths = sum(sum(hidden) + code for hidden in networks) + components

@@ -102,7 +102,7 @@ class Checkpoint:
         if not (resume and self._path.exists()):
             return {}
         stored = CHECKPOINT.read(self._path)
-        if found := list(differences(stored["identity"], self._identity)):
+        if found := list(_differences(stored["identity"], self._identity)):
             raise ValueError(f"cannot resume from {self._path}: {'; '.join(found)}")
         return stored
 
@@ -111,10 +111,10 @@ class Checkpoint:
         return f"epoch {len(last['history']['total'])} of {last['title']}" if last else None
 
 
-def differences(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iterator[str]:
+def _differences(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iterator[str]:
     for key in old | new:
         if isinstance(old.get(key), dict) and isinstance(new.get(key), dict):
-            yield from differences(old[key], new[key], f"{prefix}{key}.")
+            yield from _differences(old[key], new[key], f"{prefix}{key}.")
         elif key not in old or key not in new or old[key] != new[key]:
             was, now = (repr(side[key]) if key in side else "not set" for side in (old, new))
             yield f"{prefix}{key} was {was} and is now {now}"
