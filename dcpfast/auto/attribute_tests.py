@@ -31,7 +31,7 @@ def columns_form_clusters(
 
     def leading(x: Attributes) -> Tensor:
         reduction = Reduction.of(x.copy(), rng, device, replace(settings, width=2 * width))
-        rows = reduction.apply(x, device)
+        rows = reduction.apply(x, device).rows
         return PCA.of(rows, width, SINGLE_PROCESS).apply(rows)
 
     points = leading(x)

@@ -1,18 +1,16 @@
-"""Weighs each number of clusters."""
+"""Weighs each number of clusters, and suggests a few."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypedDict
 
 import numpy as np
-from torch import Tensor
+import torch
 
-from dcpfast.auto.consensus import Sample
-from dcpfast.auto.rows import nearest, quick_centers, unit
+from dcpfast.auto.readout import ReadOut
+from dcpfast.auto.rows import nearest
 from dcpfast.auto.settings import Settings
-from dcpfast.auto.sources import Evidence, shows_clusters
-from dcpfast.core.adjacency import Adjacency
-from dcpfast.core.quality import silhouette
+from dcpfast.training.kmeans import draw_seed, kmeans_runs
 
 
 class Candidate(TypedDict):
@@ -20,69 +18,59 @@ class Candidate(TypedDict):
     score: float
     silhouette: float
     modularity: float
+    stability: float
 
 
 def count_candidates(
     ranked: Callable[[int], list[Candidate]], settings: Settings
-) -> list[Candidate]:
-    """`ranked(width)` ranks the counts on codes so wide. Many clusters are counted again."""
-    narrowest = settings.code_width(1)
-    found = (candidates := ranked(narrowest))[0]["n_clusters"]
-    return ranked(settings.code_width(2 * found)) if found > narrowest else candidates
+) -> tuple[list[Candidate], int]:
+    """`ranked(room)` ranks the counts on an embedding with room for so many clusters.
+
+    Many clusters are counted again with more room. Also return the room that was enough.
+    """
+    room = settings.code_width(1)
+    while (found := (candidates := ranked(room))[0]["n_clusters"]) > room:
+        room = 2 * found
+    return candidates, room
 
 
-def count_doubts(
-    count: int, candidates: list[Candidate], evidence: Evidence, settings: Settings
-) -> list[str]:
-    doubts = []
-    if count > 1 and not shows_clusters(evidence, settings):
-        doubts.append(
-            "The data shows no cluster structure beyond chance, so these clusters may be "
-            "arbitrary cuts."
-        )
+def levels_around(chosen: int, others: list[int], settings: Settings) -> list[int]:
+    """Add the first of the other counts that differ enough. Return all, coarse to fine."""
+    levels = [chosen]
+    for count in others:
+        if all(max(count, k) >= settings.level_ratio * min(count, k) for k in levels):
+            levels.append(count)
+    return sorted(levels[: settings.levels])
+
+
+def count_doubts(count: int, candidates: list[Candidate], settings: Settings) -> Iterator[str]:
     if len(candidates) > 1 and count == max(tried["n_clusters"] for tried in candidates):
         is_limit = count == settings.max_clusters
         remedy = f"raise max_clusters from {count}" if is_limit else "give a count to get more"
-        doubts.append(f"The best count is the largest tried; {remedy}.")
-    return doubts
+        yield f"The best count is the largest tried; {remedy}."
 
 
-def rank_counts(
-    z: Tensor, links: Adjacency, rng: np.random.Generator, settings: Settings
-) -> list[Candidate]:
-    """Score k-means on the embedding for counts up to `max_clusters`, and return the best first.
-
-    The silhouette alone tends to too few clusters, and modularity alone to too many.
-    """
-    n = links.n_nodes
-    most = min(settings.max_clusters, n, max(2, n // settings.fewest_members))
-    some = Sample(z, links, most, rng, settings)
-    directions = unit(some.z)
+def rank_counts(read_out: ReadOut, is_geometric: bool, settings: Settings) -> list[Candidate]:
+    pieces = read_out.pieces
+    n, rng = int(pieces.sizes.sum()), np.random.default_rng(read_out.sketch.seed)
+    most = min(settings.max_clusters or n, n, max(2, n // settings.fewest_members))
+    most = min(most, max(2, len(pieces.sizes) // 2))
+    points, sizes = (torch.tensor(part).float() for part in (pieces.directions, pieces.sizes))
 
     def weigh(k: int) -> Candidate:
-        centers, _ = quick_centers(directions, k, rng, settings)
-        silhouette = _cosine_silhouette(directions, nearest(directions, centers))
-        shares = some.shares_between(centers)
-        modularity = float(shares.trace() - np.square(shares.sum(axis=1)).sum())
+        runs = kmeans_runs(points, min(k, len(points)), 4, settings.em_steps, draw_seed(rng), sizes)
+        found = [nearest(points, centers) for centers in runs]
+        silhouettes = [pieces.silhouette(clusters) for clusters in found]
+        silhouette, best = max(silhouettes), found[np.argmax(silhouettes)]
+        modularity = pieces.cut_and_modularity(best)[1]
         score = silhouette * math.sqrt(max(modularity, 0))
-        return Candidate(n_clusters=k, score=score, silhouette=silhouette, modularity=modularity)
+        return Candidate(
+            n_clusters=k, score=score, silhouette=silhouette, modularity=modularity, stability=1
+        )
 
     counts = [min(2, most)]
-    while (last := counts[-1]) < most:
+    while (last := counts[-1]) < min(most, 50):
         following = last + 1 if last < settings.every_count else round(last * settings.count_growth)
         counts.append(min(most, following))
     candidates = [weigh(k) for k in counts]
-    at = int(np.argmax([candidate["score"] for candidate in candidates]))
-    around = counts[max(0, at - 1) : at + 2]
-    candidates += [weigh(k) for k in range(around[0], around[-1]) if k not in counts]
-    return links.comm.broadcast(sorted(candidates, key=lambda candidate: -candidate["score"]))
-
-
-def _cosine_silhouette(directions: Tensor, clusters: np.ndarray) -> float:
-    """In linear time: a row's cosines with a cluster add up to its product with their sum."""
-    u = directions.double()
-
-    def distance_sums(members: Tensor) -> Tensor:
-        return (members.sum(dim=0) - u @ (u.T @ members)).clamp_(min=0)
-
-    return silhouette(distance_sums, clusters, u.device)
+    return read_out.comm.broadcast(sorted(candidates, key=lambda candidate: -candidate["score"]))

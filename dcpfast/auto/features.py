@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from dcpfast.auto.reduction import NystroemPCA, Reduction
+from dcpfast.auto.reduction import NystroemPCA, Reduced, Reduction
 from dcpfast.auto.rows import gather_sample, unit
 from dcpfast.auto.settings import Settings
+from dcpfast.auto.weights import by_nearness, with_unit_weights
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import Communicator
 from dcpfast.core.devices import to_host
@@ -26,6 +26,7 @@ class Features(NamedTuple):
     leading: PCA
     knn: int
     metric: str
+    falloff: float  # of a neighbor's weight with its distance. A model of format 1 has 0
 
     @staticmethod
     def fit(
@@ -34,42 +35,38 @@ class Features(NamedTuple):
         device: torch.device,
         settings: Settings,
         comm: Communicator,
-    ) -> tuple["Features", Tensor]:
-        """Also return the reduced rows of x, on the device."""
+    ) -> tuple["Features", Reduced]:
+        """Also return x reduced, on the device."""
         most, metric = settings.fitted_rows, settings.knn_metric
         reduction = Reduction.of(gather_sample(x, most, rng, comm), rng, device, settings)
-        rows = (reduction := comm.broadcast(reduction)).apply(x, device)
+        rows, _ = reduced = (reduction := comm.broadcast(reduction)).apply(x, device)
         if metric == "auto":
             metric = "cosine" if reduction.origin is None else "euclidean"
         leading = PCA.of(rows, settings.searched_width, comm)
         lift = NystroemPCA.if_needed(gather_sample(rows, most, rng, comm), rng, settings)
-        return Features(reduction, comm.broadcast(lift), leading, settings.knn, metric), rows
+        neighbors = settings.knn, metric, settings.falloff
+        return Features(reduction, comm.broadcast(lift), leading, *neighbors), reduced
 
     def directions(self, rows: Tensor) -> Tensor:
         return unit(self.lift.apply(rows) if self.lift else rows)
 
-    def neighbors(self, rows: Tensor, comm: Communicator) -> sp.csr_array:
-        points = to_host(self.leading.apply(rows))
-        return neighbors_of_rows(points, self.knn, self.metric, comm, rows.device)
-
-    def graph(
-        self, rows: Tensor, links: Adjacency | None, share: float, comm: Communicator
-    ) -> Adjacency:
-        """Mix the links, which get this share of the weight, with nearest neighbors."""
-        if links is not None and share == 1:
-            return with_unit_weights(links)
-        neighbors = self.neighbors(rows, comm)
-        if links is None or not (entries := links.n_entries()) or not share:
-            return Adjacency.of(neighbors, comm, rows.device)
-        mixed = with_unit_weights(links).to_scipy() * (share / entries)
-        mixed += neighbors * ((1 - share) / comm.all_reduce(neighbors.nnz))
-        return with_unit_weights(Adjacency.of(mixed, comm, rows.device))
+    def neighbors(self, rows: Tensor, comm: Communicator, settings: Settings) -> Adjacency:
+        points = self.leading.apply(rows)
+        found = neighbors_of_rows(to_host(points), self.knn, self.metric, comm, rows.device)
+        links = Adjacency.of(found, comm, rows.device)
+        if not self.falloff:
+            return links
+        points = unit(points) if self.metric == "cosine" else points
+        return by_nearness(links, points, self.falloff, settings.scale_rank)
 
 
-def with_unit_weights(links: Adjacency) -> Adjacency:
-    """Scale the weights to a mean of 1, which is that of the self-loop that each node gets."""
-    if links.is_unweighted():
+def mixed_links(links: Adjacency | None, neighbors: Adjacency | None, share: float) -> Adjacency:
+    """The links get this share of the weight, and the nearest neighbors the rest."""
+    if neighbors is None:
+        assert links is not None
         return links
-    weights = links.weights / links.heaviest()
-    weights /= links.total(weights) / links.n_entries()
-    return links.reweighted(weights)
+    if links is None or not (entries := links.n_entries()) or not share:
+        return neighbors
+    mixed = links.to_scipy() * (share / entries)
+    mixed += neighbors.to_scipy() * ((1 - share) / neighbors.n_entries())
+    return with_unit_weights(Adjacency.of(mixed, links.comm, links.device))

@@ -14,7 +14,9 @@ from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.devices import blocks, to_device
 from dcpfast.core.sparse import symmetric
 from dcpfast.nn.backends import ops_for
-from dcpfast.preprocessing.pca import column_means
+from dcpfast.preprocessing.pca import PCA, column_means
+
+_ROUNDING = 1e-5  # a share of the largest variance
 
 
 def agreement(h: Tensor, links: Adjacency) -> float:
@@ -31,7 +33,27 @@ def link_strength(
         some = gather_sample(h, settings.probe_rows, rng, comm)
         centers, _ = comm.broadcast(quick_centers(some, min(k, len(some)), rng, settings))
         strengths.append(_strength(links, comm.all_gather(nearest(h, centers)), degree, settings))
-    return max(strengths)
+    return max(strengths) * (1 - _opposition(h, links, max(settings.probes))) ** 2
+
+
+def _opposition(h: Tensor, links: Adjacency, width: int) -> float:
+    """From 0 to 1: how far links join unlike nodes, against how far they join alike ones.
+
+    It compares the two directions among the leading components in which the ends of links correlate
+    least and most. Smoothing would erase the first.
+    """
+    comm, rows = links.comm, PCA.of(h, width, links.comm).apply(h)
+    degrees = links.row_sums(links.weights).float()[:, None]
+    rows -= comm.all_reduce(degrees.T @ rows) / links.total(degrees)
+    across = ops_for("native", comm).spmm(symmetric(links), rows)
+    within, across = (
+        comm.all_reduce((rows.T @ m).cpu().double()) for m in (degrees * rows, across)
+    )
+    variances, axes = torch.linalg.eigh(within)
+    axes = (axes / variances.sqrt())[:, variances > _ROUNDING * variances[-1].abs()]
+    correlations = torch.linalg.eigvalsh(axes.T @ across @ axes).tolist() or [0.0]
+    least, most = correlations[0], correlations[-1]
+    return min(max(-least, 0) / most, 1) if most > 0 else 1
 
 
 class Communities(NamedTuple):

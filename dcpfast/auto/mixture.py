@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from dcpfast.core.communicator import Communicator
-from dcpfast.core.devices import blocks
 
 _FLOOR = 1e-5  # a share of the total variance that is added, to stay above float32's rounding
 _TINY = 1e-12
@@ -29,30 +28,33 @@ class Mixture(NamedTuple):
         """Return (..., K, N) log joint densities, less a term that all clusters share."""
         return _logits(self.weights, self.offsets, z)
 
-    def soft_assignments(self, z: Tensor) -> Tensor:
-        """Return (N, K) shares that fall with the square of the log odds against a cluster.
-
-        Smoothing makes the posterior itself so sure that most nodes would tie at 1.
-        """
-        q = z.new_empty(len(z), len(self.means))
-        for rows in blocks(q):
-            logits = self.logits(z[rows])
-            odds = (1 + (logits.amax(dim=0) - logits) / 2) ** -2
-            q[rows] = (odds / odds.sum(dim=0)).T
-        return q
-
-    def merit(self, z: Tensor) -> Tensor:
-        """The log likelihood per fitted point, less the entropy of its assignment (the ICL)."""
+    def merit(self, z: Tensor, sizes: Tensor) -> Tensor:
+        """The log likelihood per fitted node, less the entropy of its assignment (the ICL)."""
         logits = self.logits(z)
-        return (logits.softmax(dim=-2) * logits).sum(dim=-2).mean(dim=-1) + self.shared
+        return (logits.softmax(dim=-2) * logits).sum(dim=-2) @ (sizes / sizes.sum()) + self.shared
 
 
-def fit_mixture(z: Tensor, shares: Tensor, steps: int, ridge: float, comm: Communicator) -> Mixture:
-    """Run EM on the (N, d) points, from the (..., K, N) shares of each cluster in them."""
-    n = comm.total_rows(len(z))
-    moments = comm.all_reduce((z.T @ z).double()) / n
-    floor = _FLOOR * moments.trace() + _TINY
+def fit_mixture(
+    z: Tensor,
+    shares: Tensor,
+    steps: int,
+    ridge: float,
+    comm: Communicator,
+    pieces: tuple[Tensor, Tensor] | None = None,
+) -> Mixture:
+    """Run EM on the (N, d) points, from the (..., K, N) shares of each cluster in them.
+
+    If the points are the means of `pieces`, give their (..., N) sizes and the scatter within them.
+    """
+    if pieces is None:
+        masses, n = None, comm.total_rows(len(z))
+        moments = comm.all_reduce((z.T @ z).double()) / n
+    else:
+        masses, n = (pieces[0] / pieces[0].sum(dim=-1, keepdim=True))[..., None, :], 1
+        moments = (z.T * masses @ z).double() + pieces[1]
+    floor = _FLOOR * moments.diagonal(dim1=-2, dim2=-1).sum(dim=-1, keepdim=True) + _TINY
     for step in range(steps + 1):
+        shares = shares if masses is None else shares * masses
         sizes = comm.all_reduce(shares.sum(dim=-1).double()) + _TINY
         means, priors = comm.all_reduce((shares @ z).double()) / sizes[..., None], sizes / n
         covariance = moments - means.mT @ (priors[..., None] * means)

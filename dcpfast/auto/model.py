@@ -3,20 +3,29 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+from dcpfast.auto.dendrogram import Dendrogram
 from dcpfast.auto.embedding import Embedder
-from dcpfast.auto.features import Features
-from dcpfast.auto.mixture import Mixture
+from dcpfast.auto.features import Features, mixed_links
 from dcpfast.auto.network import AutoNetwork
+from dcpfast.auto.partition import Clustering, Partition
+from dcpfast.auto.readout import Sketch
 from dcpfast.auto.reduction import NystroemPCA, Reduction
+from dcpfast.auto.settings import Settings
 from dcpfast.auto.smoothing import Smoothing
 from dcpfast.auto.sources import Sources
-from dcpfast.core.devices import argmax
+from dcpfast.auto.typicality import Typicality
+from dcpfast.auto.weights import damped, with_unit_weights
+from dcpfast.core.adjacency import Adjacency
+from dcpfast.core.communicator import SINGLE_PROCESS
+from dcpfast.core.devices import to_device
 from dcpfast.preprocessing.pca import PCA
 
 State = dict[str, Any]
+_FAINTEST = 20.0  # format 1 does not say how much of its rows the reduction kept. This is lenient
 
 
 class AutoModel(NamedTuple):
@@ -24,22 +33,43 @@ class AutoModel(NamedTuple):
 
     features: Features | None
     sources: Sources
+    knee: float | None  # beyond which the given weights are damped
     embedder: Embedder
-    mixture: Mixture
+    sketch: Sketch | None  # a model of format 1 has none
+    trusts_links: bool
+    shows_clusters: bool
+    clustering: Clustering
+    typicality: Typicality  # of the reduced attributes, or on links alone of the embedding
+    # For each fitted node:
     rows: np.ndarray | None  # the reduced attributes
     coordinates: np.ndarray | None  # the spectral ones, on links alone
     embedding: np.ndarray
+    remoteness: np.ndarray
+    neighbors: sp.csr_array | None  # the nearest, if they are used although links were given
 
     def soft_assignments(self, z: Tensor) -> Tensor:
         """On links alone, a zero row is a node that no link places. It gets the clusters' sizes."""
-        mixture = self.mixture.to(z.device)
-        q = mixture.soft_assignments(z)
+        q = self.clustering.soft_assignments(z)
         if self.coordinates is not None:
-            q[~z.any(dim=1)] = mixture.priors
+            q[~z.any(dim=1)] = to_device(self.clustering.by_cluster("priors"), z.device)
         return q
 
-    def clusters(self, z: Tensor) -> np.ndarray:
-        return argmax(self.soft_assignments(z), dim=1)
+    def given(self, fitted: sp.csr_array) -> Adjacency:
+        """`fitted` are the estimator's links: the given ones, or else the nearest neighbors."""
+        return with_unit_weights(damped(Adjacency.of(fitted, SINGLE_PROCESS), self.knee))
+
+    def nearest_neighbors(self, fitted: sp.csr_array, settings: Settings) -> Adjacency:
+        assert self.features is not None
+        assert self.rows is not None
+        if not self.features.falloff:  # format 1 did not keep them
+            return self.features.neighbors(torch.from_numpy(self.rows), SINGLE_PROCESS, settings)
+        return Adjacency.of(fitted if self.neighbors is None else self.neighbors, SINGLE_PROCESS)
+
+    def graph(self, fitted: sp.csr_array, settings: Settings) -> Adjacency:
+        """The links that the fit used."""
+        share = self.sources.link_share
+        neighbors = self.nearest_neighbors(fitted, settings) if share < 1 else None
+        return mixed_links(self.given(fitted) if share else None, neighbors, share)
 
     def state(self) -> State:
         """The keys are the names of the fields, at every depth."""
@@ -59,25 +89,61 @@ class AutoModel(NamedTuple):
             state["link_means"],
             AutoNetwork.with_weights(state["weights"]).to(device),
         )
-        return AutoModel(
-            state["features"] and _features(**state["features"]),
-            Sources(**state["sources"]),
-            embedder,
-            Mixture(**{name: torch.tensor(part) for name, part in state["mixture"].items()}),
-            state["rows"],
-            state["coordinates"],
-            state["embedding"],
-        )
+        sketch, neighbors, n = state["sketch"], state["neighbors"], len(state["embedding"])
+        if sketch:
+            trees = [Dendrogram(**tree) for tree in sketch["dendrograms"]]
+            sketch = Sketch(**sketch | {"dendrograms": trees})
+        if neighbors:
+            neighbors = sp.csr_array(tuple(neighbors), (n, n))
+            neighbors.check_format()  # compiled code follows these indices unchecked
+        root, splits = state["clustering"]["root"], state["clustering"]["splits"]
+        parts = {
+            "features": state["features"] and _features(**state["features"]),
+            "sources": Sources(**state["sources"]),
+            "embedder": embedder,
+            "sketch": sketch,
+            "clustering": Clustering(
+                Partition(**root), tuple((cluster, Partition(**part)) for cluster, part in splits)
+            ),
+            "typicality": Typicality(**state["typicality"]),
+            "neighbors": neighbors,
+        }
+        return AutoModel(**{name: (state | parts)[name] for name in AutoModel._fields})
+
+
+def upgrade_to_version_2(state: State, signals: State) -> None:
+    """The mixture becomes a partition that assigns as it did. Typicality is fitted now."""
+    mixture, embedding, settings = state.pop("mixture"), state["embedding"], Settings()
+    k, width = mixture["means"].shape
+    whole = np.zeros((1, width), np.float32), np.ones((1, k), np.float32)
+    gaussians = mixture["weights"], mixture["offsets"], np.arange(k + 1)
+    root = Partition(*gaussians, mixture["means"], mixture["priors"], *whole)
+    on_links_alone = state["coordinates"] is not None
+    points = embedding if on_links_alone else state["rows"]
+    kept = points.any(axis=1) if on_links_alone else np.ones(len(points))
+    rows, rng = torch.tensor(points), np.random.default_rng(0)
+    typicality = Typicality.fit(rows, kept.astype(np.float32), rng, SINGLE_PROCESS, settings)
+    typicality = typicality._replace(faintest=_FAINTEST)
+    if state["features"]:
+        state["features"]["falloff"] = 0
+    state |= dict.fromkeys(("knee", "sketch", "neighbors")) | {
+        "link_means": {},
+        "trusts_links": on_links_alone or signals["agreement"] >= settings.tracing,
+        "shows_clusters": True,
+        "clustering": _plain(Clustering(root)),
+        "typicality": _plain(typicality),
+        "remoteness": typicality.remoteness(rows, kept.astype(np.float32)),
+    }
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, Tensor):
-        return value.numpy()
+    if isinstance(value, sp.csr_array):
+        return [value.data, value.indices, value.indptr]
     if hasattr(value, "_asdict"):
         return {name: _plain(part) for name, part in value._asdict().items()}
-    return value
+    return [*map(_plain, value)] if isinstance(value, list | tuple) else value
 
 
-def _features(reduction: State, lift: Any, leading: State, knn: int, metric: str) -> Features:
+def _features(reduction: State, lift: Any, leading: State, **neighbors: Any) -> Features:
     lift = lift and NystroemPCA(lift["landmarks"], lift["bandwidth"], PCA(**lift["components"]))
-    return Features(Reduction(**reduction), lift, PCA(**leading), knn, metric)
+    return Features(Reduction(**reduction), lift, PCA(**leading), **neighbors)

@@ -10,25 +10,33 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 import torch
-from sklearn.neighbors import NearestNeighbors
 from torch import Tensor
 
-from dcpfast.auto.features import Features, with_unit_weights
+from dcpfast.auto.features import Features, mixed_links
 from dcpfast.auto.model import AutoModel
+from dcpfast.auto.reduction import Reduced
 from dcpfast.auto.rows import unit
 from dcpfast.auto.settings import Settings
 from dcpfast.auto.sources import ONLY
+from dcpfast.auto.weights import damped, with_unit_weights
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.csr import reweighted
 from dcpfast.core.devices import HOST, to_device, to_host
 from dcpfast.core.graph import Attributes, Graph
+from dcpfast.preprocessing.neighbors import nearest_among
 
 _SAME = 1e-5  # the distance that rounding can put between equal rows, as a share of their spread
 _NUDGE = 1e-8  # likewise; it settles ties, which a search would settle by the size of its batch
 
 
-def by_attributes(model: AutoModel, x: Attributes | None, settings: Settings) -> Tensor:
+class Placed(NamedTuple):
+    z: Tensor
+    reduced: Reduced | None  # the attributes, if the clusters come from them
+    is_linked: np.ndarray | None
+
+
+def by_attributes(model: AutoModel, x: Attributes | None, settings: Settings) -> Placed:
     """Place rows that come without links.
 
     A row that equals a fitted node's takes its place. Any other takes the mean of the fitted nodes
@@ -40,9 +48,9 @@ def by_attributes(model: AutoModel, x: Attributes | None, settings: Settings) ->
         warnings.warn(
             "These clusters come from the links alone, so new rows without adjacency=... to the "
             "fitted nodes get a guess.",
-            stacklevel=5,
+            stacklevel=6,
         )
-    rows = model.features.reduction.apply(x, exact=True)
+    rows, _ = reduced = model.features.reduction.apply(x, exact=True)
     shares, members, has_match = _most_alike(
         model.features, model.rows, rows, settings.new_neighbors
     )
@@ -51,7 +59,7 @@ def by_attributes(model: AutoModel, x: Attributes | None, settings: Settings) ->
         h = model.features.directions(rows).to(model.embedder.home(len(rows)))
         no_links = Graph.unlinked(h).links.to(h.device)
         z = np.where(has_match, z, (z + to_host(model.embedder.apply(h, no_links, settings))) / 2)
-    return torch.from_numpy(z)
+    return Placed(torch.from_numpy(z), reduced if model.sources.uses_attributes else None, None)
 
 
 def by_links(
@@ -61,32 +69,35 @@ def by_links(
     joined: bool,
     fitted: sp.csr_array,
     settings: Settings,
-) -> Tensor:
+) -> Placed:
     """Embed the new nodes of a graph. If `joined`, the nodes of the `fitted` graph come first."""
     embedder, share = model.embedder, model.sources.link_share
     first = fitted.shape[0] * joined
     device = embedder.home(links.shape[0])
+    given, is_linked = Adjacency.of(links, SINGLE_PROCESS), np.diff(links.indptr)[first:] > 0
     if embedder.link_means:
-        links = _in_units_of(fitted, links)
+        own = damped(Adjacency.of(fitted, SINGLE_PROCESS), model.knee).to_scipy()
+        links = _in_units_of(own, damped(given, model.knee).to_scipy())
     else:
-        links = with_unit_weights(Adjacency.of(links, SINGLE_PROCESS)).to_scipy()
+        links = with_unit_weights(given).to_scipy()
     if model.coordinates is not None:
         coordinates = to_device(_spread(model.coordinates, links, settings.reach), device)
         z = embedder.apply(coordinates, Adjacency.of(links, SINGLE_PROCESS, device), settings)
-        return (z * coordinates.any(dim=1, keepdim=True))[first:]
+        return Placed((z * coordinates.any(dim=1, keepdim=True))[first:], None, None)
     assert model.features is not None
     assert model.rows is not None
     assert x is not None
     features = model.features
-    rows = features.reduction.apply(x, device, exact=share < 1)
+    rows, _ = reduced = features.reduction.apply(x, device, exact=share < 1)
     if share < 1 and embedder.link_means:
-        links = _with_neighbors(model, rows, links[first:], _in_units_of(fitted, fitted))
+        links = _with_neighbors(model, rows, links[first:], fitted, settings)
         first = fitted.shape[0]
     rows = torch.cat([to_device(model.rows, device), rows]) if first else rows
     graph = Adjacency.of(links, SINGLE_PROCESS, device)
-    if not embedder.link_means:
-        graph = features.graph(rows, graph, share, SINGLE_PROCESS)
-    return embedder.apply(features.directions(rows), graph, settings)[first:]
+    if share < 1 and not embedder.link_means:
+        graph = mixed_links(graph, features.neighbors(rows, SINGLE_PROCESS, settings), share)
+    z = embedder.apply(features.directions(rows), graph, settings)[first:]
+    return Placed(z, reduced, is_linked)
 
 
 class _Alike(NamedTuple):
@@ -106,9 +117,8 @@ def _most_alike(features: Features, fitted: np.ndarray, rows: Tensor, count: int
 
     spread, points = np.sqrt(features.leading.variances.sum()), points[firsts]
     points = points + _NUDGE * spread * np.random.default_rng(0).random(points.shape)
-    search = NearestNeighbors(n_neighbors=min(count, len(firsts))).fit(points)
     wanted = features.leading.apply(rows.cpu().double()).float()  # which rounds alike in any batch
-    distances, found = search.kneighbors(to_host(wanted.double()))
+    distances, found = nearest_among(points, to_host(wanted), min(count, len(firsts)))
     matches = distances <= _SAME * spread
     has_match, sizes = matches.any(axis=1, keepdims=True), sizes[found]
     taken = (count - sizes.cumsum(axis=1) + sizes).clip(0, sizes)
@@ -125,7 +135,7 @@ def _in_units_of(fitted: sp.csr_array, links: sp.csr_array) -> sp.csr_array:
 
 
 def _with_neighbors(
-    model: AutoModel, rows: Tensor, links: sp.csr_array, fitted: sp.csr_array
+    model: AutoModel, rows: Tensor, links: sp.csr_array, fitted: sp.csr_array, settings: Settings
 ) -> sp.csr_array:
     """Return the fit's mix of links and nearest neighbors, with the new nodes' rows below it.
 
@@ -135,7 +145,8 @@ def _with_neighbors(
     assert model.features is not None
     assert model.rows is not None
     features, share, n = model.features, model.sources.link_share, fitted.shape[0]
-    neighbors = features.neighbors(to_device(model.rows, rows.device), SINGLE_PROCESS)
+    neighbors = model.nearest_neighbors(fitted, settings).to_scipy()
+    fitted = model.given(fitted).to_scipy()
     shares, members, has_match = _most_alike(features, model.rows, rows, features.knn)
     alike = shares @ sp.eye_array(n, format="csr")[members.indices[members.indptr[:-1]]]
     chosen = alike.multiply(has_match) @ neighbors + alike.multiply(features.knn * ~has_match)

@@ -27,6 +27,11 @@ def are_words(x: Attributes, settings: Settings) -> bool:
     return not isinstance(x, np.ndarray) or int(np.count_nonzero(x)) < settings.words_below * x.size
 
 
+class Reduced(NamedTuple):
+    rows: Tensor  # float32. Those of sparse attributes have unit length
+    kept: np.ndarray  # the share of a sparse row's length that the axes hold; 1 for a dense one
+
+
 class Reduction(NamedTuple):
     """A truncated SVD: of tf-idf for sparse attributes, and of centered values for dense ones."""
 
@@ -47,13 +52,11 @@ class Reduction(NamedTuple):
         width = min(settings.width, x.shape[0], len(scaling.columns))
         return scaling._replace(axes=to_host(leading_axes(x, width, draw_seed(rng))))
 
-    def apply(self, x: Attributes, device: torch.device = HOST, exact: bool = False) -> Tensor:
-        """Return float32 rows on the device. Those of sparse attributes have unit length.
-
-        How a dense product rounds depends on its number of rows, unless it is `exact`.
-        """
+    def apply(self, x: Attributes, device: torch.device = HOST, exact: bool = False) -> Reduced:
+        """How a dense product rounds depends on its number of rows, unless it is `exact`."""
         axes = to_device(self.axes, device)
         out = axes.new_zeros(x.shape[0], axes.shape[1])
+        kept = axes.new_ones(len(out))
         is_dense = isinstance(x, np.ndarray) or self.origin is not None
         size = 1 + block_size(device, _CPU_BLOCK) // x.shape[1] if is_dense else _SPARSE_ROWS
         for run in slices(len(out) if len(self.columns) else 0, size):
@@ -62,9 +65,11 @@ class Reduction(NamedTuple):
                 rows = rows.double() @ axes.double()
             else:
                 rows = product(rows, axes)
-            out[run] = unit(rows) if self.origin is None else rows
+            if self.origin is None:
+                kept[run], rows = torch.linalg.vector_norm(rows, dim=1), unit(rows)
+            out[run] = rows
             release(x)
-        return out
+        return Reduced(out, to_host(kept))
 
     def _scaled(self, x: Attributes, device: torch.device) -> Tensor | SparseMatrix:
         if self.origin is not None and self.bounds is not None:

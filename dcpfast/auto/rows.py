@@ -1,5 +1,6 @@
 """Small operations on the rows of a dense tensor, which several steps share."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,12 @@ from torch.linalg import vector_norm
 
 from dcpfast.auto.settings import Settings
 from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
-from dcpfast.core.devices import argmax, blocks, to_host
+from dcpfast.core.devices import argmax, blocks, to_device, to_host
 from dcpfast.preprocessing.pca import column_means
-from dcpfast.training.kmeans import draw_seed, kmeans_runs
+from dcpfast.training.kmeans import draw_seed, kmeans_runs, lloyd
+
+_ROWS_PER_CENTER, _LLOYD_STEPS = 16, 4
+_ROUNDS = (0.25, 0.5, 0.75, 0.9, 0.97, 1)  # the share of the seeds that is drawn after each
 
 
 def unit(rows: Tensor, out: Tensor | None = None) -> Tensor:
@@ -32,7 +36,55 @@ def gather_sample(x: Any, most: int, rng: np.random.Generator, comm: Communicato
 
 
 def nearest(rows: Tensor, centers: Tensor) -> np.ndarray:
-    return argmax(torch.addmm(centers.square().sum(dim=1) / -2, rows, centers.T), dim=1)
+    halves, found = centers.square().sum(dim=1) / -2, np.empty(len(rows), np.int64)
+    for run in blocks(rows, len(centers)):
+        found[run] = argmax(torch.addmm(halves, rows[run], centers.T), dim=1)
+    return found
+
+
+def squared_gaps(rows: Tensor, centers: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's nearest center, and its squared distance from it."""
+    found, squares = nearest(rows, centers), rows.new_empty(len(rows))
+    for run in blocks(rows):
+        gaps = centers[to_device(found[run], rows.device)].sub_(rows[run])
+        squares[run] = gaps.square_().sum(dim=1)
+    return found, to_host(squares)
+
+
+def covering_centers(
+    rows: Tensor, count: int, rng: np.random.Generator, comm: Communicator
+) -> np.ndarray:
+    """Return at most `count` centers that leave no group of rows far from all, however rare.
+
+    Most come from a sample. The rest come from the rows that are farthest from those.
+    """
+    n = comm.total_rows(len(rows))
+    if n <= (most := _ROWS_PER_CENTER * count):
+        return to_host(comm.broadcast(_scattered(comm.all_gather(rows), count, rng)))
+    spare = count // 8
+    centers = comm.broadcast(_scattered(gather_sample(rows, most, rng, comm), count - spare, rng))
+    if spare:
+        squares = comm.all_gather(squared_gaps(rows, centers)[1])
+        farthest = np.sort(np.argpartition(-squares, most // 8)[: most // 8])
+        more = _scattered(comm.gather_rows(rows, farthest), spare, rng)
+        centers = comm.broadcast(torch.cat([centers, more]))
+    return to_host(centers)
+
+
+def _scattered(rows: Tensor, count: int, rng: np.random.Generator) -> Tensor:
+    """A short k-means, whose seeds are drawn many at a time by their squared distances."""
+    squares, seeds, n_seeds = np.ones(len(rows)), [], 0
+    for share in _ROUNDS:
+        waits = rng.exponential(size=len(rows)) / squares.clip(min=1e-30)
+        drawn = waits.argsort()[
+            : min(math.ceil(share * count) - n_seeds, squares.astype(bool).sum())
+        ]
+        if len(drawn):
+            seeds.append(rows[np.sort(drawn)])
+            gaps = squared_gaps(rows, seeds[-1])[1]
+            squares, n_seeds = np.minimum(squares, gaps) if n_seeds else gaps, n_seeds + len(drawn)
+            squares[drawn] = 0
+    return lloyd(rows, torch.cat(seeds)[None], _LLOYD_STEPS)[0]
 
 
 def robust_mean(rows: Tensor) -> Tensor:

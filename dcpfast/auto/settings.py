@@ -14,7 +14,7 @@ class Settings:
     use: str = "auto"
     knn: int = 10
     knn_metric: str = "auto"
-    max_clusters: int = 50
+    max_clusters: int | None = None
     hidden: tuple[int, ...] = (256,)
     tau: float = 0.25
     epochs: int = 50
@@ -28,6 +28,11 @@ class Settings:
     most_variance: float = 0.99
     landmarks: int = 256  # of the kernel PCA
     searched_width: int = 32  # in more components, noise picks the nearest neighbors
+
+    # Weighing links
+    scale_rank: int = 3  # * the neighbor whose distance sets the scale around a row
+    falloff: float = 1.25  # a neighbor at that distance has the weight exp(-falloff)
+    knee_degree: int = 5  # a weight is damped once only so many for each node are heavier
 
     # Testing for clusters
     probes: tuple[int, ...] = (2, 4, 8, 16)  # the numbers of clusters that each test tries
@@ -54,6 +59,7 @@ class Settings:
     borrowed_if_noisy: float = 0.8
     restart: float = 0.7  # less the agreement, it is the weight of a node's own code in a step
     restart_range: tuple[float, float] = (0.005, 0.3)
+    sure_restart: float = 0.5  # over the link strength, it is the most that the weight can be
     trial_steps: int = 20  # *
     most_steps: int = 60  # *
     link_tolerance: float = 4  # * a link of so many mean squared lengths keeps 1 / e of its weight
@@ -64,22 +70,41 @@ class Settings:
     faint_rows: float = 1e-3  # spectral ones under this share of the mean squared length are noise
     small_components: float = 0.1  # under this share of the nodes that there are for each column
 
+    # Cutting the embedding into pieces
+    pieces: int = 512
+    pieces_per_cluster: int = 4  # if that makes more
+
+    # Reading clusters out with a mixture
+    splits: tuple[float, ...] = (1, 1.5, 2, 2.5, 3)  # the groups for each cluster in a restart
+    merge_powers: tuple[float, ...] = (1, 0.5)  # in turn: small groups join sooner, or large ones
+    em_steps: int = 15  # on the pieces
+    last_em_steps: int = 9  # on all nodes
+    ridge: float = 0.6  # added to the mixture's covariance, as a share of its mean variance
+    voting: float = 1 / 3  # the share of the restarts that vote
+
+    # Reading them out with dendrograms, which win only where links trace the clusters' shapes
+    tracing: float = 0.7  # the agreement from which they do
+    resolutions: tuple[float, ...] = (3, 4, 6, 8) * 2  # of the communities that each starts from
+    free_links: float = 0.2  # the weight that is added between groups that are alike
+    most_cut: float = 2  # by modularity they win if they cut at most so many times the links
+    gap_cut: float = 0.1  # and with any modularity if they cut so few,
+    evenness: float = 2 / 3  # as long as their sizes have this share of the entropy
+
     # Counting clusters
     every_count: int = 16  # beyond it, candidates grow by a factor
     count_growth: float = 1.15
+    scanned: int = 50  # counts beyond this are tried only while the scores stay high
     fewest_members: int = 3  # the mean size of a candidate's clusters
+    levels: int = 3
+    level_ratio: float = 1.5  # the least factor between two levels
 
-    # Reading clusters out
-    sampled_rows: int = 5000
-    rows_per_cluster: int = 50
-    sampled_links: int = 50_000
-    splits: tuple[float, ...] = (1, 1.5, 2, 2.5, 3)  # the pieces for each cluster in a restart
-    merge_powers: tuple[float, ...] = (1, 0.5)  # in turn: small pieces join sooner, or large ones
-    em_steps: int = 20  # on the sample
-    last_em_steps: int = 10  # on all nodes
-    ridge: float = 0.6  # added to the mixture's covariance, as a share of its mean variance
-    apart: float = 0.98  # a cluster that keeps this share of its links has gaps around it
-    voting: float = 1 / 3  # the share of the restarts that vote
+    # Trusting an assignment
+    balls: int = 128  # that cover the fitted rows
+    rows_per_ball: int = 20
+    strays: float = 0.01  # the share of the fitted rows whose remoteness is over 1
+    doubted: float = 1.25  # * the remoteness from which confidence falls
+    unlike: float = 1.5  # * and that from which a new row is counted in a warning
+    arbitrary: float = 0.1  # * the trust in clusters where the data shows none
 
     # The centers' distance from their mean in a warm start. A paper's method keeps its codes about
     # this close together, and from a wider start it loses the clusters while it shrinks them.
@@ -91,3 +116,6 @@ class Settings:
 
     def code_width(self, n_clusters: int) -> int:
         return min(max(self.code_range[0], n_clusters), self.code_range[1])
+
+    def n_pieces(self, n_clusters: int) -> int:
+        return max(self.pieces, self.pieces_per_cluster * n_clusters)

@@ -8,14 +8,11 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from dcpfast.auto.settings import Settings
+from dcpfast.auto.weights import squared_lengths
 from dcpfast.core.adjacency import Adjacency
-from dcpfast.core.devices import block_size
 from dcpfast.core.graph import Graph
-from dcpfast.core.mapped import BAND, slices
 from dcpfast.core.sparse import SparseMatrix
 from dcpfast.nn import Batch
-
-_CPU_BLOCK = 2**19  # values of the links' ends
 
 
 class Smoothing(NamedTuple):
@@ -23,11 +20,14 @@ class Smoothing(NamedTuple):
     restart: float  # the weight of a node's own code in each later step
 
     @staticmethod
-    def suited_to(agreement: float, is_noisy: bool, settings: Settings) -> "Smoothing":
-        """Noisy rows borrow much. The more alike linked nodes are, the further codes travel."""
+    def suited_to(
+        agreement: float, strength: float, is_noisy: bool, settings: Settings
+    ) -> "Smoothing":
+        """Noisy rows borrow much. Codes travel far if linked nodes are alike, or links strong."""
         least, most = settings.restart_range
+        most = min(most, settings.sure_restart / (strength or 1e-9))
         borrowed = settings.borrowed_if_noisy if is_noisy else settings.borrowed
-        return Smoothing(borrowed, min(max(settings.restart - agreement, least), most))
+        return Smoothing(borrowed, max(min(settings.restart - agreement, most), least))
 
 
 def mixed(batch: Batch, smoothing: Smoothing) -> Tensor:
@@ -63,15 +63,7 @@ def _weighted(
 ) -> Adjacency:
     if not (entries := links.n_entries()):
         return links
-    lengths, nodes = torch.zeros_like(links.weights), torch.arange(len(rows), device=rows.device)
-    for band in slices(rows.shape[1], BAND if links.comm.size > 1 else rows.shape[1]):
-        own = rows[:, band].contiguous()
-        every = links.comm.all_gather(own)
-        size = block_size(rows.device, _CPU_BLOCK) // own.shape[1]
-        for run, at, block in links.blocks():
-            parts = block.by_entry(nodes[run]), block.columns, lengths[at]
-            for i, j, out in zip(*(part.split(size) for part in parts), strict=True):
-                out += own.index_select(0, i).sub_(every.index_select(0, j)).square_().sum(dim=1)
+    lengths = squared_lengths(links, rows)
     usual = means.setdefault("squared_length", links.total(lengths) / entries)
     lengths /= -(tolerance * usual + 1e-12)
     weights = lengths.exp_().mul_(links.weights)

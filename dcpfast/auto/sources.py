@@ -14,11 +14,9 @@ from dcpfast.auto.rows import gather_sample
 from dcpfast.auto.settings import Settings
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import Communicator
-from dcpfast.core.devices import to_host
 from dcpfast.core.graph import Attributes
 
 USES = ("auto", "both", "attributes", "links")
-_WEIGHED_ENTRIES = 2**20  # for the median weight
 
 
 class Sources(NamedTuple):
@@ -39,7 +37,7 @@ class Evidence:
 
     x: Attributes | None
     h: Tensor | None  # the reduced unit rows. None if the attributes are missing or constant
-    links: Adjacency | None  # those that the user gave, `tempered`
+    links: Adjacency | None  # those that the user gave, with damped weights
     n_clusters: int
     rngs: list[np.random.Generator]  # one for each of the four tests
     settings: Settings
@@ -111,12 +109,3 @@ def shows_clusters(evidence: Evidence, settings: Settings) -> bool:
         or evidence.attributes_have_clusters
         or evidence.communities is not None
     )
-
-
-def tempered(links: Adjacency) -> Adjacency:
-    """Put uneven weights on a log scale, or one heavy link would be all the evidence."""
-    if links.is_unweighted():
-        return links
-    n = links.n_entries()
-    some = links.comm.gather_rows(links.weights, np.arange(0, n, 1 + n // _WEIGHED_ENTRIES))
-    return links.reweighted((links.weights / np.median(to_host(some))).log1p_())

@@ -88,8 +88,8 @@ def _assign(model: Estimator, data: Dataset, ids: np.ndarray | None) -> list[np.
 
 
 def _predict(model: Estimator, x: Any, links: Any) -> list[np.ndarray]:
-    embedding, _, q = model._apply(x, links)  # one pass, where predict and transform make two
-    return [q.argmax(axis=1), q.max(axis=1), embedding]
+    found = model._assigned(x, links)  # one pass, where predict and transform make two
+    return [found.q.argmax(axis=1), found.confidence, found.embedding]
 
 
 def _attributes(model: Estimator, data: Dataset) -> Any:

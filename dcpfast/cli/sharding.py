@@ -25,9 +25,10 @@ def shard_of(data: Dataset, model: Estimator, comm: Communicator) -> tuple[Encod
         links = None if data.links is None else undirected_rows(data.links, own)
         return Encoded(None, x), Prepared(None, _rows(x, own), links)
     device = device_for_links(model.device, model.backend, data.links)
-    encoding, matrix, links = shard = prepare(x, data.links, model.scale, device)
+    encoding, matrix, links, blank = shard = prepare(x, data.links, model.scale, device)
     if own:
-        shard = Prepared(encoding, _rows(matrix, own), None if links is None else links[own])
+        links, blank = (None if part is None else part[own] for part in (links, blank))
+        shard = Prepared(encoding, _rows(matrix, own), links, blank)
     return Encoded(encoding, matrix), shard
 
 

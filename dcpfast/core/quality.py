@@ -10,26 +10,30 @@ from torch import Tensor
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.devices import blocks, to_device
 
-_ROWS, _REPEATS = 5000, 3
+_ROWS = 2000  # for the silhouette
+_HALF, _REPEATS = 5000, 3
 _COLLAPSED = 0.1  # the other clusters hold less than this share of what equal sizes would give them
 _NEARLY_EMPTY = 0.01  # of the mean size
 
-Recluster = Callable[[np.ndarray], np.ndarray]  # some nodes -> their clusters, found afresh
+
+def stability_on_halves(
+    recluster: Callable[[np.ndarray], np.ndarray],
+    n_clusters: int,
+    rng: np.random.Generator,
+    clusters: np.ndarray,
+) -> float:
+    """`recluster` finds the clusters of some nodes afresh, as if there were no others."""
+    n = len(clusters)
+    half = max(n_clusters, min(n // 2, _HALF))
+    halves = (np.sort(rng.choice(n, half, replace=False)) for _ in range(_REPEATS))
+    return float(np.mean([adjusted_rand_score(clusters[at], recluster(at)) for at in halves]))
 
 
 def quality(
-    embedding: np.ndarray,
-    links: Adjacency,
-    clusters: np.ndarray,
-    n_clusters: int,
-    recluster: Recluster,
-    rng: np.random.Generator,
+    embedding: np.ndarray, links: Adjacency, clusters: np.ndarray, rng: np.random.Generator
 ) -> dict[str, float]:
     """docs/methods.md defines these scores. `clusters` are those of all ranks' nodes."""
     n = len(clusters)
-    half = max(n_clusters, min(n // 2, _ROWS))
-    halves = (np.sort(rng.choice(n, half, replace=False)) for _ in range(_REPEATS))
-    matches = [adjusted_rand_score(clusters[nodes], recluster(nodes)) for nodes in halves]
     some = np.sort(rng.choice(n, min(n, _ROWS), replace=False))
     points = to_device(links.comm.gather_rows(embedding, some), links.device)
     volumes, inside = links.cluster_weights(clusters)
@@ -37,7 +41,6 @@ def quality(
         "modularity": float(inside.sum() - np.square(volumes).sum()),
         "conductance": _conductance(volumes, inside),
         "silhouette": _silhouette(points, clusters[some]),
-        "stability": float(np.mean(matches)),
     }
 
 
@@ -51,25 +54,14 @@ def _conductance(volumes: np.ndarray, inside: np.ndarray) -> float:
 
 
 def _silhouette(points: Tensor, clusters: np.ndarray) -> float:
-    def distance_sums(members: Tensor) -> Tensor:
-        x = points.double() - points.mean(dim=0)
-        return torch.cat([torch.cdist(x[run], x) @ members for run in blocks(x, len(x))])
-
-    return silhouette(distance_sums, clusters, points.device)
-
-
-def silhouette(
-    distance_sums: Callable[[Tensor], Tensor], clusters: np.ndarray, device: torch.device
-) -> float:
-    """The mean silhouette, or 0 where there is none.
-
-    `distance_sums(members)` multiplies the matrix of distances by (N, K) float64 indicators.
-    """
+    """The mean silhouette, or 0 where there is none."""
     _, clusters, counts = np.unique(clusters, return_inverse=True, return_counts=True)
     if not 1 < len(counts) < len(clusters):
         return 0.0
-    own, sizes = to_device(clusters[:, None], device), to_device(counts, device)
-    sums = distance_sums((own == torch.arange(len(counts), device=device)).double())
+    own, sizes = (to_device(part, points.device) for part in (clusters[:, None], counts))
+    members = (own == torch.arange(len(counts), device=points.device)).double()
+    x = points.double() - points.mean(dim=0)
+    sums = torch.cat([torch.cdist(x[run], x) @ members for run in blocks(x, len(x))])
     peers = sizes[own] - 1
     inside = sums.gather(1, own) / peers.clamp(min=1)
     outside = (sums / sizes).scatter_(1, own, torch.inf).amin(dim=1, keepdim=True)

@@ -1,26 +1,37 @@
+import warnings
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
+from numbers import Integral
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 import scipy.sparse as sp
 import torch
+from sklearn.utils.validation import check_is_fitted
 
 from dcpfast.auto import predict
+from dcpfast.auto.cut import recut, split
 from dcpfast.auto.embedding import Training
-from dcpfast.auto.fit import Survey, cluster, survey
+from dcpfast.auto.fit import Survey, cluster, other_levels, survey
 from dcpfast.auto.memory import auto_memory
 from dcpfast.auto.model import AutoModel
+from dcpfast.auto.partition import evened
 from dcpfast.auto.settings import Settings
-from dcpfast.core.devices import to_host
+from dcpfast.auto.typicality import judged
+from dcpfast.core.communicator import SINGLE_PROCESS
+from dcpfast.core.devices import HOST, to_device, to_host
 from dcpfast.core.graph import Attributes
 from dcpfast.core.memory_estimate import Footprint, Peak, Sizes, count_weights
-from dcpfast.estimators.base import Estimator, FitInput, FitResult
-from dcpfast.estimators.numbering import Assignment
+from dcpfast.estimators.base import Estimator, FitInput, FitResult, NewNodes, computing_on
+from dcpfast.estimators.numbering import Assignment, by_size
 from dcpfast.estimators.validation import layer_widths
 from dcpfast.estimators.work import work_of
 from dcpfast.preprocessing.links import new_links
+from dcpfast.training.trainer import Record
 
+_G = TypeVar("_G", bound="GraphClustering")
 _LEFT_OUT = {
     "attributes": "The links agree with the attributes no more than chance would, so the clusters "
     "come from the attributes alone. To overrule that, set use to 'both' or 'links'.",
@@ -34,13 +45,13 @@ class GraphClustering(Estimator):
     """Cluster nodes by their attributes, their links or both. This is the default method.
 
     It trains a small network on SCGC's contrastive loss, smooths the codes along the links, and
-    lets restarts of a Gaussian mixture vote. It measures how well links and attributes agree, and
-    adapts to that, so it needs no tuning. Call `fit(X)`, `fit(X, adjacency=A)` or, on links alone,
-    `fit(None, adjacency=A)`.
+    lets Gaussian mixtures or dendrograms of resamples vote. It measures how well links and
+    attributes agree, and adapts to that, so it needs no tuning. Call `fit(X)`,
+    `fit(X, adjacency=A)` or, on links alone, `fit(None, adjacency=A)`.
 
     Args:
         n_clusters: The number of clusters, K, or "auto" to find it.
-        max_clusters: The largest K that "auto" tries.
+        max_clusters: The largest K that "auto" tries, and that `levels_` suggests. None is no limit.
         use: What the clusters come from: "both", "attributes" or "links". "auto" leaves out what
             would mislead, with a warning.
         hidden: The widths of the network's hidden layers.
@@ -62,7 +73,10 @@ class GraphClustering(Estimator):
 
     Attributes:
         labels_: (N,) each node's cluster. Cluster 0 is the largest.
-        confidence_: (N,) each node's soft assignment to its cluster; not a calibrated probability.
+        levels_: A dict of up to three counts, coarse to fine, each with its (N,) labels. One of
+            them is `n_clusters_`.
+        confidence_: (N,) each node's soft assignment to its cluster, lowered for a node that is
+            unlike the others. It is not a calibrated probability.
         embedding_: (N, d) the smoothed codes that the clusters come from.
         cluster_centers_: (K, d) the centers in the embedding.
         n_clusters_: K. An empty cluster is dropped, so it can be less than `n_clusters`.
@@ -86,7 +100,7 @@ class GraphClustering(Estimator):
         >>> from sklearn.datasets import make_blobs
         >>> from dcpfast import GraphClustering
         >>> X, _ = make_blobs([30, 20, 10], n_features=8, random_state=0)
-        >>> model = GraphClustering(max_clusters=6, random_state=0).fit(X)
+        >>> model = GraphClustering(random_state=0).fit(X)
         >>> model.n_clusters_, np.bincount(model.labels_).tolist()
         (3, [30, 20, 10])
 
@@ -106,8 +120,77 @@ class GraphClustering(Estimator):
 
     _NAME, _SUPPORTS_SHARDING = "auto", True
 
+    def cut(self: _G, n_clusters: int, within: int | None = None) -> _G:
+        """Get another number of clusters from the same embedding, with no training.
+
+        Args:
+            n_clusters: The number of clusters. For a count in `levels_`, they are that level's.
+            within: A cluster to split into `n_clusters` parts. The others keep their nodes, but
+                all are numbered by size again.
+
+        Returns:
+            A new fitted estimator, which predicts, saves and can be cut again. This one stays.
+
+        Raises:
+            ValueError: There is no such cluster, or there are too few nodes.
+
+        Example:
+            >>> from sklearn.datasets import make_blobs
+            >>> from dcpfast import GraphClustering
+            >>> X, _ = make_blobs([30, 20, 10], n_features=8, random_state=0)
+            >>> model = GraphClustering(3, random_state=0).fit(X)
+            >>> model.cut(2).n_clusters_, model.cut(2, within=0).n_clusters_
+            (2, 4)
+        """
+        check_is_fitted(self)
+        if within is not None:
+            _check_whole("within", within, 0, self.n_clusters_ - 1, "a cluster")
+        n = len(self.labels_) if within is None else int(np.sum(self.labels_ == within))
+        _check_whole("n_clusters", n_clusters, 1, n, f"at most one for each of the {n:,} nodes")
+        new, k, settings = copy(self), int(n_clusters), self._SETTINGS
+        with torch.no_grad(), computing_on(HOST):
+            if within is None:
+                model, stability = recut(self._model, self.adjacency_, k, self.n_init, settings)
+            else:
+                own, k = int(self._kept[within]), k + self.n_clusters_ - 1
+                model, stability = split(
+                    self._model, self.adjacency_, own, int(n_clusters), self.n_init, settings
+                )
+                stability = min(stability, self.quality_["stability"])
+            new._model, new.n_clusters, record = model, k, Record(self.history_, self.seconds_)
+            result = new._result(
+                torch.from_numpy(model.embedding), self.adjacency_, record, stability
+            )
+            doubts = new._adopt(result, SINGLE_PROCESS, HOST, np.random.default_rng(0))
+        for message in doubts:
+            warnings.warn(message, stacklevel=2)
+        return new
+
+    def score_samples(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
+        """Say how typical new nodes are of the fitted ones.
+
+        Args:
+            X: The attributes of M nodes, as in `predict`.
+            adjacency: Their links, as in `predict`.
+
+        Returns:
+            (M,) scores from 0 to 1, where higher is more typical. All but a hundredth of the fitted
+            nodes have 0.5 or more, and `predict` warns of rows under 0.4.
+
+        Example:
+            >>> from sklearn.datasets import make_blobs
+            >>> from dcpfast import GraphClustering
+            >>> X, _ = make_blobs([30, 20, 10], n_features=8, random_state=0)
+            >>> model = GraphClustering(3, random_state=0).fit(X)
+            >>> (model.score_samples([X[0], 100 * X[0]]) > 0.4).tolist()
+            [True, False]
+        """
+        remoteness = self._apply(X, adjacency).remoteness
+        assert remoteness is not None
+        return 1 / (1 + remoteness)
+
     def _fit(self, fit: FitInput) -> FitResult:
-        (x, links, device, rng, context), began = fit, perf_counter()
+        (x, links, device, rng, context, blank), began = fit, perf_counter()
         settings = self._auto_settings()
         if self.use == "auto" and links is not None and self._encoding and self._encoding.is_idle:
             settings = replace(settings, use="links")
@@ -115,7 +198,11 @@ class GraphClustering(Estimator):
             context, self._schedule(), self.backend, device, self._home(device), "training"
         )
         found = survey(x, links, self._count, training, rng, settings)
-        self._model, z, record, recluster = cluster(found, training, rng, settings)
+        self._model, stability = cluster(found, blank, self.n_init, settings)
+        z, record, self.levels_ = found.embedded.z, found.embedded.record, {}
+        for other in other_levels(found, self._model, self.n_init, settings):
+            kept, labels = by_size(self._assignment(other, z, other.remoteness).q, context.comm)
+            self.levels_[len(kept)] = labels
         record.seconds["pretrain"] = perf_counter() - began - record.seconds["train"]
         self.signals_ = {
             "used": found.sources.name,
@@ -126,7 +213,27 @@ class GraphClustering(Estimator):
         }
         doubts = [*self._left_out(fit, found), *found.doubts, *_strays(found, z)]
         links = found.graph.to_scipy() if links is None else links
-        return FitResult(self._assignment(z), links, record, found.candidates, recluster, doubts)
+        result = self._result(z, links, record, stability)
+        return result._replace(candidates=[] if self._count else found.candidates, warnings=doubts)
+
+    def _result(
+        self, z: torch.Tensor, links: sp.csr_array, record: Record, stability: float
+    ) -> FitResult:
+        """Clusters that the tests cannot tell from chance have no stability, whatever the votes."""
+        model = self._model
+        assignment = self._assignment(model, z, model.remoteness)
+        return FitResult(
+            assignment, links, record, [], lambda _: stability * model.shows_clusters, []
+        )
+
+    def _adopt(self, *args: Any) -> list[str]:
+        """The clusters join the levels, and if those are then too many, replace the most alike."""
+        doubts = super()._adopt(*args)
+        k = self.n_clusters_
+        others = sorted(self.levels_.keys() - {k}, key=lambda other: min(other / k, k / other))
+        levels = {other: self.levels_[other] for other in others[: self._SETTINGS.levels - 1]}
+        self.levels_ = dict(sorted((levels | {k: self.labels_}).items()))
+        return doubts
 
     def _left_out(self, fit: FitInput, found: Survey) -> Iterator[str]:
         used = found.sources.name
@@ -149,16 +256,20 @@ class GraphClustering(Estimator):
         return work_of(sizes, inputs, self.epochs, weights, code * (self.backend == "reference"))
 
     def _gather_rows(self, gather: Callable[[Any], Any]) -> None:
-        model = self._model
-        rows, coordinates, z = map(gather, (model.rows, model.coordinates, model.embedding))
-        self._model = model._replace(rows=rows, coordinates=coordinates, embedding=z)
+        names = ("rows", "coordinates", "embedding", "remoteness", "neighbors")
+        self._model = self._model._replace(**{n: gather(getattr(self._model, n)) for n in names})
 
-    def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
+    def _assign(self, new: NewNodes) -> Assignment:
+        model, (z, reduced, is_linked) = self._model, self._placed(new.x, new.adjacency)
+        remoteness = model.typicality.remoteness(*judged(reduced, z, new.blank, is_linked))
+        return self._assignment(model, z, remoteness)
+
+    def _placed(self, x: Attributes | None, adjacency: Any) -> predict.Placed:
         model, n_fitted = self._model, len(self.labels_)
         if x is None and model.sources.uses_attributes:
             raise ValueError("these clusters come from the attributes, so new nodes need them too")
         if adjacency is None or not model.sources.link_share:
-            return self._assignment(predict.by_attributes(model, x, self._SETTINGS))
+            return predict.by_attributes(model, x, self._SETTINGS)
         n_rows = None if x is None else x.shape[0]
         links, joined = new_links(adjacency, n_rows, self.adjacency_)
         if not (joined or model.sources.uses_attributes or _extends(links, self.adjacency_)):
@@ -167,8 +278,7 @@ class GraphClustering(Estimator):
                 f"ones: give adjacency a column for each of the {n_fitted} fitted nodes, and then "
                 "one for each new node"
             )
-        z = predict.by_links(model, x, links, joined, self.adjacency_, self._SETTINGS)
-        return self._assignment(z)
+        return predict.by_links(model, x, links, joined, self.adjacency_, self._SETTINGS)
 
     def _state(self) -> dict[str, Any]:
         return self._model.state()
@@ -176,9 +286,20 @@ class GraphClustering(Estimator):
     def _restore(self, state: dict[str, Any], device: torch.device) -> None:
         self._model = AutoModel.restore(state, device)
 
-    def _assignment(self, z: torch.Tensor) -> Assignment:
-        results = z, self._model.mixture.means.clone(), self._model.soft_assignments(z)
-        return Assignment(*map(to_host, results))
+    def _assignment(self, model: AutoModel, z: torch.Tensor, remoteness: np.ndarray) -> Assignment:
+        settings = self._SETTINGS
+        trust = (settings.doubted / remoteness.clip(min=settings.doubted)) ** 4
+        share = trust * (1 if model.shows_clusters else settings.arbitrary)
+        q = evened(model.soft_assignments(z), to_device(share, z.device))
+        means = model.clustering.by_cluster("means")
+        return Assignment(to_host(z), means, to_host(q), remoteness, trust)
+
+
+def _check_whole(name: str, value: Any, least: int, most: int, meaning: str) -> None:
+    if isinstance(value, bool) or not (isinstance(value, Integral) and least <= value <= most):
+        raise ValueError(
+            f"{name} must be a whole number from {least} to {most:,} ({meaning}), got {value!r}"
+        )
 
 
 def _strays(found: Survey, z: torch.Tensor) -> Iterator[str]:

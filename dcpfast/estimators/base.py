@@ -24,11 +24,11 @@ from sklearn.utils.validation import check_is_fitted
 from dcpfast.auto.count import Candidate
 from dcpfast.auto.settings import Settings
 from dcpfast.core.adjacency import Adjacency
-from dcpfast.core.communicator import SINGLE_PROCESS
+from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
 from dcpfast.core.devices import HOST, host_by_default, matmul_precision
 from dcpfast.core.graph import Attributes
 from dcpfast.core.memory_estimate import Footprint, Peak, Sizes
-from dcpfast.core.quality import Recluster, quality, size_warnings
+from dcpfast.core.quality import quality, size_warnings
 from dcpfast.core.sparse import SparseMatrix
 from dcpfast.estimators.inputs import Inputs, attributes_of, given_links
 from dcpfast.estimators.numbering import Assignment, by_size, renumbered
@@ -59,6 +59,13 @@ class FitInput(NamedTuple):
     device: torch.device
     rng: np.random.Generator
     context: FitContext
+    blank: np.ndarray | None
+
+
+class NewNodes(NamedTuple):
+    x: Attributes | None
+    adjacency: Any
+    blank: np.ndarray | None = None  # marks the rows of a table whose cells are all empty
 
 
 class FitResult(NamedTuple):
@@ -66,7 +73,7 @@ class FitResult(NamedTuple):
     links: sp.csr_array
     record: Record
     candidates: list[Candidate]
-    recluster: Recluster
+    stability: Callable[[np.ndarray], float]  # of all ranks' labels
     warnings: list[str]
 
 
@@ -84,7 +91,7 @@ class Estimator(
 
     n_clusters: int | str = "auto"
     _: KW_ONLY
-    max_clusters: int = Settings.max_clusters
+    max_clusters: int | None = Settings.max_clusters
     scale: str | bool = "auto"
     epochs: int = 200
     learning_rate: float = 1e-3
@@ -120,7 +127,7 @@ class Estimator(
         """Estimate the multiply-adds of all epochs, to tell whether a GPU is worth starting."""
 
     @abstractmethod
-    def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
+    def _assign(self, new: NewNodes) -> Assignment:
         """Like `_fit`, it gives all clusters of the method, under the method's own numbers."""
 
     def fit(self: _E, X: Any, y: Any = None, *, adjacency: Any = None) -> _E:
@@ -179,6 +186,7 @@ class Estimator(
             matrix = self._fit_columns(data)
             x = attributes_of(matrix, comm)
             links = given_links(matrix, data.links, self.columns_, comm)
+            blank = data.blank
             del data, matrix
             device, step_nodes = self._plan(sizes := Sizes.of(x, links, comm), context)
         check_precision(self.precision, self.backend, device)
@@ -194,20 +202,33 @@ class Estimator(
             context.checkpoint.begin(rng, step_nodes)
 
         # Training needs gradients, whatever the caller's mode is.
-        with torch.inference_mode(False), torch.enable_grad(), _computing_on(device):
-            result = self._fit(FitInput(x, links, device, rng, context))
-            own, links = result.assignment, result.links
-            self._kept, clusters = by_size(own.q, comm)
-            k = self._n_trained = len(own.centers)
-            graph = Adjacency.of(links, comm, self._home(device))
-            self.quality_ = quality(own.embedding, graph, clusters, k, result.recluster, rng)
+        with torch.inference_mode(False), torch.enable_grad(), computing_on(device):
+            fit = FitInput(x, links, device, rng, context, blank)
+            doubts = self._adopt(self._fit(fit), comm, self._home(device), rng)
+        for message in doubts:
+            warnings.warn(message, stacklevel=3)
+        return self
 
-        embedding, centers, q = renumbered(own, self._kept, self._BY_CLUSTER)
-        self.history_, self.seconds_ = result.record
-        self.n_clusters_, self.candidates_ = len(centers), result.candidates
-        self.cluster_centers_, self._n_features_out = centers, embedding.shape[1]
-        doubts, confidence = result.warnings, q.max(axis=1)
-        del x, result, own, graph, q  # to make room for the other ranks' rows
+    def _adopt(
+        self,
+        result: FitResult,
+        comm: Communicator,
+        device: torch.device,
+        rng: np.random.Generator,
+    ) -> list[str]:
+        """Number and score the clusters, set the fitted attributes, and return the warnings."""
+        own, links, record, self.candidates_, stability, doubts = result
+        self._kept, clusters = by_size(own.q, comm)
+        k = self._n_trained = len(own.centers)
+        scores = quality(own.embedding, Adjacency.of(links, comm, device), clusters, rng)
+        self.quality_ = scores | {"stability": stability(clusters)}
+
+        own = renumbered(own, self._kept, self._BY_CLUSTER)
+        self.history_, self.seconds_ = record
+        self.cluster_centers_, self.n_clusters_ = own.centers, len(own.centers)
+        embedding, confidence = own.embedding, own.confidence
+        self._n_features_out = embedding.shape[1]
+        del result, own, stability  # to make room for the other ranks' rows
 
         def gather(rows: Any) -> Any:
             return None if rows is None else comm.all_gather(rows, everywhere=False)
@@ -218,10 +239,8 @@ class Estimator(
         self._gather_rows(gather)
         self.labels_ = clusters
         # Nobody asked for a count that was found, so falling short of it warns only in a collapse.
-        expected = k if self._count or len(centers) == 1 else len(centers)
-        for message in [*doubts, *size_warnings(clusters, expected)]:
-            warnings.warn(message, stacklevel=3)
-        return self
+        expected = k if self._count or self.n_clusters_ == 1 else self.n_clusters_
+        return [*doubts, *size_warnings(clusters, expected)]
 
     def _gather_rows(self, gather: Callable[[Any], Any]) -> None:
         """Pass what else the model keeps for each node through `gather`."""
@@ -266,7 +285,7 @@ class Estimator(
         Returns:
             (M,) the cluster of each row.
         """
-        return self._apply(X, adjacency).q.argmax(axis=1)
+        return self._assigned(X, adjacency).q.argmax(axis=1)
 
     def predict_proba(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
         """Softly assign new nodes to the fitted clusters.
@@ -278,7 +297,7 @@ class Estimator(
         Returns:
             (M, K) soft assignments, with rows that sum to 1. They are not calibrated probabilities.
         """
-        return self._apply(X, adjacency).q
+        return self._assigned(X, adjacency).q
 
     def transform(self, X: Any, *, adjacency: Any = None) -> np.ndarray:
         """Embed new nodes.
@@ -308,12 +327,24 @@ class Estimator(
     def _apply(self, X: Any, adjacency: Any) -> Assignment:
         check_is_fitted(self)
         X, adjacency = unpack(X, adjacency, len(self.labels_))
-        x = attributes_of(self._new_columns(X), SINGLE_PROCESS)
-        with torch.no_grad(), _computing_on(self._device):
-            return self._numbered(x, adjacency)
+        matrix, blank = self._new_columns(X)
+        new = NewNodes(attributes_of(matrix, SINGLE_PROCESS), adjacency, blank)
+        with torch.no_grad(), computing_on(self._device):
+            return self._numbered(new)
 
-    def _numbered(self, x: Attributes | None, adjacency: Any) -> Assignment:
-        return renumbered(self._assign(x, adjacency), self._kept, self._BY_CLUSTER)
+    def _assigned(self, X: Any, adjacency: Any) -> Assignment:
+        """`_apply`, with a warning about the rows that fit no cluster."""
+        found = self._apply(X, adjacency)
+        if found.remoteness is not None and (n := (found.remoteness > self._SETTINGS.unlike).sum()):
+            warnings.warn(
+                f"{n:,} of the {len(found.q):,} rows are blank or unlike any fitted one, so their "
+                "clusters are guesses with a low confidence. Check their units and their subject.",
+                stacklevel=3,
+            )
+        return found
+
+    def _numbered(self, new: NewNodes) -> Assignment:
+        return renumbered(self._assign(new), self._kept, self._BY_CLUSTER)
 
     @property
     def _count(self) -> int | None:
@@ -358,7 +389,7 @@ def _generator(random_state: Any) -> np.random.Generator:
 
 
 @contextmanager
-def _computing_on(device: torch.device) -> Iterator[None]:
+def computing_on(device: torch.device) -> Iterator[None]:
     """In float32, whatever the caller has told torch."""
     no_autocast = torch.autocast(device.type, enabled=False)
     with no_autocast, matmul_precision(tf32=False), host_by_default(), memory_errors():

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from time import perf_counter
 from typing import Any, ClassVar, TypeVar
 
@@ -24,7 +25,8 @@ from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.devices import to_device, to_host
 from dcpfast.core.graph import Attributes, Graph
 from dcpfast.core.memory_estimate import Footprint, Peak, Sizes, count_weights
-from dcpfast.estimators.base import Estimator, FitInput, FitResult
+from dcpfast.core.quality import stability_on_halves
+from dcpfast.estimators.base import Estimator, FitInput, FitResult, NewNodes
 from dcpfast.estimators.fingerprints import fingerprints, matches_among
 from dcpfast.estimators.numbering import Assignment
 from dcpfast.estimators.parameters import restored_parameters, stored_parameters
@@ -97,8 +99,8 @@ class AttributeEstimator(Estimator):
         training = Training(fit.context, schedule, self.backend, *devices, "training auto")
         rng = deepcopy(fit.rng)  # so the method draws the same numbers with this step or without
         found = survey(fit.x, fit.links, self._count, training, rng, settings)
-        model = cluster(found, training, rng, settings).model if self._starts_warm else None
-        return found.n_clusters, found.candidates, found.doubts, model
+        model = cluster(found, None, self.n_init, settings)[0] if self._starts_warm else None
+        return found.n_clusters, [] if self._count else found.candidates, found.doubts, model
 
     def _memory(self, fit: Footprint) -> Iterator[Peak]:
         if self._runs_auto:
@@ -126,7 +128,7 @@ class DeepEstimator(AttributeEstimator):
     _METHOD: ClassVar[type[CenterMethod]]
 
     def _fit(self, fit: FitInput) -> FitResult:
-        (_, links, device, rng, context), began = fit, perf_counter()
+        (_, links, device, rng, context, _), began = fit, perf_counter()
         x, comm, home = self._required(fit.x), context.comm, self._home(device)
         count, candidates, doubts, auto = self._from_auto(fit)
         generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
@@ -152,7 +154,8 @@ class DeepEstimator(AttributeEstimator):
             centers = kmeans(z, count, self.n_init, draw_seed(rng))
             return to_host(torch.cdist(z, centers).argmin(dim=1))
 
-        return FitResult(result, links, record, candidates, recluster, doubts)
+        stability = partial(stability_on_halves, recluster, count, rng)
+        return FitResult(result, links, record, candidates, stability, doubts)
 
     def _memory(self, fit: Footprint) -> Iterator[Peak]:
         yield from super()._memory(fit)
@@ -168,8 +171,8 @@ class DeepEstimator(AttributeEstimator):
     def _gather_rows(self, gather: Callable[[Any], Any]) -> None:
         self._fingerprints = gather(self._fingerprints)
 
-    def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
-        x = self._required(x)
+    def _assign(self, new: NewNodes) -> Assignment:
+        x, adjacency = self._required(new.x), new.adjacency
         if adjacency is None:
             graph = Graph.unlinked(x)
         else:
@@ -178,8 +181,8 @@ class DeepEstimator(AttributeEstimator):
         batch = _batch(graph, device, self._method.hparams.backend)
         return _read_out(self._method, batch, "for these rows")
 
-    def _numbered(self, x: Attributes | None, adjacency: Any) -> Assignment:
-        x = self._required(x)
+    def _numbered(self, new: NewNodes) -> Assignment:
+        x, adjacency = self._required(new.x), new.adjacency
         matches = np.full(x.shape[0], -1)
         if adjacency is None and self._fingerprints is not None:
             matches = matches_among(self._fingerprints, x)
@@ -187,9 +190,9 @@ class DeepEstimator(AttributeEstimator):
             warnings.warn(
                 "Without adjacency=..., these rows are taken as isolated nodes, so they may be "
                 "assigned otherwise than in fit. The training links are in adjacency_.",
-                stacklevel=4,
+                stacklevel=5,
             )
-        z, centers, q = super()._numbered(x, adjacency)
+        z, centers, q, *_ = super()._numbered(new)
         if (known := matches >= 0).any():
             z[known] = self.embedding_[matches[known]]
             rows, ops = torch.from_numpy(z[known]), BACKENDS[self._method.hparams.backend]

@@ -40,12 +40,13 @@ class Inputs:
         self.columns_ = {} if data.encoding is None else data.encoding.notes
         return self._as_fitted(data.matrix, reset=True) if data.encoding is None else data.matrix
 
-    def _new_columns(self, X: Any) -> Any:
+    def _new_columns(self, X: Any) -> tuple[Any, np.ndarray | None]:
+        """Return the matrix, and which rows of a table are blank."""
         if getattr(X, "shape", ())[:1] == (0,):
             raise ValueError("X has no rows")
         if self._encoding is None or X is None or has_no_columns(X):
-            return self._as_fitted(X, reset=False)
-        return self._encoding.apply(_sound(X))
+            return self._as_fitted(X, reset=False), None
+        return self._encoding.apply(X := _sound(X)), self._encoding.blank_rows(X)
 
     def _as_fitted(self, X: Any, reset: bool) -> Any:
         """Check a matrix that is used as it is, the way scikit-learn does."""

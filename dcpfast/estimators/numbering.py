@@ -11,6 +11,13 @@ class Assignment(NamedTuple):
     embedding: np.ndarray
     centers: np.ndarray
     q: np.ndarray
+    # Only the default method has these two.
+    remoteness: np.ndarray | None = None
+    trust: np.ndarray | float = 1
+
+    @property
+    def confidence(self) -> np.ndarray:
+        return self.q.max(axis=1) * self.trust
 
 
 def by_size(q: np.ndarray, comm: Communicator) -> tuple[np.ndarray, np.ndarray]:
@@ -32,7 +39,7 @@ def by_size(q: np.ndarray, comm: Communicator) -> tuple[np.ndarray, np.ndarray]:
 def renumbered(own: Assignment, kept: np.ndarray, by_cluster: tuple[str, ...]) -> Assignment:
     """`by_cluster` names the parts besides q that have a column for each cluster."""
     own = own._replace(**{name: getattr(own, name).take(kept, axis=1) for name in by_cluster})
-    return Assignment(own.embedding, own.centers[kept], _shares(own.q, kept))
+    return own._replace(centers=own.centers[kept], q=_shares(own.q, kept))
 
 
 def _shares(q: np.ndarray, kept: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from sklearn.utils.validation import check_is_fitted
 
+from dcpfast.auto.model import upgrade_to_version_2
 from dcpfast.core.storage import Format, Location
 from dcpfast.estimators.parameters import stored_parameters
 from dcpfast.preprocessing.columns import upgraded_encoding
@@ -22,7 +23,8 @@ def _to_version_2(contents: dict[str, Any]) -> None:
     if contents["extra"]:  # the command wrote it
         contents["extra"]["reading"] = {}
     if contents["method"] == "auto":
-        state["link_means"] = {}
+        upgrade_to_version_2(state, contents["fitted"]["signals"])
+        contents["fitted"]["levels"] = {count: contents["fitted"]["labels"]}
     if contents["method"] == "dfcn":
         state["weights"]["attended"] = []
 
@@ -33,6 +35,7 @@ MODEL_FILE = "model.safetensors"  # in a run's folder
 # The public attributes, less their last underscore. An estimator may lack some.
 FITTED = (
     "labels",
+    "levels",
     "confidence",
     "embedding",
     "cluster_centers",

@@ -44,7 +44,7 @@ def layer_widths(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-_COUNT = _whole(1)
+_COUNT, _SEVERAL = _whole(1), _whole(2)
 _WEIGHT = _Rule("a finite number of 0 or more", lambda v: _is_number(v) and 0 <= v < math.inf)
 _RATE = _Rule("a finite number above 0", lambda v: _is_number(v) and 0 < v < math.inf)
 _SWITCH = _Rule("True or False", lambda v: isinstance(v, Integral | np.bool_))
@@ -55,7 +55,9 @@ _RULES = {
     "n_clusters": _Rule(
         f"{_COUNT.wording}, or 'auto'", lambda v: _COUNT.allows(v) or _one_of("auto").allows(v)
     ),
-    "max_clusters": _whole(2),
+    "max_clusters": _Rule(
+        f"{_SEVERAL.wording}, or None", lambda v: v is None or _SEVERAL.allows(v)
+    ),
     "scale": _Rule(
         "'auto', True or False", lambda v: _SWITCH.allows(v) or _one_of("auto").allows(v)
     ),

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import scipy.sparse as sp
 import torch
 
@@ -17,6 +18,7 @@ class Prepared(NamedTuple):
     encoding: Encoding | None  # what made the matrix from the user's columns, if anything did
     matrix: Any
     links: sp.csr_array | None  # undirected
+    blank: np.ndarray | None = None  # marks the rows of a table whose cells are all empty
 
 
 def prepare(
@@ -25,4 +27,5 @@ def prepare(
     """The links are sorted on the device. `encode` describes `scale` and `find_roles`."""
     if links is not None:
         links = undirected(links, None if x is None else len_of(x), device)
-    return Prepared(*encode(x, scale, links, find_roles), links)
+    encoding, matrix = encode(x, scale, links, find_roles)
+    return Prepared(encoding, matrix, links, encoding and encoding.blank_rows(x))

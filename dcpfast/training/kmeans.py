@@ -42,12 +42,27 @@ def kmeans(points: Tensor, n_clusters: int, n_init: int, seed: int) -> Tensor:
     return (origin + unit * centers.double()).to(points)
 
 
-def kmeans_runs(points: Tensor, n_clusters: int, n_runs: int, steps: int, seed: int) -> Tensor:
+def kmeans_runs(
+    points: Tensor,
+    n_clusters: int,
+    n_runs: int,
+    steps: int,
+    seed: int,
+    weights: Tensor | None = None,
+) -> Tensor:
     """Return the (runs, K, d) centers of every run, after at most `steps` steps on all points."""
     rows, origin, unit = _standardized(points)
-    sample = _Sample(rows, rows.new_ones(len(rows)))
+    sample = _Sample(rows, rows.new_ones(len(rows)) if weights is None else weights)
     centers = _seeds(sample, n_runs, n_clusters, torch.Generator().manual_seed(seed))
     _lloyd(sample, centers, steps, _tolerance(rows))
+    return origin + unit * centers
+
+
+def lloyd(points: Tensor, centers: Tensor, steps: int, weights: Tensor | None = None) -> Tensor:
+    """Return where at most `steps` steps move the (runs, K, d) centers."""
+    rows, origin, unit = _standardized(points)
+    sample = _Sample(rows, rows.new_ones(len(rows)) if weights is None else weights)
+    _lloyd(sample, centers := (centers - origin) / unit, steps, _tolerance(rows))
     return origin + unit * centers
 
 

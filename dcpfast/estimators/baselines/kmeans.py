@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from time import perf_counter
 from typing import Any, ClassVar
 
@@ -15,7 +16,8 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from dcpfast.core.graph import Attributes
 from dcpfast.core.memory_estimate import CLUSTERS, COLUMNS, Allocation, Footprint, Peak, Sizes
-from dcpfast.estimators.base import FitInput, FitResult
+from dcpfast.core.quality import stability_on_halves
+from dcpfast.estimators.base import FitInput, FitResult, NewNodes
 from dcpfast.estimators.baselines.base import KNN
 from dcpfast.estimators.deep import AttributeEstimator
 from dcpfast.estimators.numbering import Assignment
@@ -90,11 +92,11 @@ class KMeans(AttributeEstimator):
         self._centers = fitted(x, self.n_init).cluster_centers_
         seconds = {"pretrain": counted - began, "train": perf_counter() - counted}
         return FitResult(
-            self._assign(x, None),
+            self._assign(NewNodes(x, None)),
             links,
             Record({"total": []}, seconds),
             candidates,
-            lambda nodes: fitted(x[nodes], 1).labels_,
+            partial(stability_on_halves, lambda at: fitted(x[at], 1).labels_, count, fit.rng),
             doubts,
         )
 
@@ -107,8 +109,8 @@ class KMeans(AttributeEstimator):
     def _work(self, sizes: Sizes) -> float:
         return work_of(sizes, values_per_row(sizes), epochs=0, weights=0, pair_width=0)
 
-    def _assign(self, x: Attributes | None, adjacency: Any) -> Assignment:
-        distances = euclidean_distances(self._required(x), self._centers)
+    def _assign(self, new: NewNodes) -> Assignment:
+        distances = euclidean_distances(self._required(new.x), self._centers)
         weights = 1 / (1 + np.square(distances, dtype=np.float64))  # Student's t, as elsewhere
         return Assignment(distances, self._centers, weights / weights.sum(axis=1, keepdims=True))
 

@@ -49,6 +49,9 @@ class Encoding(Protocol):
     def apply(self, x: Any) -> Any:
         """Encode new rows as the fitted ones were."""
 
+    def blank_rows(self, x: Any) -> np.ndarray | None:
+        """Mark the rows whose cells are all empty, if `apply` would make them look usual."""
+
     def readable(self, x: Any) -> Readable:
         """The values before they are standardized or reduced, for describing clusters."""
 

@@ -71,6 +71,9 @@ class Genes:
     def apply(self, x: Any) -> Any:
         return self._reduced(self.readable(x).values)
 
+    def blank_rows(self, x: Any) -> None:
+        """A cell without counts stays at zero."""
+
     def readable(self, x: Any) -> Readable:
         if is_frame(x):
             x = self._from_frame(x)

@@ -110,6 +110,18 @@ class TableEncoding:
             frame.attrs["decimal"] = mark
         return self._joined([block.scaled(block.raw(frame)) for block in self.blocks], len(frame))
 
+    def blank_rows(self, x: Any) -> np.ndarray:
+        frame = self._fitted_columns(x)
+        rows = np.arange(len(frame))
+        for name in (name for block in self.blocks for name in block.columns if len(rows)):
+            cells = frame[name].iloc[rows]
+            if cells.dtype.kind == "O":
+                codes, texts = distinct(cells)
+                rows = rows[np.array([not text for text in texts], bool)[codes]]
+            else:
+                rows = rows[cells.isna().to_numpy()]
+        return np.bincount(rows, minlength=len(frame)) > 0
+
     def readable(self, x: Any) -> Readable:
         frame = self._fitted_columns(x)
         parts = [block.raw(frame) for block in self.blocks]

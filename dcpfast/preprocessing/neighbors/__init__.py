@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import scipy.sparse as sp
 import torch
+from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.extmath import row_norms
 
 from dcpfast.core.communicator import Communicator
@@ -17,6 +18,7 @@ from dcpfast.preprocessing.neighbors.duplicates import search_with_duplicates
 
 EXACT_ROWS = 100_000  # up to here, comparing all pairs takes less time than training does
 EXACT_ROWS_ON_GPU = 2_000_000  # where the approximate search would have only the host
+_EXACT_POINTS = 10_000  # that new rows are compared with
 _MOST_BY_DESCENT = 4000  # faiss tracks up to 4,096 neighbors, and some of those are spare
 _LARGEST = 2.0**40  # float32 holds the squares of values this large, and of far smaller ones
 
@@ -56,6 +58,18 @@ def nearest_neighbors(
     choosers = np.repeat(np.arange(n_nodes), k)
     listed = sp.coo_array((np.ones(len(chosen)), (choosers, chosen)), shape=(n_nodes, n_nodes))
     return undirected(listed, n_nodes, device)
+
+
+def nearest_among(points: np.ndarray, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (M, k) distances and numbers of the points nearest to each query, in order.
+
+    Among many points it is approximate, but still finds one that equals the query.
+    """
+    if len(points) <= _EXACT_POINTS or exact.suits_a_tree(points):
+        return NearestNeighbors(n_neighbors=k).fit(points).kneighbors(queries.astype(np.float64))
+    from dcpfast.preprocessing.neighbors.approximate import by_cells  # to spare faiss's import
+
+    return by_cells(points, queries, k)
 
 
 def _directions(x: Attributes) -> Attributes:

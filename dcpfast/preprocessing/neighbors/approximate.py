@@ -1,9 +1,15 @@
-"""The approximate search: faiss's NN-descent, with a fixed seed."""
+"""The approximate searches: faiss's NN-descent and inverted file, with fixed seeds."""
 
 import numpy as np
 import scipy.sparse as sp
 import torch
-from faiss import DeterministicNNDescent, IndexFlatL2, omp_set_num_threads, vector_to_array
+from faiss import (
+    DeterministicNNDescent,
+    IndexFlatL2,
+    IndexIVFFlat,
+    omp_set_num_threads,
+    vector_to_array,
+)
 from sklearn.utils.extmath import randomized_svd, row_norms
 
 from dcpfast.core.graph import Attributes
@@ -12,6 +18,7 @@ _SPARE, _SPARE_IN_SKETCH = 10, 30  # neighbors that are tracked beyond the k ask
 _SKETCH_WIDTH = 128
 _FAN = 10  # a sparse row also tries this many neighbors of as many of its neighbors
 _ROUNDS = 2
+_CELL, _PROBED, _CELL_STEPS, _FITTED = 300, 10, 5, 40  # points in a cell, and cells for a query
 _BLOCK = 2**21  # non-zeros that are gathered at a time
 
 
@@ -29,6 +36,22 @@ def by_descent(x: Attributes, k: int) -> np.ndarray:
         further = found[found[:, :_FAN], :_FAN].reshape(len(found), -1)
         found = _nearest_among(x, np.hstack([found, further]), max(k, _FAN))
     return found[:, :k]
+
+
+def by_cells(points: np.ndarray, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Search the few cells of a k-means that lie nearest to each query. See `nearest_among`."""
+    omp_set_num_threads(torch.get_num_threads())
+    width, n_cells = points.shape[1], 1 + len(points) // max(_CELL, k)
+    index = IndexIVFFlat(IndexFlatL2(width), width, n_cells)
+    index.cp.niter, index.cp.min_points_per_centroid = _CELL_STEPS, 1
+    index.cp.max_points_per_centroid, index.nprobe = _FITTED, _PROBED
+    index.train(points)
+    index.add(points)
+    squares, found = index.search(queries, k)
+    if (short := found[:, -1] < 0).any():  # their cells hold too few
+        index.nprobe = n_cells
+        squares[short], found[short] = index.search(queries[short], k)
+    return np.sqrt(squares, dtype=np.float64), found
 
 
 def _descend(x: np.ndarray, k: int) -> np.ndarray:

@@ -1,0 +1,96 @@
+"""Hierarchies of the pieces by their links, which follow clusters of any shape and size."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.preprocessing import normalize
+
+from dcpfast.auto.pieces import Pieces
+from dcpfast.auto.settings import Settings
+
+_ROUNDS, _MOVING = 12, 0.6  # if all pieces moved in a round, pairs of them would swap for ever
+
+
+class Dendrogram(NamedTuple):
+    """Model files hold these fields."""
+
+    leaves: np.ndarray  # (P,): each piece's group, of G
+    merges: np.ndarray  # (up to G - 1, 2): a group, and the one that it takes in
+    # For each merge, the weight between the two groups, and what it would be by chance.
+    weights: np.ndarray
+    expected: np.ndarray
+
+    @staticmethod
+    def of_resample(
+        pieces: Pieces, resolution: float, rng: np.random.Generator, settings: Settings
+    ) -> "Dendrogram":
+        """Find small communities in a bootstrap of the links, and join them by average linkage."""
+        first, second = np.triu(pieces.links, 1).nonzero()
+        upper = sp.coo_array(
+            (rng.gamma(pieces.links[first, second]), (first, second)), pieces.links.shape
+        )
+        between = (upper + upper.T).tocoo()
+        pieces = pieces._replace(links=between.toarray() + np.diag(pieces.links.diagonal()))
+        leaves = _communities(between, pieces.links.sum(axis=1), resolution, rng)
+        return Dendrogram.over(leaves, pieces, 1, 1, settings)
+
+    @staticmethod
+    def over(
+        leaves: np.ndarray, pieces: Pieces, fewest: int, power: float, settings: Settings
+    ) -> "Dendrogram":
+        """Keep joining the two groups whose links are densest, for their volumes to this power.
+
+        Alike groups get a fraction of a link for free, so that they join first where links end.
+        """
+        links, sums = pieces.joined(leaves)
+        volumes, directions = links.sum(axis=1) + 1e-9, normalize(sums)
+        total, barred = volumes.sum(), np.zeros(len(links))
+
+        def densities(of: int | slice) -> np.ndarray:
+            free = settings.free_links * ((1 + directions[of] @ directions.T) / 2) ** 2
+            return (links[of] + free) / np.multiply.outer(volumes[of], volumes) ** power + barred
+
+        density = densities(slice(None))
+        np.fill_diagonal(density, -np.inf)
+        merges = np.empty((max(len(links) - fewest, 0), 2), np.int32)
+        weights, expected = np.empty((2, len(merges)))
+        for step in range(len(merges)):
+            kept, gone = merges[step] = divmod(density.argmax(), len(links))
+            weights[step], expected[step] = links[kept, gone], volumes[kept] * volumes[gone] / total
+            volumes[kept] += volumes[gone]
+            sums[kept] += sums[gone]
+            directions[kept] = sums[kept] / (np.sqrt(sums[kept] @ sums[kept]) or 1)
+            links[kept] = links[:, kept] = links[kept] + links[gone]
+            density[kept] = density[:, kept] = densities(kept)
+            density[kept, kept] = density[gone] = density[:, gone] = barred[gone] = -np.inf
+        return Dendrogram(leaves, merges, weights, expected)
+
+    @property
+    def n_leaves(self) -> int:
+        return int(self.leaves.max()) + 1
+
+    def cut(self, n_clusters: int) -> np.ndarray:
+        """Return each piece's cluster. There are no more clusters than leaves."""
+        groups = list(range(self.n_leaves))
+        for kept, gone in self.merges[: max(self.n_leaves - n_clusters, 0)][::-1].tolist():
+            groups[gone] = groups[kept]
+        return np.unique(groups, return_inverse=True)[1][self.leaves]
+
+
+def _communities(
+    between: sp.coo_array, volumes: np.ndarray, resolution: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Let pieces move to the linked group that raises the modularity most, from one group each."""
+    pieces = groups = np.arange(len(volumes))
+    chance = volumes * (resolution / (volumes.sum() or 1))
+    for _ in range(_ROUNDS):
+        totals = np.bincount(groups, volumes)
+        places = between.row * len(totals) + groups[between.col]
+        pulls = np.bincount(places, between.data, len(pieces) * len(totals))
+        pulls = pulls.reshape(len(pieces), -1)
+        gains = np.where(pulls > 0, pulls - np.outer(chance, totals), -np.inf)
+        gains[pieces, groups] = pulls[pieces, groups] - chance * (totals[groups] - volumes)
+        moved = np.where(rng.random(len(pieces)) < _MOVING, gains.argmax(axis=1), groups)
+        groups = np.unique(moved, return_inverse=True)[1]
+    return groups

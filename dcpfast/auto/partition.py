@@ -1,0 +1,86 @@
+"""The fitted rule that gives any point of the embedding its cluster."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dcpfast.auto.rows import nearest
+from dcpfast.core.devices import argmax, blocks, to_device
+
+
+class Partition(NamedTuple):
+    """Gaussians of one covariance. A round cluster is one, and a curved cluster is a run of many.
+
+    Model files hold these fields.
+    """
+
+    weights: np.ndarray  # (C, d): the precision times each Gaussian's mean
+    offsets: np.ndarray  # (C,)
+    runs: np.ndarray  # (K + 1,): where each cluster's Gaussians begin
+    means: np.ndarray  # (K, d)
+    priors: np.ndarray  # (K,)
+    centers: np.ndarray  # (P, d) of the pieces
+    support: np.ndarray  # (P, K): how far the resamples agree that a piece is in a cluster
+
+    def logits(self, z: Tensor) -> Tensor:
+        """Return (K, N) log joint densities, less a term that all clusters share."""
+        weights, offsets = (to_device(part, z.device) for part in (self.weights, self.offsets))
+        logits = (weights @ z.T).add_(offsets[:, None])
+        if len(logits) == len(self.means):
+            return logits
+        return torch.stack([logits[a:b].amax(dim=0) for a, b in pairwise(self.runs.tolist())])
+
+    def clusters(self, z: Tensor) -> np.ndarray:
+        found = [argmax(self.logits(z[run]), dim=0) for run in blocks(z, len(self.weights))]
+        return np.concatenate([np.empty(0, np.int64), *found])
+
+    def odds(self, z: Tensor) -> tuple[Tensor, Tensor]:
+        """Return each cluster's (N, K) odds against the best one, and the best one's support.
+
+        They fall with the square of the log odds. Smoothing makes the posterior itself so sure that
+        most nodes would tie at 1.
+        """
+        logits = self.logits(z)
+        support = self.support[nearest(z, to_device(self.centers, z.device)), argmax(logits, dim=0)]
+        return ((1 + (logits.amax(dim=0) - logits) / 2) ** -2).T, to_device(support, z.device)
+
+
+class Clustering(NamedTuple):
+    """A partition, and more of them that each split one cluster. Model files hold these fields.
+
+    The first part of a split keeps the cluster's number, and the others get the next free ones.
+    """
+
+    root: Partition
+    splits: tuple[tuple[int, Partition], ...] = ()
+
+    def by_cluster(self, of: str) -> np.ndarray:
+        """Join the partitions' "means" or "priors"."""
+        values = getattr(self.root, of).copy()
+        for cluster, split in self.splits:
+            parts = getattr(split, of) * (values[cluster] if of == "priors" else 1)
+            values[cluster], values = parts[0], values
+            values = np.concatenate([values, parts[1:]])
+        return values
+
+    def soft_assignments(self, z: Tensor) -> Tensor:
+        """Return (N, K) shares. Without support they are nearly even, but keep their order."""
+        q = z.new_empty(len(z), len(self.by_cluster("priors")))
+        for run in blocks(z, max(len(self.root.centers), q.shape[1])):
+            odds, support = self.root.odds(z[run])
+            for cluster, split in self.splits:
+                parts, own = split.odds(z[run])
+                support = torch.where(odds[:, cluster] == 1, support * own, support)
+                parts = parts * odds[:, cluster, None]
+                odds = torch.cat([odds[:, :cluster], parts[:, :1], odds[:, cluster + 1 :]], dim=1)
+                odds = torch.cat([odds, parts[:, 1:]], dim=1)
+            q[run] = evened(odds / odds.sum(dim=1, keepdim=True), support)
+        return q
+
+
+def evened(q: Tensor, trust: Tensor) -> Tensor:
+    """Move each row towards even shares, as far as it is not trusted."""
+    return torch.full_like(q, 1 / q.shape[1]).lerp_(q, trust.clamp(min=0.01)[:, None])

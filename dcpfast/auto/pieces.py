@@ -1,0 +1,105 @@
+"""A summary of the embedded graph: a few hundred small pieces, and the links between them.
+
+Clusters are unions of pieces, so restarts and counts cost the same for any number of nodes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dcpfast.auto.rows import nearest, unit
+from dcpfast.core.adjacency import Adjacency
+from dcpfast.core.devices import blocks, to_device, to_host
+
+# Sums are taken of whole numbers, which come out the same in any order, on any device or ranks.
+_LINK_UNITS, _CODE_UNITS = 2**20, 2**28
+
+
+class Pieces(NamedTuple):
+    """Every rank has the same, on the host. `clusters` below have a number for each piece."""
+
+    sizes: np.ndarray  # (P,) nodes
+    means: Tensor  # (P, d) of the embedding
+    directions: np.ndarray  # (P, d): the means of its unit rows
+    scatter: Tensor  # (d, d): the covariance within the pieces
+    links: np.ndarray  # (P, P) weights, where the mean link has 1
+
+    @staticmethod
+    def around(centers: np.ndarray, z: Tensor, links: Adjacency) -> "Pieces":
+        """Each node belongs to the center that is nearest in the embedding."""
+        comm, count, width = links.comm, len(centers), z.shape[1]
+        every = comm.all_gather(nearest(z, to_device(centers, z.device)))
+        pieces = to_device(every, z.device)
+        own = pieces[links.own_rows()]
+
+        sums = own.new_zeros(count, 2 * width)
+        moments = z.new_zeros(width, width, dtype=torch.float64)
+        for run in blocks(z):
+            both = torch.cat([z[run], unit(z[run])], dim=1)
+            sums.index_add_(0, own[run], both.mul_(_CODE_UNITS).long())
+            moments += z[run].double().T @ z[run].double()
+        between = own.new_zeros(count * count)
+        for rows, _, block in links.blocks():
+            places = block.by_entry(own[rows] * count).add_(block.by_column(pieces))
+            between.index_add_(0, places, (block.weights * _LINK_UNITS).long())
+
+        sizes = np.bincount(every, minlength=count)
+        averages = comm.all_reduce(to_host(sums)) / (_CODE_UNITS * sizes.clip(min=1)[:, None])
+        means, directions = np.hsplit(averages, 2)
+        scatter = (comm.all_reduce(to_host(moments)) - means.T * sizes @ means) / len(every)
+        weights = comm.all_reduce(to_host(between)).reshape(count, count) / _LINK_UNITS
+        return Pieces(
+            sizes, torch.tensor(means).float(), directions, torch.tensor(scatter), weights
+        )
+
+    def resampled_sizes(self, count: int, rng: np.random.Generator) -> Tensor:
+        """Draw (count, P) sizes by the Bayesian bootstrap, in which no rare piece goes missing."""
+        return torch.tensor(rng.gamma(self.sizes, size=(count, len(self.sizes)))).float()
+
+    def joined(self, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the links between the clusters, and the sum of the unit rows of each."""
+        members = np.eye(clusters.max() + 1)[clusters]
+        return members.T @ (self.links @ members), members.T * self.sizes @ self.directions
+
+    def filled(self, clusters: np.ndarray) -> int:
+        return int(np.count_nonzero(np.bincount(clusters, self.sizes)))
+
+    def entropy(self, clusters: np.ndarray) -> float:
+        """Of the clusters' sizes. It is highest if they are equal."""
+        shares = np.bincount(clusters, self.sizes) / self.sizes.sum()
+        return float(-shares @ np.log(shares.clip(min=1e-300)))
+
+    def cut_and_modularity(self, clusters: np.ndarray) -> tuple[float, float]:
+        """The cut is the weight of the links between clusters."""
+        links = self.joined(clusters)[0]
+        shares = links / (links.sum() or 1)
+        modularity = shares.trace() - np.square(shares.sum(axis=1)).sum()
+        return float(links.sum() - links.trace()) / 2, float(modularity)
+
+    def silhouette(self, clusters: np.ndarray) -> float:
+        """By cosines, which add up over a cluster to the product with its sum."""
+        sizes = np.bincount(clusters, self.sizes)
+        if np.count_nonzero(sizes) < 2:
+            return 0.0
+        sums = np.eye(len(sizes))[clusters].T * self.sizes @ self.directions
+        distances = (sizes - self.directions @ sums.T).clip(min=0)
+        own, peers = (np.arange(len(clusters)), clusters), sizes[clusters] - 1
+        inside = distances[own] / peers.clip(min=1)
+        distances = np.where(sizes > 0, distances / sizes.clip(min=1), np.inf)
+        distances[own] = np.inf
+        outside = np.where(peers >= 0, distances.min(axis=1), 0)
+        widths = (outside - inside) / np.maximum(inside, outside).clip(min=1e-300)
+        return float(np.average(widths * (peers > 0), weights=self.sizes))
+
+    def rand_index(self, first: np.ndarray, second: np.ndarray) -> float:
+        """The adjusted Rand index of the nodes."""
+        shape = first.max() + 1, second.max() + 1
+        table = np.bincount(first * shape[1] + second, self.sizes, np.prod(shape)).reshape(shape)
+        both, rows, columns, every = (
+            np.sum(counts * (counts - 1)) for counts in (table, *map(table.sum, (1, 0, None)))
+        )
+        chance = rows * columns / (every or 1)
+        best = (rows + columns) / 2 - chance
+        return float((both - chance) / best) if best > 0 else 1.0

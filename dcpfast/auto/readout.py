@@ -1,0 +1,225 @@
+"""Reads any number of clusters out of the embedding, in two ways, and keeps the better.
+
+A Gaussian mixture finds round clusters, also rare ones and those that overlap. Dendrograms of the
+links find long and curved ones. Each runs on several resamples, which vote.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+
+from dcpfast.auto.dendrogram import Dendrogram
+from dcpfast.auto.mixture import Mixture, fit_mixture
+from dcpfast.auto.partition import Partition
+from dcpfast.auto.pieces import Pieces
+from dcpfast.auto.rows import covering_centers, nearest
+from dcpfast.auto.settings import Settings
+from dcpfast.core.adjacency import Adjacency
+from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
+from dcpfast.core.devices import argmax, to_host
+from dcpfast.training.kmeans import draw_seed, kmeans_runs
+
+_BLOCK = 2**24  # assignments that EM holds at a time, over all restarts
+
+
+class Sketch(NamedTuple):
+    """What all counts share. Model files hold these fields, so that a later cut repeats a level."""
+
+    centers: np.ndarray  # of the pieces
+    dendrograms: list[Dendrogram]
+    seed: int
+
+
+class Vote(NamedTuple):
+    clusters: np.ndarray  # (P,)
+    voters: np.ndarray  # (V, P), numbered alike
+
+
+@dataclass(frozen=True)
+class ReadOut:
+    z: Tensor  # this rank's rows
+    comm: Communicator
+    pieces: Pieces
+    sketch: Sketch
+    trusts_links: bool  # whether they trace the clusters' shapes
+    settings: Settings
+
+    @staticmethod
+    def of(
+        z: Tensor,
+        links: Adjacency,
+        n_clusters: int,
+        trusts_links: bool,
+        rng: np.random.Generator,
+        settings: Settings,
+        sketch: Sketch | None = None,
+    ) -> "ReadOut":
+        """Prepare for up to so many clusters, with an earlier sketch if that is fine enough."""
+        comm, count = links.comm, settings.n_pieces(n_clusters)
+        if sketch and count <= max(len(sketch.centers), settings.pieces):
+            pieces = Pieces.around(sketch.centers, z, links)
+        else:
+            centers = covering_centers(z, count, rng, comm)
+            pieces, scale = Pieces.around(centers, z, links), count / settings.pieces
+            trees = [
+                Dendrogram.of_resample(pieces, scale * resolution, rng, settings)
+                for resolution in settings.resolutions
+            ]
+            sketch = comm.broadcast(Sketch(centers, trees, draw_seed(rng)))
+        return ReadOut(z, comm, pieces, sketch, trusts_links, settings)
+
+    def cuts(self, n_clusters: int) -> list[np.ndarray]:
+        """Those of the dendrograms that have so many clusters."""
+        trees = self.sketch.dendrograms
+        return [tree.cut(n_clusters) for tree in trees if tree.n_leaves >= n_clusters]
+
+    def partition(self, n_clusters: int, n_init: int) -> tuple[Partition, float]:
+        """Also return the stability: the mean ARI between the clusters and their voters'."""
+        pieces, cuts = self.pieces, self.cuts(n_clusters)
+        rng = np.random.default_rng([self.sketch.seed, n_clusters])
+        ranked = _restarts(pieces, cuts, n_clusters, n_init, rng, self.settings)
+        vote = _vote(pieces, ranked[: math.ceil(self.settings.voting * len(ranked))], n_clusters)
+        is_traced = False
+        if self.trusts_links and cuts:
+            rival = _vote(pieces, _by_centrality(pieces, cuts), n_clusters)
+            is_traced = _is_better(pieces, rival.clusters, vote.clusters, self.settings)
+            vote = rival if is_traced else vote
+        vote, is_traced = self.comm.broadcast((vote, is_traced))
+        shape = self._traced(vote.clusters) if is_traced else self._round(vote.clusters)
+        support = np.eye(n_clusters, dtype=np.float32)[vote.voters].mean(axis=0)
+        stability = np.mean([pieces.rand_index(vote.clusters, voter) for voter in vote.voters])
+        return Partition(*shape, self.sketch.centers, (1 + support) / 2), float(stability)
+
+    def _round(self, clusters: np.ndarray) -> tuple[np.ndarray, ...]:
+        """One Gaussian for each cluster, which EM refines on all nodes unless that empties one."""
+        pieces, settings, k = self.pieces, self.settings, int(clusters.max()) + 1
+        voted = self.comm.broadcast(_fitted(pieces, clusters, k, 0, settings.ridge))
+        shares = voted.to(self.z.device).logits(self.z).softmax(dim=0)
+        refined = fit_mixture(self.z, shares, settings.last_em_steps, settings.ridge, self.comm)
+        choices = self.comm.broadcast(refined.to(voted.means.device)), voted
+        filled = [pieces.filled(argmax(fit.logits(pieces.means), dim=0)) for fit in choices]
+        if max(filled) < k:
+            return self._traced(clusters)
+        means, weights, priors, offsets, _ = map(to_host, choices[np.argmax(filled)])
+        return weights, offsets, np.arange(k + 1), means, priors
+
+    def _traced(self, clusters: np.ndarray) -> tuple[np.ndarray, ...]:
+        """A Gaussian for each piece, about as wide as the way to the next one."""
+        centers, sizes = self.sketch.centers[clusters.argsort(kind="stable")], self.pieces.sizes
+        steps = torch.cdist(*[torch.from_numpy(centers).double()] * 2).fill_diagonal_(math.inf)
+        variance = float(steps.amin(dim=1).clamp(1e-4, 1).square().mean())
+        members = np.eye(clusters.max() + 1)[clusters].T * sizes
+        masses = members.sum(axis=1)
+        weights, offsets = centers / variance, -np.square(centers).sum(axis=1) / (2 * variance)
+        means = (members @ self.pieces.means.numpy() / masses.clip(min=1)[:, None]).astype("f")
+        runs = np.r_[0, np.bincount(clusters).cumsum()]
+        return weights, offsets, runs, means, (masses / masses.sum()).astype("f")
+
+
+def placed(
+    z: Tensor, links: Adjacency, nodes: np.ndarray, on_links_alone: bool, fewest: int
+) -> tuple[Tensor, Adjacency]:
+    """Return the embedding and the links of some nodes, less those that no link places."""
+    if on_links_alone:
+        is_placed = links.comm.all_gather(to_host(z.count_nonzero(dim=1))) > 0
+        nodes = nodes[is_placed[nodes]] if is_placed[nodes].sum() >= fewest else nodes
+    if len(nodes) == links.n_nodes:
+        return z, links
+    own = links.comm.local_rows(nodes, links.n_rows)
+    return z[own], links.subgraph(own, nodes)
+
+
+def _is_better(pieces: Pieces, traced: np.ndarray, round_: np.ndarray, settings: Settings) -> bool:
+    """Whether the dendrograms' clusters beat the mixture's: by modularity, or by finding gaps.
+
+    Halving a large cluster raises the modularity too, but cuts far more links. Parting a few stray
+    nodes finds a gap too, but leaves the sizes far less even.
+    """
+    if (more := pieces.filled(traced) - pieces.filled(round_)) != 0:
+        return more > 0
+    (cut, modularity), (other_cut, other) = map(pieces.cut_and_modularity, (traced, round_))
+    ratio = (cut + settings.free_links) / (other_cut + settings.free_links)
+    is_even = pieces.entropy(traced) > settings.evenness * pieces.entropy(round_)
+    has_gaps = ratio < settings.gap_cut and is_even
+    return has_gaps or (modularity > other and ratio < settings.most_cut)
+
+
+def _restarts(
+    pieces: Pieces,
+    cuts: list[np.ndarray],
+    n_clusters: int,
+    n_init: int,
+    rng: np.random.Generator,
+    settings: Settings,
+) -> np.ndarray:
+    """Run EM on a resample from each start. Return the results: the fullest, then the likeliest."""
+    starts = np.array(_starts(pieces, n_clusters, n_init, rng, settings) + cuts)
+    sizes, found, merits = torch.tensor(pieces.sizes).float(), [], []
+    for block in np.array_split(starts, min(len(starts), 1 + starts.size * n_clusters // _BLOCK)):
+        resampled = pieces.resampled_sizes(len(block), rng)
+        fits = _fitted(pieces, block, n_clusters, settings.em_steps, settings.ridge, resampled)
+        found.append(argmax(fits.logits(pieces.means), dim=1))
+        merits.append(
+            _fitted(pieces, found[-1], n_clusters, 0, settings.ridge).merit(pieces.means, sizes)
+        )
+    clusters = np.vstack(found)
+    filled = np.array([pieces.filled(row) for row in clusters])
+    return clusters[np.lexsort((-to_host(torch.cat(merits)), -filled))]
+
+
+def _starts(
+    pieces: Pieces, n_clusters: int, n_init: int, rng: np.random.Generator, settings: Settings
+) -> list[np.ndarray]:
+    """k-means cuts large clusters and joins small ones. So it cuts more, and the links join."""
+    points, sizes = (torch.tensor(part).float() for part in (pieces.directions, pieces.sizes))
+    starts: list[np.ndarray] = []
+    for place, split in enumerate(settings.splits[:n_init]):
+        count = min(round(split * n_clusters), len(points))
+        n_runs = len(range(place, n_init, len(settings.splits)))
+        for centers in kmeans_runs(points, count, n_runs, settings.em_steps, draw_seed(rng), sizes):
+            power = settings.merge_powers[len(starts) % len(settings.merge_powers)]
+            tree = Dendrogram.over(nearest(points, centers), pieces, n_clusters, power, settings)
+            starts.append(tree.cut(n_clusters))
+    return starts
+
+
+def _fitted(
+    pieces: Pieces,
+    clusters: np.ndarray,
+    n_clusters: int,
+    steps: int,
+    ridge: float,
+    sizes: Tensor | None = None,
+) -> Mixture:
+    """Run EM from each row of clusters."""
+    shares = (torch.from_numpy(clusters)[..., None, :] == torch.arange(n_clusters)[:, None]).float()
+    sizes = torch.tensor(pieces.sizes).float() if sizes is None else sizes
+    return fit_mixture(pieces.means, shares, steps, ridge, SINGLE_PROCESS, (sizes, pieces.scatter))
+
+
+def _by_centrality(pieces: Pieces, voters: list[np.ndarray]) -> np.ndarray:
+    """Put those first that are most like the others."""
+    likeness = [sum(pieces.rand_index(one, other) for other in voters) for one in voters]
+    return np.array(voters)[np.argsort(likeness)[::-1]]
+
+
+def _vote(pieces: Pieces, voters: np.ndarray, n_clusters: int) -> Vote:
+    """Number each voter's clusters as the votes so far do, and count.
+
+    Ties go to the first voter, and so does the whole vote if it would empty a cluster.
+    """
+    every, voters = np.arange(voters.shape[1]), voters.copy()
+    votes = np.zeros((len(every), n_clusters))
+    votes[every, voters[0]] = 1.5
+    for clusters in voters[1:]:
+        overlaps = np.eye(n_clusters)[clusters].T * pieces.sizes @ votes
+        clusters[:] = linear_sum_assignment(overlaps, maximize=True)[1][clusters]
+        votes[every, clusters] += 1
+    winners = max(votes.argmax(axis=1), voters[0], key=pieces.filled)
+    used = np.argsort(np.bincount(winners, minlength=n_clusters) == 0, kind="stable").argsort()
+    return Vote(used[winners], used[voters])

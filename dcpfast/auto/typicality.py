@@ -1,0 +1,83 @@
+"""How much a row is like the fitted ones, whatever its cluster."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dcpfast.auto.reduction import Reduced
+from dcpfast.auto.rows import covering_centers, sample, squared_gaps
+from dcpfast.auto.settings import Settings
+from dcpfast.core.communicator import Communicator
+from dcpfast.core.devices import blocks, to_device, to_host
+
+_LEAST_RADIUS = 0.05  # as a share of the spread of all rows, for those that repeat exactly
+
+
+class Typicality(NamedTuple):
+    """Balls that cover the fitted rows. Model files hold these fields."""
+
+    centers: np.ndarray
+    radii: np.ndarray
+    # What nearly all fitted rows stay within:
+    farthest: float  # the distance from a center, in its radii
+    faintest: float  # `_faintness`
+
+    @staticmethod
+    def fit(
+        rows: Tensor,
+        kept: np.ndarray,
+        rng: np.random.Generator,
+        comm: Communicator,
+        settings: Settings,
+    ) -> "Typicality":
+        """`kept` is the share of each original row that `rows` hold, and 0 for a blank one."""
+        count = min(settings.balls, 1 + comm.total_rows(len(rows)) // settings.rows_per_ball)
+        centers = to_device(covering_centers(rows, count, rng, comm), rows.device)
+        balls, squares = map(comm.all_gather, squared_gaps(rows, centers))
+        sizes, sums = (np.bincount(balls, values, len(centers)) for values in (None, squares))
+        is_ball = sizes >= min(settings.fewest_members, sizes.max())  # and not a stray row
+        kept_centers, sums, sizes = to_host(centers)[is_ball], sums[is_ball], sizes[is_ball]
+        spread = kept_centers.var(axis=0).sum()
+        least = max(sums.sum() / sizes.sum(), _LEAST_RADIUS**2 * spread, 1e-12)
+        unscaled = Typicality(kept_centers, np.sqrt(np.maximum(sums / sizes, least)), 1, 1)
+
+        some = sample(comm.total_rows(len(rows)), settings.fitted_rows, rng)
+        rows, kept = comm.gather_rows(rows, some), comm.gather_rows(kept, some)
+        measures = unscaled._distances(rows), _faintness(kept)
+        limits = (np.quantile(np.r_[0, m[kept > 0]], 1 - settings.strays) for m in measures)
+        return comm.broadcast(Typicality(*unscaled[:2], *(max(float(q), 1) for q in limits)))
+
+    def remoteness(self, rows: Tensor, kept: np.ndarray) -> np.ndarray:
+        """From 0 to infinity. Nearly all fitted rows have at most 1."""
+        measures = self._distances(rows) / self.farthest, _faintness(kept) / self.faintest
+        return np.maximum(*measures, dtype=np.float32)
+
+    def _distances(self, rows: Tensor) -> np.ndarray:
+        centers, radii = (to_device(part, rows.device).double() for part in self[:2])
+        found = centers.new_empty(len(rows))
+        for run in blocks(rows, len(centers)):
+            found[run] = torch.cdist(rows[run].double(), centers).div_(radii).amin(dim=1)
+        return to_host(found)
+
+
+def judged(
+    reduced: Reduced | None, z: Tensor, blank: np.ndarray | None, is_linked: np.ndarray | None
+) -> Reduced:
+    """What tells whether nodes are typical: their attributes, or on links alone their embedding.
+
+    Attributes that say little are no fault in a node that its links place.
+    """
+    if reduced is None:
+        return Reduced(z, to_host(z.any(dim=1).float()))
+    kept = reduced.kept if blank is None else reduced.kept * ~blank
+    return Reduced(reduced.rows, kept if is_linked is None else np.maximum(kept, is_linked))
+
+
+def _faintness(kept: np.ndarray) -> np.ndarray:
+    """The length that the reduction loses of a row, over what it keeps.
+
+    A text on another subject shares few words with the fitted topics, wherever those few point.
+    """
+    return np.sqrt(1 - np.square(kept.clip(max=1))) / kept.clip(min=1e-30)
