@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import normalize
 
 from dcpfast.auto.pieces import Pieces
 from dcpfast.auto.settings import Settings
@@ -26,14 +25,10 @@ class Dendrogram(NamedTuple):
         pieces: Pieces, resolution: float, rng: np.random.Generator, settings: Settings
     ) -> "Dendrogram":
         """Find small communities in a bootstrap of the links, and join them by average linkage."""
-        first, second = np.triu(pieces.links, 1).nonzero()
-        upper = sp.coo_array(
-            (rng.gamma(pieces.links[first, second]), (first, second)), pieces.links.shape
-        )
-        between = (upper + upper.T).tocoo()
-        pieces = pieces._replace(links=between.toarray() + np.diag(pieces.links.diagonal()))
-        leaves = _communities(between, pieces.links.sum(axis=1), resolution, rng)
-        return Dendrogram.over(leaves, pieces, 1, 1, settings)
+        links = pieces.links
+        links = sp.coo_array((rng.gamma(links.data), links.coords), links.shape)
+        leaves = _communities(links, resolution, rng)
+        return Dendrogram.over(leaves, pieces._replace(links=links), 1, 1, settings)
 
     @staticmethod
     def over(
@@ -43,8 +38,9 @@ class Dendrogram(NamedTuple):
 
         Alike groups get a fraction of a link for free, so that they join first where links end.
         """
-        links, sums = pieces.joined(leaves)
-        volumes, directions = links.sum(axis=1) + 1e-9, normalize(sums)
+        links, sums = pieces.links_between(leaves), pieces.direction_sums(leaves)
+        volumes = links.sum(axis=1) + 1e-9
+        directions = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(min=1e-30)
         total, barred = volumes.sum(), np.zeros(len(links))
 
         def densities(of: int | slice) -> np.ndarray:
@@ -78,19 +74,24 @@ class Dendrogram(NamedTuple):
         return np.unique(groups, return_inverse=True)[1][self.leaves]
 
 
-def _communities(
-    between: sp.coo_array, volumes: np.ndarray, resolution: float, rng: np.random.Generator
-) -> np.ndarray:
+def _communities(links: sp.coo_array, resolution: float, rng: np.random.Generator) -> np.ndarray:
     """Let pieces move to the linked group that raises the modularity most, from one group each."""
-    pieces = groups = np.arange(len(volumes))
+    pieces = groups = np.arange(links.shape[0])
+    rows, columns = np.hstack([links.coords, links.coords[::-1]])
+    weights = np.tile(links.data, 2)
+    volumes = np.bincount(rows, weights, len(pieces))
     chance = volumes * (resolution / (volumes.sum() or 1))
+    weights[rows == columns] = 0
     for _ in range(_ROUNDS):
         totals = np.bincount(groups, volumes)
-        places = between.row * len(totals) + groups[between.col]
-        pulls = np.bincount(places, between.data, len(pieces) * len(totals))
-        pulls = pulls.reshape(len(pieces), -1)
-        gains = np.where(pulls > 0, pulls - np.outer(chance, totals), -np.inf)
-        gains[pieces, groups] = pulls[pieces, groups] - chance * (totals[groups] - volumes)
-        moved = np.where(rng.random(len(pieces)) < _MOVING, gains.argmax(axis=1), groups)
-        groups = np.unique(moved, return_inverse=True)[1]
+        places = (pieces * len(totals))[rows] + groups[columns]
+        gains = np.bincount(places, weights, len(pieces) * len(totals)).astype(float, copy=False)
+        own = pieces * len(totals) + groups
+        staying = gains[own] - chance * (totals[groups] - volumes)
+        linked = gains[places] - chance[rows] * totals[groups][columns]
+        gains.fill(-np.inf)
+        gains[places], gains[own] = linked, staying
+        best = gains.reshape(len(pieces), -1).argmax(axis=1)
+        groups = np.where(rng.random(len(pieces)) < _MOVING, best, groups)
+        groups = np.unique(groups, return_inverse=True)[1]
     return groups

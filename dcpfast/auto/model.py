@@ -117,7 +117,7 @@ def upgrade_to_version_2(state: State, signals: State) -> None:
     k, width = mixture["means"].shape
     whole = np.zeros((1, width), np.float32), np.ones((1, k), np.float32)
     gaussians = mixture["weights"], mixture["offsets"], np.arange(k + 1)
-    root = Partition(*gaussians, mixture["means"], mixture["priors"], *whole)
+    root = Partition(*gaussians, mixture["means"], mixture["priors"], *whole, margin=0)
     on_links_alone = state["coordinates"] is not None
     points = embedding if on_links_alone else state["rows"]
     kept = points.any(axis=1) if on_links_alone else np.ones(len(points))

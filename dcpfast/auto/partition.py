@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dcpfast.auto.rows import nearest
+from dcpfast.auto.rows import nearest, unit
 from dcpfast.core.devices import argmax, blocks, to_device
 
 
@@ -24,6 +24,7 @@ class Partition(NamedTuple):
     priors: np.ndarray  # (K,)
     centers: np.ndarray  # (P, d) of the pieces
     support: np.ndarray  # (P, K): how far the resamples agree that a piece is in a cluster
+    margin: float  # the support that a node loses if it points as much to another cluster's mean
 
     def logits(self, z: Tensor) -> Tensor:
         """Return (K, N) log joint densities, less a term that all clusters share."""
@@ -43,9 +44,17 @@ class Partition(NamedTuple):
         They fall with the square of the log odds. Smoothing makes the posterior itself so sure that
         most nodes would tie at 1.
         """
-        logits = self.logits(z)
-        support = self.support[nearest(z, to_device(self.centers, z.device)), argmax(logits, dim=0)]
-        return ((1 + (logits.amax(dim=0) - logits) / 2) ** -2).T, to_device(support, z.device)
+        logits, centers = self.logits(z), to_device(self.centers, z.device)
+        best = argmax(logits, dim=0)
+        support = to_device(self.support[nearest(z, centers), best], z.device)
+        if self.margin:
+            cosines, own = (
+                unit(z) @ unit(to_device(self.means, z.device)).T,
+                to_device(best, z.device)[:, None],
+            )
+            lead = cosines.gather(1, own)[:, 0] - cosines.scatter(1, own, -1).amax(dim=1)
+            support *= 1 - self.margin * (1 - lead).clamp(min=0)
+        return ((1 + (logits.amax(dim=0) - logits) / 2) ** -2).T, support
 
 
 class Clustering(NamedTuple):
@@ -62,7 +71,7 @@ class Clustering(NamedTuple):
         values = getattr(self.root, of).copy()
         for cluster, split in self.splits:
             parts = getattr(split, of) * (values[cluster] if of == "priors" else 1)
-            values[cluster], values = parts[0], values
+            values[cluster] = parts[0]
             values = np.concatenate([values, parts[1:]])
         return values
 

@@ -6,6 +6,7 @@ Clusters are unions of pieces, so restarts and counts cost the same for any numb
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 
@@ -24,7 +25,7 @@ class Pieces(NamedTuple):
     means: Tensor  # (P, d) of the embedding
     directions: np.ndarray  # (P, d): the means of its unit rows
     scatter: Tensor  # (d, d): the covariance within the pieces
-    links: np.ndarray  # (P, P) weights, where the mean link has 1
+    links: sp.coo_array  # (P, P) weights, where the mean link has 1. Each link counts once
 
     @staticmethod
     def around(centers: np.ndarray, z: Tensor, links: Adjacency) -> "Pieces":
@@ -49,19 +50,27 @@ class Pieces(NamedTuple):
         averages = comm.all_reduce(to_host(sums)) / (_CODE_UNITS * sizes.clip(min=1)[:, None])
         means, directions = np.hsplit(averages, 2)
         scatter = (comm.all_reduce(to_host(moments)) - means.T * sizes @ means) / len(every)
-        weights = comm.all_reduce(to_host(between)).reshape(count, count) / _LINK_UNITS
-        return Pieces(
-            sizes, torch.tensor(means).float(), directions, torch.tensor(scatter), weights
-        )
+        weights = np.triu(comm.all_reduce(to_host(between)).reshape(count, count) / _LINK_UNITS)
+        weights.flat[:: count + 1] /= 2
+        shape = torch.tensor(means).float(), directions, torch.tensor(scatter)
+        return Pieces(sizes, *shape, sp.coo_array(weights))
 
     def resampled_sizes(self, count: int, rng: np.random.Generator) -> Tensor:
         """Draw (count, P) sizes by the Bayesian bootstrap, in which no rare piece goes missing."""
         return torch.tensor(rng.gamma(self.sizes, size=(count, len(self.sizes)))).float()
 
-    def joined(self, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the links between the clusters, and the sum of the unit rows of each."""
-        members = np.eye(clusters.max() + 1)[clusters]
-        return members.T @ (self.links @ members), members.T * self.sizes @ self.directions
+    def links_between(self, clusters: np.ndarray) -> np.ndarray:
+        """Return a symmetric matrix, whose rows add up to the clusters' volumes."""
+        k, links = clusters.max() + 1, self.links
+        places = (clusters * k)[links.row] + clusters[links.col]
+        weights = np.bincount(places, links.data, k * k).reshape(k, k)
+        return weights + weights.T
+
+    def direction_sums(self, clusters: np.ndarray) -> np.ndarray:
+        """Add up each cluster's unit rows."""
+        members = np.zeros((clusters.max() + 1, len(clusters)))
+        members[clusters, np.arange(len(clusters))] = self.sizes
+        return members @ self.directions
 
     def filled(self, clusters: np.ndarray) -> int:
         return int(np.count_nonzero(np.bincount(clusters, self.sizes)))
@@ -73,7 +82,7 @@ class Pieces(NamedTuple):
 
     def cut_and_modularity(self, clusters: np.ndarray) -> tuple[float, float]:
         """The cut is the weight of the links between clusters."""
-        links = self.joined(clusters)[0]
+        links = self.links_between(clusters)
         shares = links / (links.sum() or 1)
         modularity = shares.trace() - np.square(shares.sum(axis=1)).sum()
         return float(links.sum() - links.trace()) / 2, float(modularity)
@@ -83,7 +92,7 @@ class Pieces(NamedTuple):
         sizes = np.bincount(clusters, self.sizes)
         if np.count_nonzero(sizes) < 2:
             return 0.0
-        sums = np.eye(len(sizes))[clusters].T * self.sizes @ self.directions
+        sums = self.direction_sums(clusters)
         distances = (sizes - self.directions @ sums.T).clip(min=0)
         own, peers = (np.arange(len(clusters)), clusters), sizes[clusters] - 1
         inside = distances[own] / peers.clip(min=1)

@@ -25,6 +25,7 @@ from dcpfast.core.devices import argmax, to_host
 from dcpfast.training.kmeans import draw_seed, kmeans_runs
 
 _BLOCK = 2**24  # assignments that EM holds at a time, over all restarts
+_FEWER = 0.85  # a piece with this share of the usual links in its cluster is as good as any
 
 
 class Sketch(NamedTuple):
@@ -66,6 +67,8 @@ class ReadOut:
         else:
             centers = covering_centers(z, count, rng, comm)
             pieces, scale = Pieces.around(centers, z, links), count / settings.pieces
+            if not pieces.sizes.all():  # centers that differ by rounding alone
+                pieces = Pieces.around(centers := centers[pieces.sizes > 0], z, links)
             trees = [
                 Dendrogram.of_resample(pieces, scale * resolution, rng, settings)
                 for resolution in settings.resolutions
@@ -80,20 +83,23 @@ class ReadOut:
 
     def partition(self, n_clusters: int, n_init: int) -> tuple[Partition, float]:
         """Also return the stability: the mean ARI between the clusters and their voters'."""
-        pieces, cuts = self.pieces, self.cuts(n_clusters)
+        pieces, settings = self.pieces, self.settings
         rng = np.random.default_rng([self.sketch.seed, n_clusters])
-        ranked = _restarts(pieces, cuts, n_clusters, n_init, rng, self.settings)
-        vote = _vote(pieces, ranked[: math.ceil(self.settings.voting * len(ranked))], n_clusters)
+        cuts = sorted(self.cuts(n_clusters), key=lambda cut: -pieces.cut_and_modularity(cut)[1])
+        cuts = cuts[: math.ceil(len(cuts) / 2)]
+        ranked = _restarts(pieces, cuts, n_clusters, n_init, rng, settings)
+        vote = _vote(pieces, ranked[: math.ceil(settings.voting * n_init)], n_clusters)
         is_traced = False
         if self.trusts_links and cuts:
-            rival = _vote(pieces, _by_centrality(pieces, cuts), n_clusters)
-            is_traced = _is_better(pieces, rival.clusters, vote.clusters, self.settings)
+            rival = _vote(pieces, np.array(cuts), n_clusters)
+            is_traced = _is_better(pieces, rival.clusters, vote.clusters, settings)
             vote = rival if is_traced else vote
         vote, is_traced = self.comm.broadcast((vote, is_traced))
         shape = self._traced(vote.clusters) if is_traced else self._round(vote.clusters)
-        support = np.eye(n_clusters, dtype=np.float32)[vote.voters].mean(axis=0)
         stability = np.mean([pieces.rand_index(vote.clusters, voter) for voter in vote.voters])
-        return Partition(*shape, self.sketch.centers, (1 + support) / 2), float(stability)
+        return Partition(
+            *shape, self.sketch.centers, _support(pieces, vote), settings.margin
+        ), float(stability)
 
     def _round(self, clusters: np.ndarray) -> tuple[np.ndarray, ...]:
         """One Gaussian for each cluster, which EM refines on all nodes unless that empties one."""
@@ -109,10 +115,10 @@ class ReadOut:
         return weights, offsets, np.arange(k + 1), means, priors
 
     def _traced(self, clusters: np.ndarray) -> tuple[np.ndarray, ...]:
-        """A Gaussian for each piece, about as wide as the way to the next one."""
+        """A Gaussian for each piece, a third as wide as the way to the next one."""
         centers, sizes = self.sketch.centers[clusters.argsort(kind="stable")], self.pieces.sizes
         steps = torch.cdist(*[torch.from_numpy(centers).double()] * 2).fill_diagonal_(math.inf)
-        variance = float(steps.amin(dim=1).clamp(1e-4, 1).square().mean())
+        variance = float(steps.amin(dim=1).clamp(1e-4, 1).square().mean()) / 8
         members = np.eye(clusters.max() + 1)[clusters].T * sizes
         masses = members.sum(axis=1)
         weights, offsets = centers / variance, -np.square(centers).sum(axis=1) / (2 * variance)
@@ -134,19 +140,35 @@ def placed(
     return z[own], links.subgraph(own, nodes)
 
 
+def _support(pieces: Pieces, vote: Vote) -> np.ndarray:
+    """From 0 to 1, for each piece and cluster.
+
+    It falls to a half as the voters disagree, and further if the piece has fewer of its links in
+    the cluster than is usual there.
+    """
+    k = vote.clusters.max() + 1
+    votes = np.mean([voter[:, None] == np.arange(k) for voter in vote.voters], axis=0)
+    members = np.eye(k)[vote.clusters]
+    links = pieces.links @ members + pieces.links.T @ members + 1e-9
+    shares = links / links.sum(axis=1, keepdims=True)
+    usual = pieces.sizes @ (shares * members) / (pieces.sizes @ members).clip(min=1)
+    linked = (shares / (_FEWER * usual + 1e-9)).clip(0.01, 1) ** 0.25
+    return ((1 + votes) / 2 * linked).astype(np.float32)
+
+
 def _is_better(pieces: Pieces, traced: np.ndarray, round_: np.ndarray, settings: Settings) -> bool:
     """Whether the dendrograms' clusters beat the mixture's: by modularity, or by finding gaps.
 
-    Halving a large cluster raises the modularity too, but cuts far more links. Parting a few stray
-    nodes finds a gap too, but leaves the sizes far less even.
+    Halving a large cluster raises the modularity too, but cuts more links and evens the sizes.
+    Parting a few stray nodes finds a gap too, but leaves the sizes far less even.
     """
     if (more := pieces.filled(traced) - pieces.filled(round_)) != 0:
         return more > 0
     (cut, modularity), (other_cut, other) = map(pieces.cut_and_modularity, (traced, round_))
-    ratio = (cut + settings.free_links) / (other_cut + settings.free_links)
-    is_even = pieces.entropy(traced) > settings.evenness * pieces.entropy(round_)
-    has_gaps = ratio < settings.gap_cut and is_even
-    return has_gaps or (modularity > other and ratio < settings.most_cut)
+    least, most = (share * pieces.entropy(round_) for share in settings.evenness)
+    if cut < settings.gap_cut * other_cut and pieces.entropy(traced) > least:
+        return True
+    return modularity > other and (cut < other_cut or pieces.entropy(traced) < most)
 
 
 def _restarts(
@@ -200,12 +222,6 @@ def _fitted(
     shares = (torch.from_numpy(clusters)[..., None, :] == torch.arange(n_clusters)[:, None]).float()
     sizes = torch.tensor(pieces.sizes).float() if sizes is None else sizes
     return fit_mixture(pieces.means, shares, steps, ridge, SINGLE_PROCESS, (sizes, pieces.scatter))
-
-
-def _by_centrality(pieces: Pieces, voters: list[np.ndarray]) -> np.ndarray:
-    """Put those first that are most like the others."""
-    likeness = [sum(pieces.rand_index(one, other) for other in voters) for one in voters]
-    return np.array(voters)[np.argsort(likeness)[::-1]]
 
 
 def _vote(pieces: Pieces, voters: np.ndarray, n_clusters: int) -> Vote:

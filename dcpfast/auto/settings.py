@@ -84,11 +84,17 @@ class Settings:
 
     # Reading them out with dendrograms, which win only where links trace the clusters' shapes
     tracing: float = 0.7  # the agreement from which they do
-    resolutions: tuple[float, ...] = (3, 4, 6, 8) * 2  # of the communities that each starts from
+    resolutions: tuple[float, ...] = (
+        1.5,
+        2,
+        3,
+        4,
+        6,
+        8,
+    ) * 2  # of the communities that each starts from
     free_links: float = 0.2  # the weight that is added between groups that are alike
-    most_cut: float = 2  # by modularity they win if they cut at most so many times the links
-    gap_cut: float = 0.1  # and with any modularity if they cut so few,
-    evenness: float = 2 / 3  # as long as their sizes have this share of the entropy
+    gap_cut: float = 0.1  # they have found gaps if they cut this share of what the mixture cuts
+    evenness: tuple[float, float] = (2 / 3, 1.1)  # their sizes' entropy, against the mixture's
 
     # Counting clusters
     every_count: int = 16  # beyond it, candidates grow by a factor
@@ -99,6 +105,7 @@ class Settings:
     level_ratio: float = 1.5  # the least factor between two levels
 
     # Trusting an assignment
+    margin: float = 0.12  # the trust that a node loses if it points as much to another cluster
     balls: int = 128  # that cover the fitted rows
     rows_per_ball: int = 20
     strays: float = 0.01  # the share of the fitted rows whose remoteness is over 1
