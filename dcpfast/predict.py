@@ -34,7 +34,7 @@ def predict(
     device: options.Device = None,
     out: options.Out = None,
     overwrite: options.Overwrite = False,
-    quiet: Annotated[bool, Option("--quiet", hidden=True)] = False,  # as for train; it has no bars
+    quiet: options.NoBars = False,
 ) -> None:
     """Assign new nodes to the clusters of a finished run."""
     request, command = options.reading_request(context.params), options.command_to_repeat(context)

@@ -1,10 +1,16 @@
 """`python -m dcpfast.train`: turns the command line into a Job."""
 
-from typing import Annotated
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option
+from typer.main import get_command
 
 from dcpfast.cli import options
+
+if TYPE_CHECKING:
+    from dcpfast.cli.job import Job
 
 __all__: list[str] = []
 
@@ -94,33 +100,50 @@ def train(
         bool, Option("--resume", help="Go on from the checkpoint in --out, with the same options.")
     ] = False,
     overwrite: options.Overwrite = False,
-    no_report: Annotated[bool, Option("--no-report", help="Write no report.html.")] = False,
+    no_report: options.NoReport = False,
     quiet: Annotated[bool, Option("--quiet", help="Show no progress bars.")] = False,
 ) -> None:
     """Find the clusters in data that has attributes, links or both."""
-    k = n_clusters and options.setting_value(n_clusters.lstrip("0") or n_clusters)  # 07 is 7
-    flags = {name: context.params[name] for name in _SETTINGS}
-    flags |= {"n_clusters": k, "random_state": seed}
-    settings = options.merged_settings(flags, assignments)
-    request = options.reading_request(context.params)
-    from dcpfast.cli.job import Job  # only now, so that --help does not wait for torch
-    from dcpfast.cli.train import run
+    job = _job(context)
+    from dcpfast.cli.train import run  # only now, so that --help does not wait for torch
 
-    job = Job(
-        data=data,
+    run(job)
+
+
+def job_of_command(command: str) -> "Job":
+    """The job of a line that a run has recorded, in any version."""
+    parser, words = get_command(options.command_line(train)), shlex.split(command)
+    try:
+        context = parser.make_context("train", words[3:])  # after "python -m dcpfast.train"
+    except Exception as error:  # typer does not export the class of its usage errors
+        raise ValueError(f"cannot read the run's command, {command}: {error}") from None
+    return _job(context)
+
+
+def _job(context: Any) -> "Job":
+    given = context.params
+    k = given["n_clusters"]
+    k = k and options.setting_value(k.lstrip("0") or k)  # 07 is 7
+    flags = {name: given[name] for name in _SETTINGS}
+    flags |= {"n_clusters": k, "random_state": given["seed"]}
+    settings = options.merged_settings(flags, given["assignments"])
+    request = options.reading_request(given)
+    from dcpfast.cli.job import Job
+
+    return Job(
+        data=given["data"],
         request=request,
-        spatial=spatial,
-        method=method.lower(),
-        preset=preset,
+        spatial=given["spatial"],
+        method=given["method"].lower(),
+        preset=given["preset"],
         settings=settings,
-        out=out,
-        resume=resume,
-        overwrite=overwrite,
-        report=not no_report,
-        quiet=quiet,
+        out=None if given["out"] is None else Path(given["out"]),
+        resume=given["resume"],
+        overwrite=given["overwrite"],
+        report=not given["no_report"],
+        quiet=given["quiet"],
         command=options.command_to_repeat(context),
     )
-    run(job)
 
 
 if __name__ == "__main__":

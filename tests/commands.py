@@ -21,6 +21,10 @@ def train(*arguments, status=0):
     return _run("train", arguments, status)
 
 
+def cut(*arguments, status=0):
+    return _run("cut", arguments, status)
+
+
 def predict(*arguments, status=0):
     return _run("predict", arguments, status)
 
@@ -33,8 +37,8 @@ def summary(folder="out"):
     return json.loads(Path(folder, "run.json").read_text())
 
 
-def table(folder="out"):
-    with Path(folder, "assignments.csv").open(encoding="utf-8", newline="") as file:
+def table(folder="out", name="assignments.csv"):
+    with Path(folder, name).open(encoding="utf-8", newline="") as file:
         return list(csv.reader(file))
 
 

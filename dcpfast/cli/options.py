@@ -11,7 +11,7 @@ import typer
 from typer import Context, Option
 from typer.core import TyperCommand
 
-from dcpfast.cli.terminal import escaped, say
+from dcpfast.cli.terminal import escaped, reason, say
 
 if TYPE_CHECKING:
     from dcpfast.io.dataset import Request
@@ -42,6 +42,8 @@ Assignments = Annotated[
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace the files that an earlier run wrote in --out.")
 ]
+NoReport = Annotated[bool, Option("--no-report", help="Write no report.html.")]
+NoBars = Annotated[bool, Option("--quiet", hidden=True)]  # train's, for commands that have no bars
 
 # These overrule what the readers would guess.
 Holds = Annotated[str | None, Option("--as", metavar="|".join(_HOLDS), help="What DATA holds.")]
@@ -96,10 +98,7 @@ class _Command(TyperCommand):
         try:
             return super().invoke(ctx)
         except _USER_ERRORS as error:
-            message = str(error).strip() or type(error).__name__
-            if isinstance(error, OSError) and error.filename:
-                message = f"{error.filename}: {error.strerror}"
-            say(f"Error: {message}", *getattr(error, "__notes__", ()), err=True)
+            say(f"Error: {reason(error)}", *getattr(error, "__notes__", ()), err=True)
             raise typer.Exit(2) from None
         except KeyboardInterrupt as interrupt:
             say(f"Stopped. {interrupt}".strip(), *getattr(interrupt, "__notes__", ()), err=True)

@@ -1,5 +1,6 @@
 """The lines that a run prints."""
 
+import shlex
 import textwrap
 import warnings
 from collections import defaultdict
@@ -13,7 +14,12 @@ from dcpfast.core.metrics import UNLABELLED
 from dcpfast.io.dataset import Dataset
 from dcpfast.preprocessing.columns.base import listed
 
-_SOURCES = {"given": "as asked", "labels": "the number of label classes", "auto": "by -k auto"}
+_SOURCES = {
+    "given": "as asked",
+    "labels": "the number of label classes",
+    "auto": "by -k auto",
+    "cut": "cut with no training",
+}
 _LABEL_SCORES = ("acc", "nmi", "ari", "f1")
 _LINKS = {"given": "", "neighbors": " to nearest neighbors", "spatial": " to the nearest in space"}
 _RUNNERS_UP, _MOST_COLUMNS = 4, 60
@@ -63,20 +69,21 @@ def describe(data: Dataset, summary: dict[str, Any], folder: Path) -> list[str]:
         f"{summary['method']}: {summary['n_clusters']} clusters "
         f"({_SOURCES[summary['n_clusters_from']]}) in {summary['seconds']['total']:.1f} s on "
         f"{summary['device']} ({summary['kernels']}){batches}{ranks}",
-        *_candidates(summary["candidates"]),
         *_scores(data, summary["metrics"]),
+        *_other_counts(summary, folder),
         f"Results are in {folder}",
     ]
 
 
-def _candidates(candidates: list[dict[str, Any]]) -> Iterator[str]:
-    if candidates:
-        yield "  clusters   score  silhouette  modularity"
-    for place, row in enumerate(candidates[: 1 + _RUNNERS_UP]):
-        yield (
-            f"{row['n_clusters']:>10}{row['score']:>8.3f}{row['silhouette']:>12.3f}"
-            f"{row['modularity']:>12.3f}  {'runner-up' if place else 'chosen'}"
+def _other_counts(summary: dict[str, Any], folder: Path) -> Iterator[str]:
+    if levels := summary["levels"]:
+        counts = ", ".join(
+            f"{k} (chosen)" if k == summary["n_clusters"] else str(k) for k in levels
         )
+        run_dir = shlex.quote(f"./{folder}" if str(folder).startswith("-") else str(folder))
+        yield f"Levels: {counts}. For another count: python -m dcpfast.cut {run_dir} -k N"
+    elif others := summary["candidates"][1 : 1 + _RUNNERS_UP]:
+        yield f"Next best counts, for -k: {', '.join(str(row['n_clusters']) for row in others)}"
 
 
 def _scores(data: Dataset, metrics: dict[str, float]) -> Iterator[str]:

@@ -43,10 +43,12 @@ def data_checksums(data: Dataset, identity: dict[str, Any]) -> dict[str, str]:
         "attributes": identity["attributes"],
         "links": identity["links"],
         "ids": ids,
-        "labels": checksum_of(
-            None if data.labels is None else data.labels[:, None], SINGLE_PROCESS
-        ),
+        "labels": labels_checksum(data),
     }
+
+
+def labels_checksum(data: Dataset) -> str:
+    return checksum_of(None if data.labels is None else data.labels[:, None], SINGLE_PROCESS)
 
 
 def differences(finished: dict[str, Any], asked: dict[str, Any]) -> list[str]:

@@ -13,6 +13,12 @@ def escaped(text: str) -> str:
     return _NOT_TEXT.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def reason(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return str(error).strip() or type(error).__name__
+
+
 def say(*lines: str, err: bool = False) -> None:
     """Print each as one line. Control characters, and what cannot be encoded, are escaped."""
     stream = sys.stderr if err else sys.stdout

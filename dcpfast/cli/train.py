@@ -2,32 +2,28 @@
 
 import warnings
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
 
 from dcpfast.cli.job import Job
+from dcpfast.cli.outputs import clusters_summary, model_files, model_names
 from dcpfast.cli.printout import describe, describe_columns, describe_files, logged_warnings
 from dcpfast.cli.resuming import data_checksums, differences, identity_of, resumable
-from dcpfast.cli.run_folder.files import CHECKPOINT, REPORT, node_files
+from dcpfast.cli.run_folder.files import CHECKPOINT
 from dcpfast.cli.run_folder.lock import held_folder
 from dcpfast.cli.run_folder.results import Results, finished_run
 from dcpfast.cli.sharding import shard_of, without_values
 from dcpfast.cli.terminal import say
 from dcpfast.core.communicator import Communicator
 from dcpfast.core.distributed import has_ranks, joined_ranks
-from dcpfast.core.metrics import label_scores
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.catalog import METHODS
 from dcpfast.estimators.resources import choose_device
-from dcpfast.estimators.stored import MODEL_FILE, save_model
 from dcpfast.io.dataset import Dataset
 from dcpfast.ops import _native
-from dcpfast.preprocessing.attributes import as_attributes
-from dcpfast.preprocessing.columns.base import Encoded, Expression, Readable
+from dcpfast.preprocessing.columns.base import Encoded, Expression
 from dcpfast.preprocessing.prepared import Prepared
-from dcpfast.report import Findings, write_report
 from dcpfast.training.checkpoints import Checkpoint
 from dcpfast.training.context import FitContext
 
@@ -69,7 +65,7 @@ def _lead(job: Job, model: Estimator, comm: Communicator, began: float) -> None:
     """The whole job, for a single process or the first rank."""
     wanted = job.out or Path("runs", f"{Path(job.data).resolve().stem}-{job.method}")
     with held_folder(wanted, numbered=job.out is None) as folder, logged_warnings() as warned:
-        names = [MODEL_FILE, CHECKPOINT, *[REPORT] * job.report]
+        names = [*model_names(model, job.report), CHECKPOINT]
         results = Results(folder, names, [Path(job.data)], job.overwrite, job.resume)
         data = job.read(model, comm.size)
         say(*describe_files(data.readings))
@@ -106,6 +102,8 @@ def _confirm(run: _Run, finished: dict[str, Any] | None, comm: Communicator) -> 
     else:  # version 1 has the data's name and sizes alone
         finished["data"], asked["data"] = Path(finished["data"]).name, Path(job.data).name
         asked |= _sizes(run) | ({"n_edges": entries // 2} if entries else {})
+        if "max_clusters" not in job.settings and finished["settings"].get("max_clusters") == 50:
+            del asked["settings"]["max_clusters"]  # that was its default
     if found := comm.broadcast(finished and differences(finished, asked)):
         raise ValueError(
             f"{job.out} holds another run, which is finished: {'; '.join(found)}. Pass --overwrite "
@@ -148,27 +146,24 @@ def _summary(run: _Run) -> dict[str, Any]:
     if not searched and job.settings.keys() & {"knn", "knn_metric"}:
         warnings.warn("--knn has no effect: only the data's links are used.", stacklevel=1)
     device, counted_by = model._device, "given" if "n_clusters" in job.settings else "labels"
-    scores = {} if data.labels is None else label_scores(data.labels, model.labels_)
     return {
         "command": job.command,
+        "directory": str(Path.cwd()),
         "data": job.data,
         "method": job.method,
         "preset": job.preset,
-        "settings": model.get_params(),
         "reading": data.readings,
         "columns": _notes(run),
         **_sizes(run),
         "n_edges": model.adjacency_.nnz // 2,
-        "n_clusters": model.n_clusters_,
+        **clusters_summary(model, data),
         "n_clusters_from": "auto" if model.candidates_ else counted_by,
-        "candidates": model.candidates_,
         "signals": signals,
         "device": str(device),
         "backend": model.backend,
         "kernels": _native.kernels_for(device) if model.backend == "native" else "torch",
         "epochs": len(model.history_["total"]),
         "batch_size": model.batch_size_,
-        "metrics": model.quality_ | scores,
         "checksums": data_checksums(data, identity),
     }
 
@@ -183,42 +178,10 @@ def _sizes(run: _Run) -> dict[str, Any]:
 
 def _write(run: _Run, results: Results, summary: dict[str, Any]) -> None:
     job, model, data, encoded, *_ = run
-    writers = node_files(data, model.labels_, model.confidence_, model.embedding_)
     extra = {
         "ids": data.ids,
         "id_column": data.id_column,
         "spatial": job.spatial,
         "reading": data.reading,
     }
-    writers[MODEL_FILE] = partial(save_model, model, extra=extra)
-    if job.report:
-        findings = Findings(
-            name=data.name,
-            summary=summary,
-            ids=data.nodes,
-            titles=data.titles,
-            clusters=model.labels_,
-            confidence=model.confidence_,
-            embedding=model.embedding_,
-            links=model.adjacency_,
-            attributes=_readable(data, encoded),
-            labels=data.labels,
-            class_names=data.class_names,
-        )
-        writers[REPORT] = partial(write_report, findings=findings)
-    results.write(writers, summary)
-
-
-def _readable(data: Dataset, encoded: Encoded) -> Readable | None:
-    if not (width := encoded.matrix.shape[1]):
-        return None
-    if encoded.encoding is None:
-        names = data.attribute_names or [f"attribute {column}" for column in range(width)]
-        try:
-            return Readable(as_attributes(encoded.matrix), names)
-        except MemoryError:  # the fit may have held only this rank's rows
-            warnings.warn("The attributes do not fit in memory for the report.", stacklevel=1)
-            return None
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # they were shown when the table was encoded
-        return encoded.encoding.readable(data.attributes)
+    results.write(model_files(model, extra, data, encoded, summary, job.report), summary)

@@ -17,6 +17,7 @@ class Findings:
     ids: np.ndarray  # (N,) numbers or text
     titles: np.ndarray | None  # (N,) names to show beside the ids
     clusters: np.ndarray  # (N,) from 0, below summary["n_clusters"]
+    levels: dict[int, np.ndarray]  # clusters by their count, coarse to fine; empty without levels
     confidence: np.ndarray  # (N,)
     embedding: np.ndarray  # (N, d)
     links: sp.csr_array  # (N, N), symmetric

@@ -1,10 +1,11 @@
 """Gather the parts, and fill in the template."""
 
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from dcpfast.report import drawing, formats, grids
+from dcpfast.report import drawing, formats, grids, levels
 from dcpfast.report.cluster_cards import cluster_cards
 from dcpfast.report.findings import Findings
 
@@ -29,13 +30,21 @@ def write_report(path: Path, findings: Findings) -> None:
         frame=(drawing.MAP_WIDTH, drawing.MAP_HEIGHT),
         n_dots=len(nodes),
         clouds=drawing.clouds(findings, nodes),
+        levels=levels.picture(findings),
         cards=cluster_cards(findings, weights),
         links=grids.link_grid(findings, weights),
         confusion=grids.confusion_grid(findings),
         curves={term: drawing.curve_path(losses) for term, losses in history.items() if losses},
+        warnings=_warnings(findings.summary),
         treatments=_by_treatment(findings.summary["columns"]),
     )
     path.write_text(page, encoding="utf-8", errors="replace")  # a file's name may not be Unicode
+
+
+def _warnings(run: dict[str, Any]) -> list[str]:
+    """Most doubts about a training hold for its cuts too."""
+    inherited = run["training"]["warnings"] if "training" in run else []
+    return [*run["warnings"], *(f"In training: {warning}" for warning in inherited)]
 
 
 def _by_treatment(columns: dict[str, str]) -> list[tuple[str, list[str]]]:

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from dcpfast import load
-from dcpfast.cli import train as job
+from dcpfast.cli import outputs
 from tests.commands import predict, reproduce, summary, train
 from tests.people import cells
 from tests.stopping import Steps
@@ -171,7 +171,7 @@ def test_a_failed_write_leaves_the_earlier_run_whole(monkeypatch):
         raise OSError(28, "No space left on device")
 
     train(*BARE)
-    monkeypatch.setattr(job, "write_report", full)
+    monkeypatch.setattr(outputs, "write_report", full)
     assert "No space left" in refusal(train, *RUN, "--overwrite", "--seed=1")
 
 

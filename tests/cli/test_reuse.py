@@ -77,6 +77,22 @@ def test_new_nodes_may_link_to_fitted_ones(has_attributes):
     assert joint_accuracy("new") > 0.9
 
 
+def test_rows_in_another_unit_and_blank_ones_get_a_low_confidence_and_a_warning():
+    measures = ["id", "age", "income"]
+    NODES[measures].to_csv("measures.csv", index=False)
+    train("measures.csv", "-k3", "--out=out", "--no-report", *QUICK)
+    usual, in_cents = NODES[measures][:20], NEW[measures][:4].assign(income=100 * NEW["income"])
+    pd.concat([usual, in_cents, pd.DataFrame({"id": ["blank"]})]).to_csv("a.csv", index=False)
+    warned = predict("out", "a.csv", "--out=new").stderr
+
+    confidence = {node: float(share) for node, _, share in table("new")[1:]}
+    assert max(confidence[node] for node in [*in_cents["id"], "blank"]) < 0.3
+    assert np.median([confidence[node] for node in usual["id"]]) > 0.6
+    (warning,) = (text for text in summary("new")["warnings"] if "unlike any fitted" in text)
+    assert warning.startswith("5 of the 25 rows")
+    assert f"Warning: {warning}\n" in warned
+
+
 def test_cells_are_predicted_into_a_copy():
     for seed in (0, 1):
         cells(seed=seed).write_h5ad(f"{seed}.h5ad")

@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from dcpfast import load
 from tests import rank_commands
-from tests.commands import QUICK, clusters, summary, train
+from tests.commands import QUICK, clusters, cut, summary, table, train
 from tests.people import cells, people
 from tests.ranks import PATIENCE, on_ranks
 from tests.support import awkward_links, block_model, csr_parts, launched, planted
@@ -78,6 +78,10 @@ def test_the_first_rank_writes_what_one_process_would(data):
     assert [summary(folder)["ranks"] for folder in ("alone", "out0")] == [1, 2]
     names = [{path.name for path in Path(folder).iterdir()} for folder in ("alone", "out0")]
     assert names[0] == names[1]
+    if summary("out0")["method"] == "auto":
+        header, *rows = table("out0", "levels.csv")
+        assert {row[0]: row[header.index("k3")] for row in rows} == clusters("out0")
+        assert cut("out0", "-k2", "--out=cut").stderr == ""
 
 
 def test_torchrun_ends_when_a_rank_is_killed_and_three_ranks_finish_the_run():

@@ -37,7 +37,8 @@ def test_writes_its_results(method, d):
     )
     run, (header, *rows), embedding = summary(), table(), np.load("out/embedding.npy")
 
-    assert sorted(path.name for path in Path("out").iterdir()) == FILES
+    levels = ["levels.csv"] * (method == "auto")
+    assert {path.name for path in Path("out").iterdir()} == {*FILES, *levels}
     assert header == ["node", "cluster", "confidence"]
     assert [row[0] for row in rows] == [str(node) for node in range(90)]
     assert all(1 / 3 <= float(row[2]) <= 1 for row in rows)
@@ -195,7 +196,8 @@ def test_the_output_says_where_the_count_came_from(arguments, source, shown):
     printed, run = train(*arguments, "--out", "out", *QUICK).stdout, summary()
     assert f"3 clusters ({shown})" in printed
     assert (run["n_clusters"], run["n_clusters_from"]) == (3, source)
-    assert printed.count("runner-up") == (4 if source == "auto" else 0)
+    assert ("3 (chosen)" in printed) == (run["method"] == "auto")
+    assert ("Next best counts" in printed) == (run["method"] != "auto")
     assert [row["n_clusters"] for row in run["candidates"][:1]] == [3] * (source == "auto")
 
 
@@ -254,6 +256,7 @@ def test_the_precision_is_a_flag():
     ("arguments", "spared"),
     [
         (["dcpfast", "--help"], {"torch", "sklearn", "scipy", "pandas"}),
+        (["dcpfast.cut", "--help"], {"torch", "sklearn", "scipy", "pandas"}),
         (["dcpfast.predict", "--help"], {"torch", "sklearn", "scipy", "pandas"}),
         (["dcpfast.train", "--help"], {"torch", "sklearn", "scipy", "pandas"}),
         (["dcpfast.train", "set.npz", *QUICK], {"torch._dynamo", "faiss", "anndata", "networkx"}),

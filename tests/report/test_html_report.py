@@ -11,7 +11,7 @@ from sklearn.metrics import silhouette_score
 
 from dcpfast.core.metrics import label_scores
 from dcpfast.preprocessing.columns.base import Readable
-from dcpfast.report import Findings, drawing, formats, grids, markers, write_report
+from dcpfast.report import Findings, drawing, formats, grids, levels, markers, write_report
 from dcpfast.report.cluster_cards import MAX_CARDS, cluster_cards
 from dcpfast.report.layout import neighbor_layout, principal_plane
 from tests.browser import chromium
@@ -57,6 +57,7 @@ def findings_of(clusters, summary=(), **fields):
         ids=np.arange(n),
         titles=None,
         clusters=clusters,
+        levels={},
         confidence=np.full(n, 0.75, np.float32),
         embedding=embedding,
         links=links_of(np.column_stack([np.arange(n), np.roll(np.arange(n), 1)]), n),
@@ -137,7 +138,7 @@ def test_the_page_shows_the_run_offline(tab, page):
     rows = tab.each("#cluster-1 tr:has(td)", "e.innerText.trim().split('\\t')")
     assert sorted(rows) == [["island = Dream", "100%", "0%"], ["mass", "3,500", "4,750"]]
     assert tab.each(".score") == ["0.500", "0.250", "-0.125", "1.000"]
-    assert tab.each("#candidates td") == ["3", "0.500", "0.250", "0.750"]
+    assert tab.each("#candidates td") == ["3", "0.500"]
     assert tab.each("#links tr:nth-child(3) td") == ["1", "98", "1"]
     assert tab.each("#classes tr:has(td)", "e.innerText.match(/\\S+/g)") == [
         ["x", "30"],
@@ -150,6 +151,73 @@ def test_the_page_shows_the_run_offline(tab, page):
     assert tab.each("pre") == ["dcpfast train nodes.csv"]
     assert all(tab.each("a", "!!document.querySelector(e.getAttribute('href'))"))
     assert (tab.requests, tab.complaints) == ([path.as_uri()], [])
+
+
+@pytest.mark.parametrize("width", [1200, 360])
+def test_the_levels_show_their_blocks_and_the_nodes_between_them(tab, page, width):
+    nodes = np.arange(100)
+    found = {2: nodes // 60, 3: np.digitize(nodes, [50, 80]), 4: nodes // 25}
+    tab.open(path := page(findings_of(found[3], levels=found)), width)
+
+    assert tab.each(".level .count") == ["2 clusters", "shown here", "3 clusters", "4 clusters"]
+    heights = np.array(tab.each(".level rect", "e.getBoundingClientRect().height"))
+    assert heights / heights[0] * 60 == pytest.approx([60, 40, 50, 30, 20, *[25] * 4], abs=0.1)
+    colors = tab.each(".level rect", "getComputedStyle(e).fill")
+    assert colors[2:5] == tab.each(".cloud", "getComputedStyle(e).fill")
+    assert len({*colors}) == 4
+    assert tab.each(".bands:first-child title") == [
+        "50 nodes: cluster 0 of 2, cluster 0 of 3",
+        "20 nodes: cluster 1 of 2, cluster 1 of 3",
+        "20 nodes: cluster 1 of 2, cluster 2 of 3",
+        "10 nodes: cluster 0 of 2, cluster 1 of 3",
+    ]
+    edges = "(box => [box.left, box.right])(e.getBoundingClientRect())"
+    (frame,), texts = tab.each("#levels", edges), np.array(tab.each("#levels text", edges))
+    assert frame[0] < texts.min() < texts.max() < frame[1] < width
+    assert tab.each("#levels pre") == ["python -m dcpfast.cut RUN_DIR -k 4"]
+    assert all(tab.each("a", "!!document.querySelector(e.getAttribute('href'))"))
+    assert (tab.requests, tab.complaints) == ([path.as_uri()], [])
+
+
+def test_one_level_gets_no_picture(page):
+    clusters = np.arange(30) % 2
+    text = page(findings_of(clusters, levels={2: clusters})).read_text(encoding="utf-8")
+    assert not re.search('"#?levels"', text)
+
+
+def test_bands_fill_the_blocks_at_both_ends_and_never_overlap_there():
+    rng = np.random.default_rng(0)
+    found = {k: rng.integers(k, size=500) for k in (1, 4, 7)}
+    columns, all_bands = levels.picture(findings_of(found[4], levels=found))
+    for at, bands in enumerate(all_bands):
+        for side, column in zip(("left", "right"), columns[at:], strict=False):
+            for block in column.blocks:
+                own = (band for band in bands if getattr(band, side) == block)
+                tops, heights = np.array(
+                    sorted((getattr(b, f"{side}_top"), b.height) for b in own)
+                ).T
+                assert [*tops, block.top + block.height] == pytest.approx(
+                    [block.top, *tops + heights]
+                )
+
+
+def test_nested_levels_have_no_crossing_bands():
+    fine = np.random.default_rng(0).integers(12, size=500)
+    found = {2: fine % 2, 4: fine % 4, 12: fine}
+    for bands in levels.picture(findings_of(fine, levels=found)).bands:
+        rights = [band.right_top for band in sorted(bands, key=lambda band: band.left_top)]
+        assert rights == sorted(rights)
+
+
+def test_the_picture_of_many_clusters_is_bounded_and_loses_no_node():
+    rng = np.random.default_rng(0)
+    found = {k: rng.zipf(1.3, 200_000) % k for k in (30, 200, 900)}
+    columns, all_bands = levels.picture(findings_of(found[30], levels=found))
+    assert [len(column.blocks) for column in columns] == [30, *[levels.MAX_BLOCKS + 1] * 2]
+    assert all(0 < len(bands) <= levels.MAX_BANDS for bands in all_bands)
+    for column in columns:
+        assert sum(block.size for block in column.blocks) == 200_000
+        assert all(-1e-9 < block.top < 100.001 - block.height for block in column.blocks)
 
 
 def test_users_text_stays_text(tab, page):

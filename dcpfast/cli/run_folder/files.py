@@ -1,8 +1,9 @@
-"""The files of `train` and `predict`."""
+"""The files of `train`, `cut` and `predict`."""
 
 import csv
 import re
 import warnings
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
@@ -17,14 +18,19 @@ from dcpfast.io.files import extra
 
 ASSIGNMENTS, EMBEDDING, CELLS = "assignments.csv", "embedding.npy", "clustered.h5ad"
 SUMMARY, REPORT, CHECKPOINT = "run.json", "report.html", "checkpoint.safetensors"
-RESULTS = (ASSIGNMENTS, EMBEDDING, CELLS, MODEL_FILE, REPORT, SUMMARY)
+LEVELS = "levels.csv"
+RESULTS = (ASSIGNMENTS, LEVELS, EMBEDDING, CELLS, MODEL_FILE, REPORT, SUMMARY)
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?([eE][+-]?\d+)?\Z)\s*[=+\-@](?!\Z)")
 
 
-def is_of_training(summary: dict[str, Any]) -> bool:
-    """Whether `train` wrote this run.json, in any version."""
+def is_of_a_model(summary: dict[str, Any]) -> bool:
+    """Whether `train` or `cut` wrote this run.json, in any version."""
     keys = {"format_version", "command", "data", "method", "settings", "seconds", "n_clusters_from"}
     return keys <= summary.keys()
+
+
+def is_of_training(summary: dict[str, Any]) -> bool:
+    return is_of_a_model(summary) and "cut" not in summary
 
 
 def node_files(
@@ -33,7 +39,7 @@ def node_files(
     """The files that say where each node belongs."""
 
     def assignments(path: Path) -> None:
-        with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        with _new_csv(path) as file:
             write_assignments(file, data.nodes, clusters, confidence)
 
     def annotated_cells(path: Path) -> None:
@@ -53,16 +59,38 @@ def node_files(
     return writers
 
 
+def levels_file(nodes: np.ndarray, levels: dict[int, np.ndarray]) -> Writers:
+    def write(path: Path) -> None:
+        with _new_csv(path) as file:
+            _write_columns(file, nodes, {f"k{k}": labels.tolist() for k, labels in levels.items()})
+
+    return {LEVELS: write}
+
+
 def write_assignments(
     file: TextIO, nodes: np.ndarray, clusters: np.ndarray, confidence: np.ndarray
 ) -> None:
+    shares = map("{:.6f}".format, confidence.tolist())
+    _write_columns(file, nodes, {"cluster": clusters.tolist(), "confidence": shares})
+
+
+def _new_csv(path: Path) -> TextIO:
+    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def _write_columns(file: TextIO, nodes: np.ndarray, columns: dict[str, Iterable[object]]) -> None:
     plain = csv.writer(file, lineterminator="\n")
+    plain.writerow(["node", *columns])
+    are_numbers = nodes.dtype.kind in "iu"
+    ids = nodes.tolist() if are_numbers else [*map(_as_text, nodes.tolist())]
+    rows = zip(ids, *columns.values(), strict=True)
+    if are_numbers or "\r" not in "".join(ids):
+        plain.writerows(rows)
+        return
+    # Before Python 3.13, csv quotes only the line ends that it writes itself.
     quoted = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    plain.writerow(["node", "cluster", "confidence"])
-    rows = zip(map(_as_text, nodes.tolist()), clusters.tolist(), confidence.tolist(), strict=True)
-    for node, cluster, share in rows:
-        # Before Python 3.13, csv quotes only the line ends that it writes itself.
-        (quoted if "\r" in node else plain).writerow([node, cluster, f"{share:.6f}"])
+    for row in rows:
+        (quoted if "\r" in row[0] else plain).writerow(row)
 
 
 def _as_text(node: object) -> str:

@@ -1,4 +1,4 @@
-"""The folder of a run of `train` or `predict`: what it may replace there, and what it must not."""
+"""The folder of `train`, `cut` or `predict`: what it may replace there, and what it must not."""
 
 from collections.abc import Iterable
 from contextlib import suppress

@@ -1,0 +1,86 @@
+"""What `train` and `cut` write of a fitted model: its files, and its part of run.json."""
+
+import warnings
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dcpfast.cli.run_folder.files import LEVELS, REPORT, levels_file, node_files
+from dcpfast.cli.run_folder.manifest import Writers
+from dcpfast.core.metrics import label_scores
+from dcpfast.estimators import GraphClustering
+from dcpfast.estimators.base import Estimator
+from dcpfast.estimators.stored import MODEL_FILE, save_model
+from dcpfast.io.dataset import Dataset
+from dcpfast.preprocessing.attributes import as_attributes
+from dcpfast.preprocessing.columns.base import Encoded, Readable
+from dcpfast.report import Findings, write_report
+
+
+def model_names(model: Estimator, report: bool) -> list[str]:
+    """The files that `model_files` adds to those of `node_files`. The model may be unfitted."""
+    return [MODEL_FILE, *[LEVELS] * isinstance(model, GraphClustering), *[REPORT] * report]
+
+
+def clusters_summary(model: Estimator, data: Dataset) -> dict[str, Any]:
+    """The keys of run.json that depend on the clusters."""
+    scores = {} if data.labels is None else label_scores(data.labels, model.labels_)
+    return {
+        "settings": model.get_params(),
+        "n_clusters": model.n_clusters_,
+        "levels": [*_levels(model)],
+        "candidates": model.candidates_,
+        "metrics": model.quality_ | scores,
+    }
+
+
+def model_files(
+    model: Estimator,
+    extra: dict[str, Any],
+    data: Dataset,
+    encoded: Encoded,
+    summary: dict[str, Any],
+    report: bool,
+) -> Writers:
+    """`extra` is stored beside the model, for `predict` and `cut`."""
+    writers = node_files(data, model.labels_, model.confidence_, model.embedding_)
+    if levels := _levels(model):
+        writers |= levels_file(data.nodes, levels)
+    writers[MODEL_FILE] = partial(save_model, model, extra=extra)
+    if report:
+        findings = Findings(
+            name=data.name,
+            summary=summary,
+            ids=data.nodes,
+            titles=data.titles,
+            clusters=model.labels_,
+            levels=levels,
+            confidence=model.confidence_,
+            embedding=model.embedding_,
+            links=model.adjacency_,
+            attributes=_readable(data, encoded),
+            labels=data.labels,
+            class_names=data.class_names,
+        )
+        writers[REPORT] = partial(write_report, findings=findings)
+    return writers
+
+
+def _levels(model: Estimator) -> dict[int, np.ndarray]:
+    return model.levels_ if isinstance(model, GraphClustering) else {}
+
+
+def _readable(data: Dataset, encoded: Encoded) -> Readable | None:
+    if not (width := encoded.matrix.shape[1]):
+        return None
+    if encoded.encoding is None:
+        names = data.attribute_names or [f"attribute {column}" for column in range(width)]
+        try:
+            return Readable(as_attributes(encoded.matrix), names)
+        except MemoryError:  # the fit may have held only this rank's rows
+            warnings.warn("The attributes do not fit in memory for the report.", stacklevel=1)
+            return None
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # they were shown when the table was encoded
+        return encoded.encoding.readable(data.attributes)
