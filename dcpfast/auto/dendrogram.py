@@ -16,9 +16,6 @@ class Dendrogram(NamedTuple):
 
     leaves: np.ndarray  # (P,): each piece's group, of G
     merges: np.ndarray  # (up to G - 1, 2): a group, and the one that it takes in
-    # For each merge, the weight between the two groups, and what it would be by chance.
-    weights: np.ndarray
-    expected: np.ndarray
 
     @staticmethod
     def of_resample(
@@ -41,7 +38,7 @@ class Dendrogram(NamedTuple):
         links, sums = pieces.links_between(leaves), pieces.direction_sums(leaves)
         volumes = links.sum(axis=1) + 1e-9
         directions = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(min=1e-30)
-        total, barred = volumes.sum(), np.zeros(len(links))
+        barred = np.zeros(len(links))
 
         def densities(of: int | slice) -> np.ndarray:
             free = settings.free_links * ((1 + directions[of] @ directions.T) / 2) ** 2
@@ -50,21 +47,33 @@ class Dendrogram(NamedTuple):
         density = densities(slice(None))
         np.fill_diagonal(density, -np.inf)
         merges = np.empty((max(len(links) - fewest, 0), 2), np.int32)
-        weights, expected = np.empty((2, len(merges)))
         for step in range(len(merges)):
             kept, gone = merges[step] = divmod(density.argmax(), len(links))
-            weights[step], expected[step] = links[kept, gone], volumes[kept] * volumes[gone] / total
             volumes[kept] += volumes[gone]
             sums[kept] += sums[gone]
             directions[kept] = sums[kept] / (np.sqrt(sums[kept] @ sums[kept]) or 1)
             links[kept] = links[:, kept] = links[kept] + links[gone]
             density[kept] = density[:, kept] = densities(kept)
             density[kept, kept] = density[gone] = density[:, gone] = barred[gone] = -np.inf
-        return Dendrogram(leaves, merges, weights, expected)
+        return Dendrogram(leaves, merges)
 
     @property
     def n_leaves(self) -> int:
         return int(self.leaves.max()) + 1
+
+    def gaps(self, pieces: Pieces, free_links: float) -> np.ndarray:
+        """For 0, 1, 2, ... clusters: how much sparser the links are between them than within any.
+
+        It is 1 less the ratio of the two densities, or 0. Only the pieces' `links` count.
+        """
+        links = pieces.links_between(self.leaves)
+        volumes, densities = links.sum(axis=1) + 1e-9, np.empty(len(self.merges))
+        for step, (kept, gone) in enumerate(self.merges.tolist()):
+            densities[step] = (links[kept, gone] + free_links) / (volumes[kept] * volumes[gone])
+            volumes[kept] += volumes[gone]
+            links[kept] = links[:, kept] = links[kept] + links[gone]
+        within = np.minimum.accumulate(np.r_[1 / volumes.max(), densities])[:-1]
+        return np.r_[0, 0, 1 - np.maximum.accumulate(densities[::-1]) / within[::-1]].clip(min=0)
 
     def cut(self, n_clusters: int) -> np.ndarray:
         """Return each piece's cluster. There are no more clusters than leaves."""

@@ -12,7 +12,14 @@ import torch
 from torch import Tensor
 
 from dcpfast.auto import link_tests
-from dcpfast.auto.count import Candidate, count_candidates, count_doubts, levels_around, rank_counts
+from dcpfast.auto.count import (
+    Candidate,
+    Thin,
+    count_candidates,
+    count_doubts,
+    levels_around,
+    rank_counts,
+)
 from dcpfast.auto.embedding import Embedded, Training, embed
 from dcpfast.auto.features import Features, mixed_links
 from dcpfast.auto.model import AutoModel
@@ -107,14 +114,18 @@ def survey(
         return ReadOut.of(z, among, room, trusts_links, stream(2), settings)
 
     def ranked(room: int) -> list[Candidate]:
-        return rank_counts(read_out(room), agreement >= 0.96, settings)
+        thin = reduced and Thin.of(reduced.rows, agreement, read_out(room), settings)
+        return rank_counts(read_out(room), sources.link_share, thin, settings)
 
     if n_clusters:
         candidates, room, doubts = ranked(n_clusters), n_clusters, []
     else:
         candidates, room = count_candidates(ranked, settings)
         doubts = [*count_doubts(candidates[0]["n_clusters"], candidates, settings)]
-    k, shows = n_clusters or candidates[0]["n_clusters"], shows_clusters(evidence, settings)
+    k = n_clusters or candidates[0]["n_clusters"]
+    shows = shows_clusters(evidence, settings)
+    if not shows and features and not sources.link_share:  # k-means misses gaps between curves
+        shows = _is_wide(features, settings) and read_out(room).falls_apart()
     return Survey(
         features,
         reduced,
@@ -169,10 +180,15 @@ def other_levels(
     found: Survey, model: AutoModel, n_init: int, settings: Settings
 ) -> list[AutoModel]:
     """Step 6: the same model at the other counts that are worth a look."""
-    counts = [candidate["n_clusters"] for candidate in found.candidates]
-    counts = levels_around(found.n_clusters, counts, settings)
+    counts = levels_around(found.n_clusters, found.candidates, settings)
     partitions = (found.read_out.partition(k, n_init)[0] for k in counts if k != found.n_clusters)
     return [model._replace(clustering=Clustering(partition)) for partition in partitions]
+
+
+def _is_wide(features: Features, settings: Settings) -> bool:
+    """Whether the rows spread in two directions. On a line, chance alone leaves gaps."""
+    variances = features.leading.variances
+    return bool(variances[1:].sum() > settings.second_direction * variances[0])
 
 
 def _vary(rows: Tensor, comm: Communicator) -> bool:

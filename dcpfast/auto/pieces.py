@@ -26,6 +26,7 @@ class Pieces(NamedTuple):
     directions: np.ndarray  # (P, d): the means of its unit rows
     scatter: Tensor  # (d, d): the covariance within the pieces
     links: sp.coo_array  # (P, P) weights, where the mean link has 1. Each link counts once
+    counts: sp.coo_array  # likewise, with every weight taken as 1
 
     @staticmethod
     def around(centers: np.ndarray, z: Tensor, links: Adjacency) -> "Pieces":
@@ -41,19 +42,20 @@ class Pieces(NamedTuple):
             both = torch.cat([z[run], unit(z[run])], dim=1)
             sums.index_add_(0, own[run], both.mul_(_CODE_UNITS).long())
             moments += z[run].double().T @ z[run].double()
-        between = own.new_zeros(count * count)
+        between = own.new_zeros(2, count * count)
         for rows, _, block in links.blocks():
             places = block.by_entry(own[rows] * count).add_(block.by_column(pieces))
-            between.index_add_(0, places, (block.weights * _LINK_UNITS).long())
+            between[0].index_add_(0, places, (block.weights * _LINK_UNITS).long())
+            between[1] += places.bincount(minlength=count * count) * _LINK_UNITS
 
         sizes = np.bincount(every, minlength=count)
         averages = comm.all_reduce(to_host(sums)) / (_CODE_UNITS * sizes.clip(min=1)[:, None])
         means, directions = np.hsplit(averages, 2)
         scatter = (comm.all_reduce(to_host(moments)) - means.T * sizes @ means) / len(every)
-        weights = np.triu(comm.all_reduce(to_host(between)).reshape(count, count) / _LINK_UNITS)
-        weights.flat[:: count + 1] /= 2
+        weights = np.triu(comm.all_reduce(to_host(between)).reshape(2, count, count) / _LINK_UNITS)
+        weights[:, range(count), range(count)] /= 2
         shape = torch.tensor(means).float(), directions, torch.tensor(scatter)
-        return Pieces(sizes, *shape, sp.coo_array(weights))
+        return Pieces(sizes, *shape, *map(sp.coo_array, weights))
 
     def resampled_sizes(self, count: int, rng: np.random.Generator) -> Tensor:
         """Draw (count, P) sizes by the Bayesian bootstrap, in which no rare piece goes missing."""

@@ -22,7 +22,7 @@ from dcpfast.auto.settings import Settings
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
 from dcpfast.core.devices import argmax, to_host
-from dcpfast.training.kmeans import draw_seed, kmeans_runs
+from dcpfast.training.kmeans import draw_seed, kmeans_seeds, lloyd
 
 _BLOCK = 2**24  # assignments that EM holds at a time, over all restarts
 _FEWER = 0.85  # a piece with this share of the usual links in its cluster is as good as any
@@ -33,6 +33,7 @@ class Sketch(NamedTuple):
 
     centers: np.ndarray  # of the pieces
     dendrograms: list[Dendrogram]
+    gaps: np.ndarray  # by the number of clusters
     seed: int
 
 
@@ -73,26 +74,45 @@ class ReadOut:
                 Dendrogram.of_resample(pieces, scale * resolution, rng, settings)
                 for resolution in settings.resolutions
             ]
-            sketch = comm.broadcast(Sketch(centers, trees, draw_seed(rng)))
+            sketch = comm.broadcast(
+                Sketch(centers, trees, _gaps(trees, pieces, settings), draw_seed(rng))
+            )
         return ReadOut(z, comm, pieces, sketch, trusts_links, settings)
 
     def cuts(self, n_clusters: int) -> list[np.ndarray]:
-        """Those of the dendrograms that have so many clusters."""
-        trees = self.sketch.dendrograms
-        return [tree.cut(n_clusters) for tree in trees if tree.n_leaves >= n_clusters]
+        """Of the dendrograms that have so many clusters, the half with the highest modularity."""
+        trees = (tree for tree in self.sketch.dendrograms if tree.n_leaves >= n_clusters)
+        cuts = [tree.cut(n_clusters) for tree in trees]
+        cuts.sort(key=lambda cut: -self.pieces.cut_and_modularity(cut)[1])
+        return cuts[: math.ceil(len(cuts) / 2)]
+
+    def gap(self, n_clusters: int) -> float:
+        """From 0 to 1: how much sparser links are between so many clusters than within them."""
+        gaps = self.sketch.gaps
+        return float(gaps[n_clusters]) if n_clusters < len(gaps) else 0.0
+
+    def falls_apart(self) -> bool:
+        """Whether the graph has large parts that next to no links join."""
+        pieces, (most_links, least_entropy) = self.pieces, self.settings.apart
+        cuts = (cut for k in self.settings.probes for cut in self.cuts(k)[-1:])
+        return any(
+            pieces.cut_and_modularity(cut)[0] < most_links and pieces.entropy(cut) > least_entropy
+            for cut in cuts
+        )
 
     def partition(self, n_clusters: int, n_init: int) -> tuple[Partition, float]:
         """Also return the stability: the mean ARI between the clusters and their voters'."""
         pieces, settings = self.pieces, self.settings
         rng = np.random.default_rng([self.sketch.seed, n_clusters])
-        cuts = sorted(self.cuts(n_clusters), key=lambda cut: -pieces.cut_and_modularity(cut)[1])
-        cuts = cuts[: math.ceil(len(cuts) / 2)]
+        cuts = self.cuts(n_clusters)
         ranked = _restarts(pieces, cuts, n_clusters, n_init, rng, settings)
         vote = _vote(pieces, ranked[: math.ceil(settings.voting * n_init)], n_clusters)
         is_traced = False
         if self.trusts_links and cuts:
             rival = _vote(pieces, np.array(cuts), n_clusters)
-            is_traced = _is_better(pieces, rival.clusters, vote.clusters, settings)
+            is_traced = _is_better(
+                pieces, rival.clusters, vote.clusters, self.gap(n_clusters), settings
+            )
             vote = rival if is_traced else vote
         vote, is_traced = self.comm.broadcast((vote, is_traced))
         shape = self._traced(vote.clusters) if is_traced else self._round(vote.clusters)
@@ -140,6 +160,20 @@ def placed(
     return z[own], links.subgraph(own, nodes)
 
 
+def _gaps(trees: list[Dendrogram], pieces: Pieces, settings: Settings) -> np.ndarray:
+    """The dendrograms' median, by the links' weights or their number, whichever shows more.
+
+    Weights reveal a gap that some links cross. But on a thin curve they fade here and there by
+    chance, and then no gap stands out.
+    """
+    gaps = np.full((2, len(trees), max(tree.n_leaves for tree in trees) + 1), np.nan)
+    for by, links in enumerate((pieces.links, pieces.counts)):
+        for at, tree in enumerate(trees):
+            found = tree.gaps(pieces._replace(links=links), settings.free_links)
+            gaps[by, at, : len(found)] = found
+    return np.nanmedian(gaps, axis=1).max(axis=0)
+
+
 def _support(pieces: Pieces, vote: Vote) -> np.ndarray:
     """From 0 to 1, for each piece and cluster.
 
@@ -156,17 +190,22 @@ def _support(pieces: Pieces, vote: Vote) -> np.ndarray:
     return ((1 + votes) / 2 * linked).astype(np.float32)
 
 
-def _is_better(pieces: Pieces, traced: np.ndarray, round_: np.ndarray, settings: Settings) -> bool:
+def _is_better(
+    pieces: Pieces, traced: np.ndarray, round_: np.ndarray, gap: float, settings: Settings
+) -> bool:
     """Whether the dendrograms' clusters beat the mixture's: by modularity, or by finding gaps.
 
     Halving a large cluster raises the modularity too, but cuts more links and evens the sizes.
-    Parting a few stray nodes finds a gap too, but leaves the sizes far less even.
+    Parting a few stray nodes finds a gap too, but leaves the sizes far less even. That counts only
+    if the gaps allow no other number of clusters.
     """
     if (more := pieces.filled(traced) - pieces.filled(round_)) != 0:
         return more > 0
     (cut, modularity), (other_cut, other) = map(pieces.cut_and_modularity, (traced, round_))
     least, most = (share * pieces.entropy(round_) for share in settings.evenness)
-    if cut < settings.gap_cut * other_cut and pieces.entropy(traced) > least:
+    if cut < settings.gap_cut * other_cut and (
+        pieces.entropy(traced) > least or gap > settings.clear_gap
+    ):
         return True
     return modularity > other and (cut < other_cut or pieces.entropy(traced) < most)
 
@@ -199,11 +238,11 @@ def _starts(
 ) -> list[np.ndarray]:
     """k-means cuts large clusters and joins small ones. So it cuts more, and the links join."""
     points, sizes = (torch.tensor(part).float() for part in (pieces.directions, pieces.sizes))
+    counts = [min(round(split * n_clusters), len(points)) for split in settings.splits]
+    seeds = kmeans_seeds(points, max(counts), n_init, draw_seed(rng), sizes)
     starts: list[np.ndarray] = []
-    for place, split in enumerate(settings.splits[:n_init]):
-        count = min(round(split * n_clusters), len(points))
-        n_runs = len(range(place, n_init, len(settings.splits)))
-        for centers in kmeans_runs(points, count, n_runs, settings.em_steps, draw_seed(rng), sizes):
+    for place, count in enumerate(counts[:n_init]):
+        for centers in lloyd(points, seeds[place :: len(counts), :count], settings.em_steps, sizes):
             power = settings.merge_powers[len(starts) % len(settings.merge_powers)]
             tree = Dendrogram.over(nearest(points, centers), pieces, n_clusters, power, settings)
             starts.append(tree.cut(n_clusters))

@@ -46,6 +46,8 @@ class Settings:
     column_probes: tuple[int, ...] = (2, 4, 6, 8, 16)  # the numbers of clusters for that test
     gap_tighter: float = 0.7  # than an even spread, for one column alone
     gap_columns: int = 4  # so many of the widest are searched for gaps
+    second_direction: float = 0.1  # the share of the first one's variance, for the test of gaps
+    apart: tuple[float, float] = (2, 0.3)  # there, the most links between parts, and least entropy
     guessed_clusters: int = 8  # until there is a count
 
     # Choosing between attributes and links
@@ -92,15 +94,24 @@ class Settings:
         6,
         8,
     ) * 2  # of the communities that each starts from
-    free_links: float = 0.2  # the weight that is added between groups that are alike
+    free_links: float = 0.05  # the weight that is added between groups that are alike
     gap_cut: float = 0.1  # they have found gaps if they cut this share of what the mixture cuts
     evenness: tuple[float, float] = (2 / 3, 1.1)  # their sizes' entropy, against the mixture's
 
     # Counting clusters
     every_count: int = 16  # beyond it, candidates grow by a factor
     count_growth: float = 1.15
-    scanned: int = 50  # counts beyond this are tried only while the scores stay high
+    scanned: int = 50  # beyond it, counts are tried only while they are `nearly_best`
     fewest_members: int = 3  # the mean size of a candidate's clusters
+    modularity_power: float = 0.75
+    neighbors_prior: float = -0.3  # the power of the effective number of clusters in a score
+    links_prior: float = 0.15  # likewise, up to `guessed_clusters`
+    thinness: float = 20  # the agreement to this power is how far the attributes judge a count
+    thin_rows: int = 1000  # in their sample
+    clear_gap: float = 0.65  # with it, a finer count wins
+    nearly_best: float = 0.75  # if it has this share of the best score,
+    rare_modularity: float = 0.05  # and adds no more than this to its modularity
+    level_score: float = 2 / 3  # the share of the best score that a suggested level needs
     levels: int = 3
     level_ratio: float = 1.5  # the least factor between two levels
 

@@ -42,20 +42,18 @@ def kmeans(points: Tensor, n_clusters: int, n_init: int, seed: int) -> Tensor:
     return (origin + unit * centers.double()).to(points)
 
 
-def kmeans_runs(
-    points: Tensor,
-    n_clusters: int,
-    n_runs: int,
-    steps: int,
-    seed: int,
-    weights: Tensor | None = None,
-) -> Tensor:
+def kmeans_runs(points: Tensor, n_clusters: int, n_runs: int, steps: int, seed: int) -> Tensor:
     """Return the (runs, K, d) centers of every run, after at most `steps` steps on all points."""
+    return lloyd(points, kmeans_seeds(points, n_clusters, n_runs, seed), steps)
+
+
+def kmeans_seeds(
+    points: Tensor, n_clusters: int, n_runs: int, seed: int, weights: Tensor | None = None
+) -> Tensor:
+    """Return (runs, K, d) starts. The first k of a run's are a start for k clusters."""
     rows, origin, unit = _standardized(points)
     sample = _Sample(rows, rows.new_ones(len(rows)) if weights is None else weights)
-    centers = _seeds(sample, n_runs, n_clusters, torch.Generator().manual_seed(seed))
-    _lloyd(sample, centers, steps, _tolerance(rows))
-    return origin + unit * centers
+    return origin + unit * _seeds(sample, n_runs, n_clusters, torch.Generator().manual_seed(seed))
 
 
 def lloyd(points: Tensor, centers: Tensor, steps: int, weights: Tensor | None = None) -> Tensor:
