@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 from sklearn.metrics.cluster import contingency_matrix
 
-from bench import classics
+from bench import classics, suite
 from dcpfast import GraphClustering, datasets
 from dcpfast.auto.settings import Settings
 from dcpfast.core.metrics import UNLABELLED, best_matching, label_scores
@@ -155,6 +155,8 @@ def papers(**settings):
 
 
 TABLES = {
+    "suite": ([*suite.FILES], suite.OURS),
+    "suite-rivals": ([*suite.FILES], suite.RIVALS),
     "main": (
         [*GRAPHS, "digits"],
         {"auto": auto} | {title: partial(classic, f) for title, f in classics.METHODS.items()},
@@ -167,6 +169,7 @@ TABLES = {
             "No smoothing": partial(changed, constants=NO_SMOOTHING),
             "Even links": partial(changed, constants=Settings(link_tolerance=np.inf)),
             "No merging": partial(changed, constants=Settings(splits=(1,))),
+            "No dendrograms": partial(changed, constants=Settings(tracing=np.inf)),
             "No vote": partial(changed, constants=Settings(voting=1e-6)),
             "k-means read-out": lambda name, seed: score(
                 name,
@@ -231,15 +234,15 @@ def cell(values):
 
 def print_table(names, columns, seeds):
     print(f"| Data | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
-    public = []
+    rows = {}
     for name in names:
-        row = [[measure(name, seed) for seed in seeds] for measure in columns.values()]
-        print(f"| {name} | {' | '.join(map(cell, row))} |", flush=True)
-        public += [row] * (name in GRAPHS)
-    if len(public) > 1:
-        means = zip(row, np.mean(public, axis=0), strict=True)
-        cells = ("" if isinstance(last[0], int) else cell(mean) for last, mean in means)
-        print(f"| Mean of the {len(public)} graphs | {' | '.join(cells)} |")
+        rows[name] = [[measure(name, seed) for seed in seeds] for measure in columns.values()]
+        print(f"| {name} | {' | '.join(map(cell, rows[name]))} |", flush=True)
+    for title, members in ({"Mean": GRAPHS} | suite.groups()).items():
+        if len(present := [rows[name] for name in members if name in rows]) > (title == "Mean"):
+            means = zip(present[0], np.mean(present, axis=0), strict=True)
+            cells = ("" if isinstance(first[0], int) else cell(mean) for first, mean in means)
+            print(f"| {title} ({len(present)}) | {' | '.join(cells)} |")
     print()
 
 
