@@ -3,6 +3,7 @@
 Another method that needs only a count of clusters stops after the first.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -118,6 +119,7 @@ def survey(
         return rank_counts(read_out(room), sources.link_share, thin, settings)
 
     if n_clusters:
+        settings = replace(settings, scanned=min(max(2 * n_clusters, settings.every_count), settings.scanned))
         candidates, room, doubts = ranked(n_clusters), n_clusters, []
     else:
         candidates, room = count_candidates(ranked, settings)

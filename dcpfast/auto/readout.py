@@ -195,19 +195,15 @@ def _is_better(
 ) -> bool:
     """Whether the dendrograms' clusters beat the mixture's: by modularity, or by finding gaps.
 
-    Halving a large cluster raises the modularity too, but cuts more links and evens the sizes.
-    Parting a few stray nodes finds a gap too, but leaves the sizes far less even. That counts only
-    if the gaps allow no other number of clusters.
+    Halving a large cluster raises the modularity too, but cuts more links. Parting some stray nodes
+    cuts few links too, but leaves as much of a gap within the clusters as between them.
     """
     if (more := pieces.filled(traced) - pieces.filled(round_)) != 0:
         return more > 0
     (cut, modularity), (other_cut, other) = map(pieces.cut_and_modularity, (traced, round_))
-    least, most = (share * pieces.entropy(round_) for share in settings.evenness)
-    if cut < settings.gap_cut * other_cut and (
-        pieces.entropy(traced) > least or gap > settings.clear_gap
-    ):
+    if gap > settings.some_gap and cut < settings.gap_cut * other_cut:
         return True
-    return modularity > other and (cut < other_cut or pieces.entropy(traced) < most)
+    return modularity > other and cut < settings.most_cut * other_cut
 
 
 def _restarts(

@@ -31,7 +31,7 @@ class Settings:
 
     # Weighing links
     scale_rank: int = 3  # * the neighbor whose distance sets the scale around a row
-    falloff: float = 1.25  # a neighbor at that distance has the weight exp(-falloff)
+    falloff: float = 0.8  # a neighbor at that distance has the weight exp(-falloff)
     knee_degree: int = 5  # a weight is damped once only so many for each node are heavier
 
     # Testing for clusters
@@ -95,8 +95,9 @@ class Settings:
         8,
     ) * 2  # of the communities that each starts from
     free_links: float = 0.05  # the weight that is added between groups that are alike
-    gap_cut: float = 0.1  # they have found gaps if they cut this share of what the mixture cuts
-    evenness: tuple[float, float] = (2 / 3, 1.1)  # their sizes' entropy, against the mixture's
+    most_cut: float = 1.25  # by modularity they win if they cut at most this times the links,
+    gap_cut: float = 0.5  # and with any modularity if they cut this share
+    some_gap: float = 0.5  # and the gap is this wide
 
     # Counting clusters
     every_count: int = 16  # beyond it, candidates grow by a factor
