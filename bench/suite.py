@@ -74,7 +74,7 @@ def _cells(name):
     if KINDS[name] == "graphs":
         cells.obsp["connectivities"] = sp.csr_matrix(load(name)[0].links)
     else:
-        scanpy.pp.neighbors(cells, use_rep="X")
+        scanpy.pp.neighbors(cells, use_rep="X", transformer="sklearn")
     return cells
 
 

@@ -155,10 +155,20 @@ class _Scorer:
                 separation *= max(self.thin.silhouette(clusters), _LEAST) ** (2 * weight)
             merit = separation * math.sqrt(max(stability, _LEAST))
             if family:  # a gap speaks for itself, even where k-means disagrees
-                merit = max(merit, gap ** (3 - weight) * math.sqrt(max(own, _LEAST)))
+                by_gap = gap**2 * settings.gap_merit ** (1 - weight)
+                merit = max(merit, by_gap * math.sqrt(max(own, _LEAST)))
             merit *= max(modularity, 0) ** settings.modularity_power * self._prior(clusters)
-            scores = {"silhouette": silhouette, "modularity": modularity, "stability": stability}
-            scored.append(Candidate(n_clusters=k, score=merit, **scores, gap=gap))
+            merit *= min(settings.many_clusters / k, 1) ** settings.many_prior
+            scored.append(
+                Candidate(
+                    n_clusters=k,
+                    score=merit,
+                    silhouette=silhouette,
+                    modularity=modularity,
+                    stability=stability,
+                    gap=gap,
+                )
+            )
         return max(scored, key=lambda tried: tried["score"])
 
     def _kmeans(self, k: int) -> list[np.ndarray]:
@@ -179,7 +189,7 @@ class _Scorer:
         return family[at], float(np.mean(alike or 0.5)), *scores[at]
 
     def _prior(self, clusters: np.ndarray) -> float:
-        """Nearest neighbors flatter many clusters, and given links a few. Rare ones cost nothing."""
+        """Nearest neighbors flatter many clusters, and given links a few. Rare ones are free."""
         settings, effective = self.settings, math.exp(self.read_out.pieces.entropy(clusters))
         of_neighbors = effective**settings.neighbors_prior
         of_links = min(effective, settings.guessed_clusters) ** settings.links_prior

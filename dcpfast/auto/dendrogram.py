@@ -48,7 +48,7 @@ class Dendrogram(NamedTuple):
         np.fill_diagonal(density, -np.inf)
         merges = np.empty((max(len(links) - fewest, 0), 2), np.int32)
         for step in range(len(merges)):
-            kept, gone = merges[step] = divmod(density.argmax(), len(links))
+            kept, gone = merges[step] = divmod(int(density.argmax()), len(links))
             volumes[kept] += volumes[gone]
             sums[kept] += sums[gone]
             directions[kept] = sums[kept] / (np.sqrt(sums[kept] @ sums[kept]) or 1)

@@ -30,7 +30,7 @@ from dcpfast.auto.reduction import Reduced
 from dcpfast.auto.settings import Settings
 from dcpfast.auto.smoothing import Smoothing
 from dcpfast.auto.sources import ONLY, Evidence, Sources, choose_sources, shows_clusters
-from dcpfast.auto.typicality import Typicality, judged
+from dcpfast.auto.typicality import Typicality, of_embedding
 from dcpfast.auto.weights import damped, knee_of, with_unit_weights
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import Communicator
@@ -119,7 +119,9 @@ def survey(
         return rank_counts(read_out(room), sources.link_share, thin, settings)
 
     if n_clusters:
-        settings = replace(settings, scanned=min(max(2 * n_clusters, settings.every_count), settings.scanned))
+        settings = replace(
+            settings, scanned=min(max(2 * n_clusters, settings.every_count), settings.scanned)
+        )
         candidates, room, doubts = ranked(n_clusters), n_clusters, []
     else:
         candidates, room = count_candidates(ranked, settings)
@@ -155,10 +157,16 @@ def cluster(
     """
     read_out, embedded, links = found.read_out, found.embedded, found.evidence.links
     partition, stability = read_out.partition(found.n_clusters, n_init)
-    is_linked = to_host(links.offsets.diff()) > 0 if links and found.sources.link_share else None
-    reduced = found.reduced if found.sources.uses_attributes else None
-    points, rng = judged(reduced, embedded.z, blank, is_linked), np.random.default_rng(0)
-    typicality = Typicality.fit(*points, rng, read_out.comm, settings)
+    comm, is_linked = read_out.comm, None
+    if found.features and found.reduced and found.sources.uses_attributes:
+        judged, is_sparse = found.reduced, found.features.reduction.origin is None
+        usual = judged.as_if_new(comm) if is_sparse else judged
+        typicality = Typicality.fit(usual, settings.least_radius, comm, settings)
+        if links and found.sources.link_share:
+            is_linked = to_host(links.offsets.diff()) > 0
+    else:
+        judged, blank = of_embedding(embedded.z), None
+        typicality = Typicality.fit(judged, settings.least_radius_on_links, comm, settings)
     model = AutoModel(
         found.features,
         found.sources,
@@ -172,7 +180,7 @@ def cluster(
         rows=found.reduced and to_host(found.reduced.rows),
         coordinates=None if embedded.coordinates is None else to_host(embedded.coordinates),
         embedding=to_host(embedded.z.clone()),
-        remoteness=typicality.remoteness(*points),
+        remoteness=typicality.remoteness(judged, blank, is_linked),
         neighbors=links and found.neighbors and found.neighbors.to_scipy(),
     )
     return model, stability

@@ -17,6 +17,7 @@ from dcpfast.nn.backends import ops_for
 from dcpfast.preprocessing.pca import PCA, column_means
 
 _ROUNDING = 1e-5  # a share of the largest variance
+_BEYOND_CHANCE = (1.1, 1.4)  # between these multiples of chance, a correlation begins to count
 
 
 def agreement(h: Tensor, links: Adjacency) -> float:
@@ -53,7 +54,9 @@ def _opposition(h: Tensor, links: Adjacency, width: int) -> float:
     axes = (axes / variances.sqrt())[:, variances > _ROUNDING * variances[-1].abs()]
     correlations = torch.linalg.eigvalsh(axes.T @ across @ axes).tolist() or [0.0]
     least, most = correlations[0], correlations[-1]
-    return min(max(-least, 0) / most, 1) if most > 0 else 1
+    chance = _spread(links) * math.sqrt(2 * len(correlations))  # the edge of Wigner's semicircle
+    belief = np.interp(-least / chance, _BEYOND_CHANCE, (0, 1))
+    return comm.broadcast(float(belief * min(-least / most, 1)) if most > 0 else 1.0)
 
 
 class Communities(NamedTuple):

@@ -13,11 +13,11 @@ from dcpfast.auto.features import Features, mixed_links
 from dcpfast.auto.network import AutoNetwork
 from dcpfast.auto.partition import Clustering, Partition
 from dcpfast.auto.readout import Sketch
-from dcpfast.auto.reduction import NystroemPCA, Reduction
+from dcpfast.auto.reduction import NystroemPCA, Reduced, Reduction
 from dcpfast.auto.settings import Settings
 from dcpfast.auto.smoothing import Smoothing
 from dcpfast.auto.sources import Sources
-from dcpfast.auto.typicality import Typicality
+from dcpfast.auto.typicality import Typicality, of_embedding
 from dcpfast.auto.weights import damped, with_unit_weights
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import SINGLE_PROCESS
@@ -119,10 +119,11 @@ def upgrade_to_version_2(state: State, signals: State) -> None:
     gaussians = mixture["weights"], mixture["offsets"], np.arange(k + 1)
     root = Partition(*gaussians, mixture["means"], mixture["priors"], *whole, margin=0)
     on_links_alone = state["coordinates"] is not None
-    points = embedding if on_links_alone else state["rows"]
-    kept = points.any(axis=1) if on_links_alone else np.ones(len(points))
-    rows, rng = torch.tensor(points), np.random.default_rng(0)
-    typicality = Typicality.fit(rows, kept.astype(np.float32), rng, SINGLE_PROCESS, settings)
+    judged, radius = of_embedding(torch.tensor(embedding)), settings.least_radius_on_links
+    if not on_links_alone:
+        judged = Reduced(torch.tensor(state["rows"]), np.ones(len(embedding), np.float32))
+        radius = settings.least_radius
+    typicality = Typicality.fit(judged, radius, SINGLE_PROCESS, settings)
     typicality = typicality._replace(faintest=_FAINTEST)
     if state["features"]:
         state["features"]["falloff"] = 0
@@ -132,7 +133,7 @@ def upgrade_to_version_2(state: State, signals: State) -> None:
         "shows_clusters": True,
         "clustering": _plain(Clustering(root)),
         "typicality": _plain(typicality),
-        "remoteness": typicality.remoteness(rows, kept.astype(np.float32)),
+        "remoteness": typicality.remoteness(judged, None, None),
     }
 
 

@@ -34,19 +34,15 @@ class Partition(NamedTuple):
             return logits
         return torch.stack([logits[a:b].amax(dim=0) for a, b in pairwise(self.runs.tolist())])
 
-    def clusters(self, z: Tensor) -> np.ndarray:
-        found = [argmax(self.logits(z[run]), dim=0) for run in blocks(z, len(self.weights))]
-        return np.concatenate([np.empty(0, np.int64), *found])
-
     def odds(self, z: Tensor) -> tuple[Tensor, Tensor]:
         """Return each cluster's (N, K) odds against the best one, and the best one's support.
 
         They fall with the square of the log odds. Smoothing makes the posterior itself so sure that
         most nodes would tie at 1.
         """
-        logits, centers = self.logits(z), to_device(self.centers, z.device)
+        logits, centers = self.logits(z), to_device(self.centers, z.device).double()
         best = argmax(logits, dim=0)
-        support = to_device(self.support[nearest(z, centers), best], z.device)
+        support = to_device(self.support[nearest(z.double(), centers), best], z.device)
         if self.margin:
             cosines, own = (
                 unit(z) @ unit(to_device(self.means, z.device)).T,

@@ -31,10 +31,15 @@ _FEWER = 0.85  # a piece with this share of the usual links in its cluster is as
 class Sketch(NamedTuple):
     """What all counts share. Model files hold these fields, so that a later cut repeats a level."""
 
+    most_pieces: int
     centers: np.ndarray  # of the pieces
     dendrograms: list[Dendrogram]
     gaps: np.ndarray  # by the number of clusters
     seed: int
+
+
+# The first five fields of a `Partition`.
+_Gaussians = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 class Vote(NamedTuple):
@@ -63,7 +68,7 @@ class ReadOut:
     ) -> "ReadOut":
         """Prepare for up to so many clusters, with an earlier sketch if that is fine enough."""
         comm, count = links.comm, settings.n_pieces(n_clusters)
-        if sketch and count <= max(len(sketch.centers), settings.pieces):
+        if sketch and count <= sketch.most_pieces:
             pieces = Pieces.around(sketch.centers, z, links)
         else:
             centers = covering_centers(z, count, rng, comm)
@@ -75,7 +80,7 @@ class ReadOut:
                 for resolution in settings.resolutions
             ]
             sketch = comm.broadcast(
-                Sketch(centers, trees, _gaps(trees, pieces, settings), draw_seed(rng))
+                Sketch(count, centers, trees, _gaps(trees, pieces, settings), draw_seed(rng))
             )
         return ReadOut(z, comm, pieces, sketch, trusts_links, settings)
 
@@ -121,7 +126,7 @@ class ReadOut:
             *shape, self.sketch.centers, _support(pieces, vote), settings.margin
         ), float(stability)
 
-    def _round(self, clusters: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _round(self, clusters: np.ndarray) -> _Gaussians:
         """One Gaussian for each cluster, which EM refines on all nodes unless that empties one."""
         pieces, settings, k = self.pieces, self.settings, int(clusters.max()) + 1
         voted = self.comm.broadcast(_fitted(pieces, clusters, k, 0, settings.ridge))
@@ -134,10 +139,11 @@ class ReadOut:
         means, weights, priors, offsets, _ = map(to_host, choices[np.argmax(filled)])
         return weights, offsets, np.arange(k + 1), means, priors
 
-    def _traced(self, clusters: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _traced(self, clusters: np.ndarray) -> _Gaussians:
         """A Gaussian for each piece, a third as wide as the way to the next one."""
         centers, sizes = self.sketch.centers[clusters.argsort(kind="stable")], self.pieces.sizes
-        steps = torch.cdist(*[torch.from_numpy(centers).double()] * 2).fill_diagonal_(math.inf)
+        points = torch.from_numpy(centers).double()
+        steps = torch.cdist(points, points).fill_diagonal_(math.inf)
         variance = float(steps.amin(dim=1).clamp(1e-4, 1).square().mean()) / 8
         members = np.eye(clusters.max() + 1)[clusters].T * sizes
         masses = members.sum(axis=1)
@@ -225,7 +231,9 @@ def _restarts(
             _fitted(pieces, found[-1], n_clusters, 0, settings.ridge).merit(pieces.means, sizes)
         )
     clusters = np.vstack(found)
-    filled = np.array([pieces.filled(row) for row in clusters])
+    filled, before = (np.array([*map(pieces.filled, rows)]) for rows in (clusters, starts))
+    if filled.max() < before.max():  # there are fewer round clusters than were asked for
+        clusters, filled = starts, before
     return clusters[np.lexsort((-to_host(torch.cat(merits)), -filled))]
 
 

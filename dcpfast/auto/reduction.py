@@ -10,7 +10,7 @@ from torch import Tensor
 
 from dcpfast.auto.rows import robust_mean, sample, unit
 from dcpfast.auto.settings import Settings
-from dcpfast.core.communicator import SINGLE_PROCESS
+from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
 from dcpfast.core.devices import HOST, block_size, blocks, to_device, to_host
 from dcpfast.core.graph import Attributes
 from dcpfast.core.mapped import release, slices
@@ -30,6 +30,19 @@ def are_words(x: Attributes, settings: Settings) -> bool:
 class Reduced(NamedTuple):
     rows: Tensor  # float32. Those of sparse attributes have unit length
     kept: np.ndarray  # the share of a sparse row's length that the axes hold; 1 for a dense one
+
+    def as_if_new(self, comm: Communicator) -> "Reduced":
+        """For the sparse rows that the axes were fitted to: what they would keep had they not been.
+
+        A unit row makes up 1 / s^2 of its own coordinate on an axis of singular value s.
+        """
+        kept = to_device(self.kept, self.rows.device)
+        squares = kept.new_zeros(self.rows.shape[1])
+        for run in blocks(self.rows):
+            squares += kept[run].square() @ self.rows[run].square()
+        others = (1 - 1 / comm.all_reduce(squares)).clamp_(min=0)
+        shares = [(self.rows[run] * others).norm(dim=1) for run in blocks(self.rows)]
+        return self._replace(kept=to_host(kept * torch.cat(shares)))
 
 
 class Reduction(NamedTuple):

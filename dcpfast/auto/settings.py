@@ -107,12 +107,15 @@ class Settings:
     modularity_power: float = 0.75
     neighbors_prior: float = -0.3  # the power of the effective number of clusters in a score
     links_prior: float = 0.15  # likewise, up to `guessed_clusters`
+    many_clusters: int = 32  # from here on, a cluster has so few pieces that any looks stable,
+    many_prior: float = 0.2  # so scores fall by this power of the count
+    gap_merit: float = 0.5  # the silhouette that a full gap is worth
     thinness: float = 20  # the agreement to this power is how far the attributes judge a count
     thin_rows: int = 1000  # in their sample
     clear_gap: float = 0.65  # with it, a finer count wins
     nearly_best: float = 0.75  # if it has this share of the best score,
     rare_modularity: float = 0.05  # and adds no more than this to its modularity
-    level_score: float = 2 / 3  # the share of the best score that a suggested level needs
+    level_score: float = 0.6  # the share of the best score that a suggested level needs
     levels: int = 3
     level_ratio: float = 1.5  # the least factor between two levels
 
@@ -120,6 +123,8 @@ class Settings:
     margin: float = 0.12  # the trust that a node loses if it points as much to another cluster
     balls: int = 128  # that cover the fitted rows
     rows_per_ball: int = 20
+    least_radius: float = 0.05  # of a ball, as a share of all rows' spread
+    least_radius_on_links: float = 0.75  # where a node between communities is nothing strange
     strays: float = 0.01  # the share of the fitted rows whose remoteness is over 1
     doubted: float = 1.25  # * the remoteness from which confidence falls
     unlike: float = 1.5  # * and that from which a new row is counted in a warning

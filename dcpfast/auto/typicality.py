@@ -12,7 +12,10 @@ from dcpfast.auto.settings import Settings
 from dcpfast.core.communicator import Communicator
 from dcpfast.core.devices import blocks, to_device, to_host
 
-_LEAST_RADIUS = 0.05  # as a share of the spread of all rows, for those that repeat exactly
+
+def of_embedding(z: Tensor) -> Reduced:
+    """On links alone, the embedding stands in for attributes. A zero row has no place in it."""
+    return Reduced(z, to_host(z.any(dim=1).float()))
 
 
 class Typicality(NamedTuple):
@@ -26,13 +29,11 @@ class Typicality(NamedTuple):
 
     @staticmethod
     def fit(
-        rows: Tensor,
-        kept: np.ndarray,
-        rng: np.random.Generator,
-        comm: Communicator,
-        settings: Settings,
+        reduced: Reduced, least_radius: float, comm: Communicator, settings: Settings
     ) -> "Typicality":
-        """`kept` is the share of each original row that `rows` hold, and 0 for a blank one."""
+        """No ball is narrower than `least_radius`, as a share of the spread of all rows."""
+        rng = np.random.default_rng(0)
+        rows, kept = reduced
         count = min(settings.balls, 1 + comm.total_rows(len(rows)) // settings.rows_per_ball)
         centers = to_device(covering_centers(rows, count, rng, comm), rows.device)
         balls, squares = map(comm.all_gather, squared_gaps(rows, centers))
@@ -40,7 +41,7 @@ class Typicality(NamedTuple):
         is_ball = sizes >= min(settings.fewest_members, sizes.max())  # and not a stray row
         kept_centers, sums, sizes = to_host(centers)[is_ball], sums[is_ball], sizes[is_ball]
         spread = kept_centers.var(axis=0).sum()
-        least = max(sums.sum() / sizes.sum(), _LEAST_RADIUS**2 * spread, 1e-12)
+        least = max(sums.sum() / sizes.sum(), least_radius**2 * spread, 1e-12)
         unscaled = Typicality(kept_centers, np.sqrt(np.maximum(sums / sizes, least)), 1, 1)
 
         some = sample(comm.total_rows(len(rows)), settings.fitted_rows, rng)
@@ -49,9 +50,16 @@ class Typicality(NamedTuple):
         limits = (np.quantile(np.r_[0, m[kept > 0]], 1 - settings.strays) for m in measures)
         return comm.broadcast(Typicality(*unscaled[:2], *(max(float(q), 1) for q in limits)))
 
-    def remoteness(self, rows: Tensor, kept: np.ndarray) -> np.ndarray:
-        """From 0 to infinity. Nearly all fitted rows have at most 1."""
-        measures = self._distances(rows) / self.farthest, _faintness(kept) / self.faintest
+    def remoteness(
+        self, reduced: Reduced, blank: np.ndarray | None, is_linked: np.ndarray | None
+    ) -> np.ndarray:
+        """From 0 to infinity. Nearly all fitted rows have at most 1.
+
+        Attributes that say little, or are `blank`, are no fault in a node that its links place.
+        """
+        faintness = _faintness(reduced.kept if blank is None else reduced.kept * ~blank)
+        faintness = faintness if is_linked is None else faintness * ~is_linked
+        measures = self._distances(reduced.rows) / self.farthest, faintness / self.faintest
         return np.maximum(*measures, dtype=np.float32)
 
     def _distances(self, rows: Tensor) -> np.ndarray:
@@ -60,19 +68,6 @@ class Typicality(NamedTuple):
         for run in blocks(rows, len(centers)):
             found[run] = torch.cdist(rows[run].double(), centers).div_(radii).amin(dim=1)
         return to_host(found)
-
-
-def judged(
-    reduced: Reduced | None, z: Tensor, blank: np.ndarray | None, is_linked: np.ndarray | None
-) -> Reduced:
-    """What tells whether nodes are typical: their attributes, or on links alone their embedding.
-
-    Attributes that say little are no fault in a node that its links place.
-    """
-    if reduced is None:
-        return Reduced(z, to_host(z.any(dim=1).float()))
-    kept = reduced.kept if blank is None else reduced.kept * ~blank
-    return Reduced(reduced.rows, kept if is_linked is None else np.maximum(kept, is_linked))
 
 
 def _faintness(kept: np.ndarray) -> np.ndarray:

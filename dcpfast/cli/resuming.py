@@ -29,6 +29,7 @@ def identity_of(
 ) -> dict[str, Any]:
     """All that a checkpoint's run must share with this one. The number of ranks is not in it."""
     settings = {k: v for k, v in model.get_params().items() if k not in _FREE}
+    del settings["max_clusters"]  # it chooses among trainings, and changes none
     x, links = checksum_of(shard.matrix, comm), checksum_of(shard.links, comm)
     return {"method": method, "attributes": x, "links": links, **settings}
 

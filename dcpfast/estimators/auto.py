@@ -19,7 +19,7 @@ from dcpfast.auto.memory import auto_memory
 from dcpfast.auto.model import AutoModel
 from dcpfast.auto.partition import evened
 from dcpfast.auto.settings import Settings
-from dcpfast.auto.typicality import judged
+from dcpfast.auto.typicality import of_embedding
 from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.devices import HOST, to_device, to_host
 from dcpfast.core.graph import Attributes
@@ -51,7 +51,7 @@ class GraphClustering(Estimator):
 
     Args:
         n_clusters: The number of clusters, K, or "auto" to find it.
-        max_clusters: The largest K that "auto" tries, and that `levels_` suggests. None is no limit.
+        max_clusters: The largest K that "auto" tries or `levels_` suggests. None is no limit.
         use: What the clusters come from: "both", "attributes" or "links". "auto" leaves out what
             would mislead, with a warning.
         hidden: The widths of the network's hidden layers.
@@ -124,7 +124,8 @@ class GraphClustering(Estimator):
         """Get another number of clusters from the same embedding, with no training.
 
         Args:
-            n_clusters: The number of clusters. For a count in `levels_`, they are that level's.
+            n_clusters: The number of clusters. For a level that the fit suggested, they are that
+                level's.
             within: A cluster to split into `n_clusters` parts. The others keep their nodes, but
                 all are numbered by size again.
 
@@ -148,6 +149,8 @@ class GraphClustering(Estimator):
         n = len(self.labels_) if within is None else int(np.sum(self.labels_ == within))
         _check_whole("n_clusters", n_clusters, 1, n, f"at most one for each of the {n:,} nodes")
         new, k, settings = copy(self), int(n_clusters), self._SETTINGS
+        if self._model.clustering.splits or not self._model.sketch:  # no count gives these again
+            new.levels_ = {n: labels for n, labels in self.levels_.items() if n != self.n_clusters_}
         with torch.no_grad(), computing_on(HOST):
             if within is None:
                 model, stability = recut(self._model, self.adjacency_, k, self.n_init, settings)
@@ -261,7 +264,8 @@ class GraphClustering(Estimator):
 
     def _assign(self, new: NewNodes) -> Assignment:
         model, (z, reduced, is_linked) = self._model, self._placed(new.x, new.adjacency)
-        remoteness = model.typicality.remoteness(*judged(reduced, z, new.blank, is_linked))
+        judged, blank = (reduced, new.blank) if reduced else (of_embedding(z), None)
+        remoteness = model.typicality.remoteness(judged, blank, is_linked)
         return self._assignment(model, z, remoteness)
 
     def _placed(self, x: Attributes | None, adjacency: Any) -> predict.Placed:
@@ -296,7 +300,7 @@ class GraphClustering(Estimator):
 
 
 def _check_whole(name: str, value: Any, least: int, most: int, meaning: str) -> None:
-    if isinstance(value, bool) or not (isinstance(value, Integral) and least <= value <= most):
+    if isinstance(value, bool) or not (isinstance(value, Integral) and least <= int(value) <= most):
         raise ValueError(
             f"{name} must be a whole number from {least} to {most:,} ({meaning}), got {value!r}"
         )

@@ -32,7 +32,7 @@ class DCPDEC(DeepEstimator):
 
     Args:
         n_clusters: The number of clusters, K, or "auto" to let `GraphClustering` find it.
-        max_clusters: The largest K that "auto" tries.
+        max_clusters: The largest K that "auto" tries. None is no limit.
         hidden: The autoencoder's hidden layer widths, from the attributes inward.
         graph_hidden: The graph encoder's hidden layer widths.
         embedding_dim: The width of both codes, d.

@@ -44,7 +44,7 @@ class SCGC(_Contrastive):
 
     Args:
         n_clusters: The number of clusters, K, or "auto" to let `GraphClustering` find it.
-        max_clusters: The largest K that "auto" tries.
+        max_clusters: The largest K that "auto" tries. None is no limit.
         hidden: The autoencoder's hidden layer widths, from the attributes inward.
         embedding_dim: The width of the code, d.
         alpha: The weight of the contrastive loss.
@@ -129,7 +129,7 @@ class SCGCStar(_Contrastive):
 
     Args:
         n_clusters: The number of clusters, K, or "auto" to let `GraphClustering` find it.
-        max_clusters: The largest K that "auto" tries.
+        max_clusters: The largest K that "auto" tries. None is no limit.
         hidden: The autoencoder's hidden layer widths, from the attributes inward.
         embedding_dim: The width of the code, d.
         alpha: The weight of the contrastive loss.

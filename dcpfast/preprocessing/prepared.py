@@ -28,4 +28,4 @@ def prepare(
     if links is not None:
         links = undirected(links, None if x is None else len_of(x), device)
     encoding, matrix = encode(x, scale, links, find_roles)
-    return Prepared(encoding, matrix, links, encoding and encoding.blank_rows(x))
+    return Prepared(encoding, matrix, links, encoding.blank_rows(x) if encoding else None)

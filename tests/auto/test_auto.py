@@ -8,7 +8,6 @@ import scipy.sparse as sp
 import torch
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
-from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -145,7 +144,8 @@ def test_on_links_alone_isolated_nodes_take_no_cluster_and_are_least_sure():
         model = quick(4).fit(None, adjacency=links)
     assert accuracy(model.labels_[:600], BLOCKS) > 0.95
     assert model.confidence_[600:].max() < 0.3 < model.confidence_[:600].min()
-    assert model.predict_proba(None, adjacency=sp.csr_array((1, 801))).max() < 0.3
+    with pytest.warns(UserWarning, match="1 of the 1 rows"):
+        assert model.predict_proba(None, adjacency=sp.csr_array((1, 801))).max() < 0.3
 
 
 def test_on_links_alone_stray_pairs_take_no_cluster_and_are_least_sure():
@@ -187,49 +187,6 @@ def test_clusters_on_one_ray_stay_apart(centers):
 def test_clusters_may_differ_in_size():
     x, classes = make_blobs([600, 60, 30], n_features=20, cluster_std=2, random_state=0)
     assert accuracy(quick().fit_predict(x), classes) > 0.98
-
-
-@pytest.mark.parametrize("k", [2, 5, 20])
-def test_finds_the_count_and_then_the_same_clusters(k):
-    x, links, _ = block_model(k=k, signal=1)
-    model = quick("auto", max_clusters=30).fit(x, adjacency=links)
-    scores = [candidate["score"] for candidate in model.candidates_]
-    assert model.n_clusters_ == model.candidates_[0]["n_clusters"] == k
-    assert scores == sorted(scores, reverse=True)
-    np.testing.assert_array_equal(model.labels_, quick(k).fit_predict(x, adjacency=links))
-
-
-def test_a_count_at_the_limit_warns():
-    with pytest.warns(UserWarning, match="raise max_clusters from 3"):
-        quick("auto", max_clusters=3).fit(DENSE, adjacency=LINKS)
-
-
-def test_confidence_ranks_right_assignments_first():
-    x, links, classes = block_model(signal=0.3, mixing=0.5, degree=5)
-    model = quick(4).fit(x, adjacency=links)
-    names = [np.bincount(classes[model.labels_ == k]).argmax() for k in range(4)]
-    right = np.take(names, model.labels_) == classes
-    assert 0.6 < right.mean() < 0.97
-    assert roc_auc_score(right, model.confidence_.round(6)) > 0.75
-
-
-@pytest.mark.parametrize(
-    ("x", "links"),
-    [
-        (NOISE, None),
-        (NOISE, rewired(LINKS)),
-        (None, rewired(LINKS)),
-        (NOISE > 1.3, None),
-        (np.exp(NOISE / 2), None),
-    ],
-    ids=["attributes", "both", "links", "sparse", "skewed"],
-)
-def test_noise_warns_and_is_less_stable_than_clusters(x, links):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)  # noise may draw others too
-        model = quick(6).fit(x, adjacency=links)
-    assert any("no cluster structure" in str(warning.message) for warning in caught)
-    assert model.quality_["stability"] < 0.7 < quick(4).fit(DENSE).quality_["stability"]
 
 
 @pytest.mark.parametrize("x", [DENSE, None], ids=["both", "links"])

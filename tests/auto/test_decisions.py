@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dcpfast.auto.count import count_candidates, count_doubts
+from dcpfast.auto.count import best_first, count_candidates, count_doubts, levels_around
 from dcpfast.auto.settings import Settings
 from dcpfast.auto.smoothing import Smoothing
 from dcpfast.auto.sources import choose_sources, shows_clusters
@@ -76,35 +76,54 @@ def test_any_one_sign_shows_clusters(sign):
 
 def test_codes_travel_further_where_linked_nodes_agree_and_noisy_rows_borrow_more():
     settings = Settings(restart=0.7, restart_range=(0.01, 0.3), borrowed=0.2, borrowed_if_noisy=0.9)
-    restarts = [Smoothing.suited_to(a, False, settings).restart for a in (0, 0.5, 0.6, 1)]
+    restarts = [Smoothing.suited_to(a, 1, False, settings).restart for a in (0, 0.5, 0.6, 1)]
     assert restarts == pytest.approx([0.3, 0.2, 0.1, 0.01])
-    borrowed = [Smoothing.suited_to(0.5, noisy, settings).borrowed for noisy in (False, True)]
+    assert Smoothing.suited_to(0, 5, False, settings).restart == settings.sure_restart / 5
+    borrowed = [Smoothing.suited_to(0.5, 1, noisy, settings).borrowed for noisy in (False, True)]
     assert borrowed == [0.2, 0.9]
 
 
-@pytest.mark.parametrize(("found", "widths"), [(16, [16]), (17, [16, 34]), (100, [16, 128])])
-def test_many_clusters_are_counted_again_on_a_wider_code(found, widths):
+@pytest.mark.parametrize(
+    ("found", "rooms"), [([16], [16]), ([17, 20], [16, 34]), ([30, 70, 70], [16, 60, 140])]
+)
+def test_many_clusters_are_counted_again_with_more_room(found, rooms):
     asked = []
 
-    def ranked(width):
-        asked.append(width)
-        return [{"n_clusters": found, "width": width}]
+    def ranked(room):
+        asked.append(room)
+        return [{"n_clusters": found[len(asked) - 1]}]
 
-    best = count_candidates(ranked, Settings(code_range=(16, 128)))[0]
-    assert (asked, best["width"]) == (widths, widths[-1])
+    assert count_candidates(ranked, SETTINGS) == ([{"n_clusters": found[-1]}], rooms[-1])
+    assert asked == rooms
 
 
 @pytest.mark.parametrize(
-    ("count", "tried", "found", "doubt"),
+    ("tried", "doubt"),
     [
-        (3, [3, 2, 4], CLUSTERED, ""),
-        (3, [], CLUSTERED, ""),
-        (1, [], {}, ""),
-        (3, [], {}, "no cluster structure"),
-        (4, [4, 2, 3], CLUSTERED, "give a count"),
-        (50, [50, 2], CLUSTERED, "raise max_clusters from 50"),
+        ([3, 2, 4], ""),
+        ([3], ""),
+        ([4, 2, 3], "give a count"),
+        ([9, 2], "raise max_clusters from 9"),
     ],
 )
-def test_a_count_is_doubted_without_structure_or_at_the_edge(count, tried, found, doubt):
-    doubts = count_doubts(count, [{"n_clusters": k} for k in tried], evidence(**found), SETTINGS)
+def test_a_count_is_doubted_at_the_edge(tried, doubt):
+    doubts = count_doubts(tried[0], [{"n_clusters": k} for k in tried], Settings(max_clusters=9))
     assert [doubt in text for text in doubts] == [True] * bool(doubt)
+
+
+@pytest.mark.parametrize(
+    ("chosen", "levels"), [(6, [4, 6, 12]), (30, [4, 6, 30]), (5, [5, 12]), (1, [1, 4, 6])]
+)
+def test_levels_differ_enough_and_score_well(chosen, levels):
+    scores = {6: 1, 7: 0.95, 4: 0.9, 12: 0.8, 2: 0.1}
+    candidates = [{"n_clusters": k, "score": score} for k, score in scores.items()]
+    assert levels_around(chosen, candidates, SETTINGS) == levels
+
+
+@pytest.mark.parametrize(
+    ("change", "first"), [({}, 4), ({"gap": 0.3}, 2), ({"score": 0.5}, 2), ({"modularity": 0.7}, 2)]
+)
+def test_a_count_that_only_adds_rare_clusters_with_gaps_goes_first(change, first):
+    coarse = {"n_clusters": 2, "score": 1, "gap": 1, "modularity": 0.5}
+    fine = {"n_clusters": 4, "score": 0.9, "gap": 0.9, "modularity": 0.51} | change
+    assert best_first([fine, coarse], SETTINGS)[0]["n_clusters"] == first

@@ -4,22 +4,25 @@ from sklearn.metrics import silhouette_score
 
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import SINGLE_PROCESS
-from dcpfast.core.quality import quality, size_warnings
+from dcpfast.core.quality import quality, size_warnings, stability_on_halves
 from tests.support import block_model, links_of
 
 X, A, CLASSES = block_model(n=200)
 
 
-def scores(clusters, recluster, links=A):
+def scores(clusters, links=A):
     x, links = X[: len(clusters)], Adjacency.of(links, SINGLE_PROCESS)
-    return quality(x, links, clusters, clusters.max() + 1, recluster, np.random.default_rng(0))
+    return quality(x, links, clusters, np.random.default_rng(0))
 
 
-def test_stability_compares_partitions_and_the_silhouette_is_scikit_learns():
-    renamed = scores(CLASSES, lambda nodes: 3 - CLASSES[nodes])
-    assert renamed["stability"] == 1
-    assert renamed["silhouette"] == pytest.approx(silhouette_score(X, CLASSES))
-    assert abs(scores(CLASSES, lambda nodes: nodes // 50)["stability"]) < 0.05
+def test_stability_compares_partitions():
+    rng = np.random.default_rng(0)
+    assert stability_on_halves(lambda nodes: 3 - CLASSES[nodes], 4, rng, CLASSES) == 1
+    assert abs(stability_on_halves(lambda nodes: nodes // 50, 4, rng, CLASSES)) < 0.05
+
+
+def test_the_silhouette_is_scikit_learns():
+    assert scores(CLASSES)["silhouette"] == pytest.approx(silhouette_score(X, CLASSES))
 
 
 @pytest.mark.parametrize(
@@ -32,15 +35,13 @@ def test_stability_compares_partitions_and_the_silhouette_is_scikit_learns():
 )
 def test_conductance_on_a_path_and_an_isolated_node(clusters, conductance):
     path = links_of([(0, 1), (1, 2), (2, 3), (3, 4)], 6)
-    assert scores(np.array(clusters), np.zeros_like, path)["conductance"] == pytest.approx(
-        conductance
-    )
+    assert scores(np.array(clusters), path)["conductance"] == pytest.approx(conductance)
 
 
 def test_modularity_of_two_joined_triangles():
     links = links_of([(0, 1), (1, 2), (0, 2), (2, 3), (3, 4), (4, 5), (3, 5)], 6)
     for clusters, want in [([0, 0, 0, 1, 1, 1], 5 / 14), ([0] * 6, 0)]:
-        assert scores(np.array(clusters), np.zeros_like, links)["modularity"] == pytest.approx(want)
+        assert scores(np.array(clusters), links)["modularity"] == pytest.approx(want)
 
 
 @pytest.mark.parametrize(

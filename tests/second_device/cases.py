@@ -64,7 +64,8 @@ def test_no_public_method_of_an_estimator_is_left_out():
         for name, method in inspect.getmembers(kind, inspect.isfunction)
         if method.__module__.startswith("dcpfast") and not name.startswith("_")
     }
-    assert ours == {"fit", "fit_prepared", "fit_predict", "fit_transform", "save", *APPLIED}
+    fits = {"fit", "fit_prepared", "fit_predict", "fit_transform"}
+    assert ours == {*fits, "save", "cut", "score_samples", *APPLIED}
 
 
 @pytest.mark.parametrize(
@@ -115,6 +116,9 @@ def test_the_default_finds_the_clusters(use, x, links, used):
     model = use(build("auto", n_clusters="auto", max_clusters=3, n_init=3), x, links)
     assert model.signals_["used"] == used
     assert accuracy(CLASSES, model.labels_) > 0.8
+    assert np.median(model.score_samples(x, adjacency=links)) > 0.5
+    finer = model.cut(2, within=0)
+    assert accuracy(finer.labels_, finer.predict(x, adjacency=links)) > 0.95
 
 
 def test_the_default_takes_new_nodes_with_links_to_the_fitted_ones():

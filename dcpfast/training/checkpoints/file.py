@@ -26,6 +26,7 @@ def _to_version_2(contents: dict[str, Any]) -> None:
         start = entry["inputs"]["shapes"].get("earlier.0.weight")
         trainings[f"auto {start[1]}" if start else "method"] = entry
     contents["trainings"], contents["rng"] = trainings, contents.pop("seeds")[0]
+    contents["identity"].pop("max_clusters", None)
     contents["step_nodes"] = next(iter(contents.pop("steps", [])), None)
 
 
