@@ -47,8 +47,9 @@ def auto_memory(fit: Footprint, settings: Settings) -> Iterator[Peak]:
     # Smoothing weighs the links anew, and walks with three codes side by side.
     walks = [fit.rows(4 * 3 * code, NODES, is_whole), fit.gathered(BAND, is_whole)]
     yield [*kept, normalized, *walks, fit.links(12, is_whole), *on_gpu(3 * code)]
-    shares = Allocation(4 * 3 * fit.n * fit.k + 300 * fit.k**2, CLUSTERS, is_whole)
-    yield [*kept, shares, fit.links(8, is_whole), *on_gpu(fit.k)]
+    shares = Allocation(4 * 3 * fit.n * fit.k, CLUSTERS, is_whole)
+    pieces = Allocation(64 * min(settings.n_pieces(int(fit.k)), fit.all_nodes) ** 2, CLUSTERS)
+    yield [*kept, shares, pieces, fit.links(8, is_whole), *on_gpu(fit.k)]
     yield [kept[1], *fit.model_file(reduced + 4 * code)]
 
 

@@ -301,7 +301,7 @@ def rows_of(kind, n=120):
 def test_without_links_a_row_does_not_depend_on_the_others(name, kind, links):
     pick, rng = rows_of(kind), np.random.default_rng(0)
     model = small_baselines.small(name).fit(pick(np.arange(90)), adjacency=links)
-    z, _, q = model._apply(pick(np.arange(120)), None)  # the last 30 are new
+    z, _, q, *_ = model._apply(pick(np.arange(120)), None)  # the last 30 are new
     for size in (1, 1, 1, 2, 7, 50):
         some = model._apply(pick(rows := rng.choice(120, size)), None)
         np.testing.assert_allclose(some.embedding, z[rows], atol=1e-4)

@@ -106,7 +106,7 @@ def test_a_method_on_dense_attributes_alone(use, name):
     ("x", "links", "used"),
     [
         (WORDS, LINKS + awkward_links(60) / 20, "both"),
-        (DENSE[:, :3], None, "attributes"),
+        (DENSE[:, :3] + 3 * np.eye(3)[CLASSES], None, "attributes"),
         (DENSE, rewired(LINKS), "attributes"),
         (NOISE, LINKS, "links"),
         (None, LINKS, "links"),

@@ -85,7 +85,7 @@ def test_a_papers_method_runs_the_default_only_for_a_count_or_a_start(settings, 
 
 
 def test_a_count_alone_takes_no_clusters_from_the_default(monkeypatch):
-    monkeypatch.delattr("dcpfast.auto.fit.read_out")
+    monkeypatch.delattr("dcpfast.auto.readout.ReadOut.partition")
     assert fit(n_clusters="auto").candidates_[0]["n_clusters"] == 3
 
 
