@@ -55,8 +55,15 @@ def default(name, seed, is_told):
 
 @lru_cache(maxsize=1)
 def _points(name):
-    """The leading components of the attributes, or else of the links."""
-    data = load(name)[0]
+    """What the rivals cluster. In tissue, cells are averaged twice with their neighbors."""
+    points, links = _components(data := load(name)[0]), data.links
+    for _ in range(2 * (KINDS[name] == "spatial")):
+        points = ((points + links @ points) / (1 + links.sum(axis=1))[:, None]).astype("f")
+    return points
+
+
+def _components(data):
+    """The leading ones of the attributes, or else of the links."""
     x = data.matrix if data.matrix.shape[1] else normalize(data.links)
     if x.shape[1] <= _COMPONENTS:
         return np.asarray(x.toarray() if sp.issparse(x) else x, np.float32)

@@ -234,7 +234,7 @@ def test_a_run_of_version_1_is_cut_and_its_data_is_checked():
     assert summary("old/run")["format_version"] == 1
     assert cut("old/run", "-k2", "--out=out").stderr == ""
     assert (summary()["format_version"], summary()["levels"]) == (2, [2])
-    assert levels("out") == {"k2": labels(), "k3": load("old/run").labels_.tolist()}
+    assert levels("out") == {"k2": labels()}  # no cut gives the former read-out's clusters again
     assert ("acc" in summary()["metrics"], "<td>age</td>" in report()) == (True, True)
     assert cut("out", "-k2", "--within=0", "--out=finer").stderr == ""
     predict("finer", "old/people.csv", "--edges=old/ties.csv", "--out=same")
