@@ -125,7 +125,9 @@ def hdbscan(name, seed):
 def evoc(name, seed):
     from evoc import EVoC
 
-    return _without_noise(_points(name), EVoC(random_state=seed).fit_predict(_points(name)))
+    points = _points(name)
+    padded = np.pad(points, ((0, 0), (0, max(0, 16 - points.shape[1]))))  # it fails on few columns
+    return _without_noise(points, EVoC(random_state=seed).fit_predict(padded))
 
 
 def _without_noise(points, clusters):

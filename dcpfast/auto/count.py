@@ -107,20 +107,26 @@ def best_first(candidates: list[Candidate], settings: Settings) -> list[Candidat
 
 
 def rank_counts(
-    read_out: ReadOut, link_share: float, thin: Thin | None, settings: Settings
+    read_out: ReadOut, link_share: float, thin: Thin | None, reach: int, settings: Settings
 ) -> list[Candidate]:
-    """Score quick clusterings of the pieces for each count, and return the best first."""
+    """Score quick clusterings of the pieces for each count, and return the best first.
+
+    Counts beyond `reach` are tried only while they do well, and not at all if it is 0.
+    """
+    reach = min(max(reach, settings.every_count), settings.scanned) if reach else 0
     n_pieces, n = len(read_out.pieces.sizes), int(read_out.pieces.sizes.sum())
     most = min(
         n // settings.fewest_members, max(n_pieces, settings.pieces) // settings.pieces_per_cluster
     )
     most = min(max(most, 2), settings.max_clusters or n, n_pieces)
+    most = most if reach else min(most, settings.every_count)
     weigh = _Scorer(read_out, link_share, thin, most, settings).weigh
 
     found = {(k := min(2, most)): weigh(k)}
     while k < most:
         best = max(tried["score"] for tried in found.values())
-        if k >= settings.scanned and found[k]["score"] < settings.nearly_best * best:
+        does_well = found[k]["score"] >= settings.nearly_best * best
+        if reach and k >= reach and not (does_well and found[k]["stability"] >= settings.stable):
             break
         k = min(most, k + 1 if k < settings.every_count else round(k * settings.count_growth))
         found[k] = weigh(k)
@@ -153,11 +159,12 @@ class _Scorer:
             separation = max(silhouette, _LEAST) ** (1 - weight)
             if self.thin:
                 separation *= max(self.thin.silhouette(clusters), _LEAST) ** (2 * weight)
-            merit = separation * math.sqrt(max(stability, _LEAST))
+            power = settings.modularity_power
+            merit = separation * math.sqrt(max(stability, _LEAST)) * max(modularity, 0) ** power
             if family:  # a gap speaks for itself, even where k-means disagrees
-                by_gap = gap**2 * settings.gap_merit ** (1 - weight)
-                merit = max(merit, by_gap * math.sqrt(max(own, _LEAST)))
-            merit *= max(modularity, 0) ** settings.modularity_power * self._prior(clusters)
+                by_gap = gap**2 * settings.gap_merit ** (1 - weight) * math.sqrt(max(own, _LEAST))
+                merit = max(merit, by_gap * max(modularity, settings.gap_modularity) ** power)
+            merit *= self._prior(clusters)
             merit *= min(settings.many_clusters / k, 1) ** settings.many_prior
             scored.append(
                 Candidate(
@@ -172,8 +179,7 @@ class _Scorer:
         return max(scored, key=lambda tried: tried["score"])
 
     def _kmeans(self, k: int) -> list[np.ndarray]:
-        pieces = self.read_out.pieces
-        points, sizes = (torch.tensor(part).float() for part in (pieces.directions, pieces.sizes))
+        points, sizes = self.read_out.pieces.weighted_points()
         if self._seeds is None or k > self._seeds.shape[1]:
             count = min(self.most, self.settings.scanned if k == 2 else 2 * k)
             seed = draw_seed(np.random.default_rng([self.read_out.sketch.seed, count]))

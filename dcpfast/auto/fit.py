@@ -3,7 +3,6 @@
 Another method that needs only a count of clusters stops after the first.
 """
 
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -27,15 +26,17 @@ from dcpfast.auto.model import AutoModel
 from dcpfast.auto.partition import Clustering
 from dcpfast.auto.readout import ReadOut, placed
 from dcpfast.auto.reduction import Reduced
+from dcpfast.auto.rows import gather_sample
 from dcpfast.auto.settings import Settings
 from dcpfast.auto.smoothing import Smoothing
 from dcpfast.auto.sources import ONLY, Evidence, Sources, choose_sources, shows_clusters
 from dcpfast.auto.typicality import Typicality, of_embedding
 from dcpfast.auto.weights import damped, knee_of, with_unit_weights
 from dcpfast.core.adjacency import Adjacency
-from dcpfast.core.communicator import Communicator
+from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
 from dcpfast.core.devices import to_host
 from dcpfast.core.graph import Attributes
+from dcpfast.preprocessing.pca import PCA
 
 _NO_CLUSTERS = (
     "The data shows no cluster structure beyond chance, so these clusters may be arbitrary cuts."
@@ -114,22 +115,21 @@ def survey(
         trusts_links = h is None or agreement >= settings.tracing
         return ReadOut.of(z, among, room, trusts_links, stream(2), settings)
 
+    room, shows = n_clusters or settings.code_width(1), shows_clusters(evidence, settings)
+    if not shows and reduced and not sources.link_share and _fill_space(reduced, comm, settings):
+        # Those tests miss rare clusters and curves.
+        shows = bool(read_out(room).sketch.gaps[: settings.every_count].max() > settings.real_gap)
+
     def ranked(room: int) -> list[Candidate]:
         thin = reduced and Thin.of(reduced.rows, agreement, read_out(room), settings)
-        return rank_counts(read_out(room), sources.link_share, thin, settings)
+        reach = 2 * n_clusters if n_clusters else settings.scanned * shows
+        return rank_counts(read_out(room), sources.link_share, thin, reach, settings)
 
-    if n_clusters:
-        settings = replace(
-            settings, scanned=min(max(2 * n_clusters, settings.every_count), settings.scanned)
-        )
-        candidates, room, doubts = ranked(n_clusters), n_clusters, []
-    else:
-        candidates, room = count_candidates(ranked, settings)
-        doubts = [*count_doubts(candidates[0]["n_clusters"], candidates, settings)]
+    candidates, room = (ranked(room), room) if n_clusters else count_candidates(ranked, settings)
     k = n_clusters or candidates[0]["n_clusters"]
-    shows = shows_clusters(evidence, settings)
-    if not shows and features and not sources.link_share:  # k-means misses gaps between curves
-        shows = _is_wide(features, settings) and read_out(room).falls_apart()
+    doubts = [_NO_CLUSTERS] * (k > 1 and not shows)
+    if shows and not n_clusters:
+        doubts += count_doubts(k, candidates, settings)
     return Survey(
         features,
         reduced,
@@ -144,7 +144,7 @@ def survey(
         k,
         candidates,
         shows,
-        [_NO_CLUSTERS] * (k > 1 and not shows) + doubts,
+        doubts,
     )
 
 
@@ -195,10 +195,12 @@ def other_levels(
     return [model._replace(clustering=Clustering(partition)) for partition in partitions]
 
 
-def _is_wide(features: Features, settings: Settings) -> bool:
-    """Whether the rows spread in two directions. On a line, chance alone leaves gaps."""
-    variances = features.leading.variances
-    return bool(variances[1:].sum() > settings.second_direction * variances[0])
+def _fill_space(reduced: Reduced, comm: Communicator, settings: Settings) -> bool:
+    """Whether a gap among these rows means anything. On a line, or among repeats, it is chance."""
+    rows = gather_sample(reduced.rows, settings.probe_rows, np.random.default_rng(0), comm).cpu()
+    variances = PCA.of(rows, settings.width, SINGLE_PROCESS).variances
+    is_wide = variances[1:].sum() > settings.second_direction * variances[0]
+    return comm.broadcast(bool(is_wide and len(rows.unique(dim=0)) > settings.distinct * len(rows)))
 
 
 def _vary(rows: Tensor, comm: Communicator) -> bool:

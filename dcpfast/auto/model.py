@@ -21,11 +21,10 @@ from dcpfast.auto.typicality import Typicality, of_embedding
 from dcpfast.auto.weights import damped, with_unit_weights
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import SINGLE_PROCESS
-from dcpfast.core.devices import to_device
 from dcpfast.preprocessing.pca import PCA
 
 State = dict[str, Any]
-_FAINTEST = 20.0  # format 1 does not say how much of its rows the reduction kept. This is lenient
+_LENIENT_FAINTNESS = 20.0  # format 1 does not say how much of its rows the reduction kept
 
 
 class AutoModel(NamedTuple):
@@ -48,11 +47,7 @@ class AutoModel(NamedTuple):
     neighbors: sp.csr_array | None  # the nearest, if they are used although links were given
 
     def soft_assignments(self, z: Tensor) -> Tensor:
-        """On links alone, a zero row is a node that no link places. It gets the clusters' sizes."""
-        q = self.clustering.soft_assignments(z)
-        if self.coordinates is not None:
-            q[~z.any(dim=1)] = to_device(self.clustering.by_cluster("priors"), z.device)
-        return q
+        return self.clustering.soft_assignments(z, self.coordinates is not None)
 
     def given(self, fitted: sp.csr_array) -> Adjacency:
         """`fitted` are the estimator's links: the given ones, or else the nearest neighbors."""
@@ -124,7 +119,7 @@ def upgrade_to_version_2(state: State, signals: State) -> None:
         judged = Reduced(torch.tensor(state["rows"]), np.ones(len(embedding), np.float32))
         radius = settings.least_radius
     typicality = Typicality.fit(judged, radius, SINGLE_PROCESS, settings)
-    typicality = typicality._replace(faintest=_FAINTEST)
+    typicality = typicality._replace(faintest=_LENIENT_FAINTNESS)
     if state["features"]:
         state["features"]["falloff"] = 0
     state |= dict.fromkeys(("knee", "sketch", "neighbors")) | {

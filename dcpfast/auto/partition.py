@@ -34,11 +34,11 @@ class Partition(NamedTuple):
             return logits
         return torch.stack([logits[a:b].amax(dim=0) for a, b in pairwise(self.runs.tolist())])
 
-    def odds(self, z: Tensor) -> tuple[Tensor, Tensor]:
+    def odds(self, z: Tensor, is_lost: Tensor) -> tuple[Tensor, Tensor]:
         """Return each cluster's (N, K) odds against the best one, and the best one's support.
 
         They fall with the square of the log odds. Smoothing makes the posterior itself so sure that
-        most nodes would tie at 1.
+        most nodes would tie at 1. A node that `is_lost` has only the clusters' sizes to go by.
         """
         logits, centers = self.logits(z), to_device(self.centers, z.device).double()
         best = argmax(logits, dim=0)
@@ -50,7 +50,10 @@ class Partition(NamedTuple):
             )
             lead = cosines.gather(1, own)[:, 0] - cosines.scatter(1, own, -1).amax(dim=1)
             support *= 1 - self.margin * (1 - lead).clamp(min=0)
-        return ((1 + (logits.amax(dim=0) - logits) / 2) ** -2).T, support
+        odds = ((1 + (logits.amax(dim=0) - logits) / 2) ** -2).T
+        priors = 0.99 * self.priors / self.priors.max()
+        priors[priors.argmax()] = 1  # a tie could fall otherwise after a split
+        return torch.where(is_lost[:, None], to_device(priors, z.device), odds), support
 
 
 class Clustering(NamedTuple):
@@ -62,22 +65,23 @@ class Clustering(NamedTuple):
     root: Partition
     splits: tuple[tuple[int, Partition], ...] = ()
 
-    def by_cluster(self, of: str) -> np.ndarray:
-        """Join the partitions' "means" or "priors"."""
-        values = getattr(self.root, of).copy()
+    def means(self) -> np.ndarray:
+        means = self.root.means.copy()
         for cluster, split in self.splits:
-            parts = getattr(split, of) * (values[cluster] if of == "priors" else 1)
-            values[cluster] = parts[0]
-            values = np.concatenate([values, parts[1:]])
-        return values
+            means[cluster] = split.means[0]
+            means = np.concatenate([means, split.means[1:]])
+        return means
 
-    def soft_assignments(self, z: Tensor) -> Tensor:
-        """Return (N, K) shares. Without support they are nearly even, but keep their order."""
-        q = z.new_empty(len(z), len(self.by_cluster("priors")))
+    def soft_assignments(self, z: Tensor, on_links_alone: bool) -> Tensor:
+        """Return (N, K) shares. Without support they are nearly even, but keep their order.
+
+        On links alone, a zero row is a node that no link places.
+        """
+        q, is_lost = z.new_empty(len(z), len(self.means())), ~z.any(dim=1) & on_links_alone
         for run in blocks(z, max(len(self.root.centers), q.shape[1])):
-            odds, support = self.root.odds(z[run])
+            odds, support = self.root.odds(z[run], is_lost[run])
             for cluster, split in self.splits:
-                parts, own = split.odds(z[run])
+                parts, own = split.odds(z[run], is_lost[run])
                 support = torch.where(odds[:, cluster] == 1, support * own, support)
                 parts = parts * odds[:, cluster, None]
                 odds = torch.cat([odds[:, :cluster], parts[:, :1], odds[:, cluster + 1 :]], dim=1)

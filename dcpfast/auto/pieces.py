@@ -57,6 +57,10 @@ class Pieces(NamedTuple):
         shape = torch.tensor(means).float(), directions, torch.tensor(scatter)
         return Pieces(sizes, *shape, *map(sp.coo_array, weights))
 
+    def weighted_points(self) -> tuple[Tensor, Tensor]:
+        """The directions and the sizes, for k-means."""
+        return torch.tensor(self.directions).float(), torch.tensor(self.sizes).float()
+
     def resampled_sizes(self, count: int, rng: np.random.Generator) -> Tensor:
         """Draw (count, P) sizes by the Bayesian bootstrap, in which no rare piece goes missing."""
         return torch.tensor(rng.gamma(self.sizes, size=(count, len(self.sizes)))).float()

@@ -96,15 +96,6 @@ class ReadOut:
         gaps = self.sketch.gaps
         return float(gaps[n_clusters]) if n_clusters < len(gaps) else 0.0
 
-    def falls_apart(self) -> bool:
-        """Whether the graph has large parts that next to no links join."""
-        pieces, (most_links, least_entropy) = self.pieces, self.settings.apart
-        cuts = (cut for k in self.settings.probes for cut in self.cuts(k)[-1:])
-        return any(
-            pieces.cut_and_modularity(cut)[0] < most_links and pieces.entropy(cut) > least_entropy
-            for cut in cuts
-        )
-
     def partition(self, n_clusters: int, n_init: int) -> tuple[Partition, float]:
         """Also return the stability: the mean ARI between the clusters and their voters'."""
         pieces, settings = self.pieces, self.settings
@@ -118,13 +109,14 @@ class ReadOut:
             is_traced = _is_better(
                 pieces, rival.clusters, vote.clusters, self.gap(n_clusters), settings
             )
-            vote = rival if is_traced else vote
+            is_same = pieces.rand_index(rival.clusters, vote.clusters) == 1
+            if is_traced or (is_same and _stability(pieces, rival) > _stability(pieces, vote)):
+                vote = rival
         vote, is_traced = self.comm.broadcast((vote, is_traced))
         shape = self._traced(vote.clusters) if is_traced else self._round(vote.clusters)
-        stability = np.mean([pieces.rand_index(vote.clusters, voter) for voter in vote.voters])
         return Partition(
             *shape, self.sketch.centers, _support(pieces, vote), settings.margin
-        ), float(stability)
+        ), _stability(pieces, vote)
 
     def _round(self, clusters: np.ndarray) -> _Gaussians:
         """One Gaussian for each cluster, which EM refines on all nodes unless that empties one."""
@@ -178,6 +170,10 @@ def _gaps(trees: list[Dendrogram], pieces: Pieces, settings: Settings) -> np.nda
             found = tree.gaps(pieces._replace(links=links), settings.free_links)
             gaps[by, at, : len(found)] = found
     return np.nanmedian(gaps, axis=1).max(axis=0)
+
+
+def _stability(pieces: Pieces, vote: Vote) -> float:
+    return float(np.mean([pieces.rand_index(vote.clusters, voter) for voter in vote.voters]))
 
 
 def _support(pieces: Pieces, vote: Vote) -> np.ndarray:
@@ -241,7 +237,7 @@ def _starts(
     pieces: Pieces, n_clusters: int, n_init: int, rng: np.random.Generator, settings: Settings
 ) -> list[np.ndarray]:
     """k-means cuts large clusters and joins small ones. So it cuts more, and the links join."""
-    points, sizes = (torch.tensor(part).float() for part in (pieces.directions, pieces.sizes))
+    points, sizes = pieces.weighted_points()
     counts = [min(round(split * n_clusters), len(points)) for split in settings.splits]
     seeds = kmeans_seeds(points, max(counts), n_init, draw_seed(rng), sizes)
     starts: list[np.ndarray] = []

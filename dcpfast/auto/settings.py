@@ -47,7 +47,8 @@ class Settings:
     gap_tighter: float = 0.7  # than an even spread, for one column alone
     gap_columns: int = 4  # so many of the widest are searched for gaps
     second_direction: float = 0.1  # the share of the first one's variance, for the test of gaps
-    apart: tuple[float, float] = (2, 0.3)  # there, the most links between parts, and least entropy
+    distinct: float = 0.98  # and the share of the rows that must differ
+    real_gap: float = 0.75  # chance leaves a wider one in about 1 of 100 samples of noise
     guessed_clusters: int = 8  # until there is a count
 
     # Choosing between attributes and links
@@ -103,6 +104,7 @@ class Settings:
     every_count: int = 16  # beyond it, candidates grow by a factor
     count_growth: float = 1.15
     scanned: int = 50  # beyond it, counts are tried only while they are `nearly_best`
+    stable: float = 0.7  # and so stable
     fewest_members: int = 3  # the mean size of a candidate's clusters
     modularity_power: float = 0.75
     neighbors_prior: float = -0.3  # the power of the effective number of clusters in a score
@@ -110,6 +112,7 @@ class Settings:
     many_clusters: int = 32  # from here on, a cluster has so few pieces that any looks stable,
     many_prior: float = 0.2  # so scores fall by this power of the count
     gap_merit: float = 0.5  # the silhouette that a full gap is worth
+    gap_modularity: float = 0.15  # and the least modularity, since a rare cluster has next to none
     thinness: float = 20  # the agreement to this power is how far the attributes judge a count
     thin_rows: int = 1000  # in their sample
     clear_gap: float = 0.65  # with it, a finer count wins

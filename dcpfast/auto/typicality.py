@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.spatial.distance import cdist
 from torch import Tensor
 
 from dcpfast.auto.reduction import Reduced
@@ -38,11 +39,12 @@ class Typicality(NamedTuple):
         centers = to_device(covering_centers(rows, count, rng, comm), rows.device)
         balls, squares = map(comm.all_gather, squared_gaps(rows, centers))
         sizes, sums = (np.bincount(balls, values, len(centers)) for values in (None, squares))
-        is_ball = sizes >= min(settings.fewest_members, sizes.max())  # and not a stray row
-        kept_centers, sums, sizes = to_host(centers)[is_ball], sums[is_ball], sizes[is_ball]
-        spread = kept_centers.var(axis=0).sum()
-        least = max(sums.sum() / sizes.sum(), least_radius**2 * spread, 1e-12)
-        unscaled = Typicality(kept_centers, np.sqrt(np.maximum(sums / sizes, least)), 1, 1)
+        is_full = sizes >= min(settings.fewest_members, sizes.max())
+        spread = to_host(centers)[is_full].var(axis=0).sum()
+        least = max(sums[is_full].sum() / sizes[is_full].sum(), least_radius**2 * spread, 1e-12)
+        reaches = _reaches(to_host(centers), sizes, is_full, settings.fewest_members)
+        radii = np.maximum(np.sqrt(np.maximum(sums / sizes.clip(min=1), least)), reaches)
+        unscaled = Typicality(to_host(centers)[radii < np.inf], radii[radii < np.inf], 1, 1)
 
         some = sample(comm.total_rows(len(rows)), settings.fitted_rows, rng)
         rows, kept = comm.gather_rows(rows, some), comm.gather_rows(kept, some)
@@ -68,6 +70,22 @@ class Typicality(NamedTuple):
         for run in blocks(rows, len(centers)):
             found[run] = torch.cdist(rows[run].double(), centers).div_(radii).amin(dim=1)
         return to_host(found)
+
+
+def _reaches(
+    centers: np.ndarray, sizes: np.ndarray, is_full: np.ndarray, fewest: int
+) -> np.ndarray:
+    """How wide each ball must be to hold so many rows, or infinity for one around a stray row.
+
+    The rows of a rare group may have a center each. But they are far nearer to each other than to
+    any full ball.
+    """
+    distances = cdist(centers, centers)
+    order = distances.argsort(axis=1)
+    enough = (sizes[order].cumsum(axis=1) >= fewest).argmax(axis=1)
+    every = np.arange(len(centers))
+    reaches = distances[every, order[every, enough]]
+    return np.where(2 * reaches <= distances[:, is_full].min(axis=1), reaches, np.inf)
 
 
 def _faintness(kept: np.ndarray) -> np.ndarray:

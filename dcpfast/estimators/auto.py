@@ -1,6 +1,6 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from numbers import Integral
 from time import perf_counter
@@ -20,7 +20,7 @@ from dcpfast.auto.model import AutoModel
 from dcpfast.auto.partition import evened
 from dcpfast.auto.settings import Settings
 from dcpfast.auto.typicality import of_embedding
-from dcpfast.core.communicator import SINGLE_PROCESS
+from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
 from dcpfast.core.devices import HOST, to_device, to_host
 from dcpfast.core.graph import Attributes
 from dcpfast.core.memory_estimate import Footprint, Peak, Sizes, count_weights
@@ -148,22 +148,19 @@ class GraphClustering(Estimator):
             _check_whole("within", within, 0, self.n_clusters_ - 1, "a cluster")
         n = len(self.labels_) if within is None else int(np.sum(self.labels_ == within))
         _check_whole("n_clusters", n_clusters, 1, n, f"at most one for each of the {n:,} nodes")
-        new, k, settings = copy(self), int(n_clusters), self._SETTINGS
-        if self._model.clustering.splits or not self._model.sketch:  # no count gives these again
-            new.levels_ = {n: labels for n, labels in self.levels_.items() if n != self.n_clusters_}
+        new, model, links = copy(self), self._model, self.adjacency_
+        new.n_clusters = int(n_clusters) + (0 if within is None else self.n_clusters_ - 1)
+        new.signals_, record = {**self.signals_}, deepcopy(Record(self.history_, self.seconds_))
+        if model.clustering.splits or not model.sketch:  # no count gives its clusters again
+            new.levels_ = {k: labels for k, labels in self.levels_.items() if k != self.n_clusters_}
+        asked = int(n_clusters), self.n_init, self._SETTINGS
         with torch.no_grad(), computing_on(HOST):
             if within is None:
-                model, stability = recut(self._model, self.adjacency_, k, self.n_init, settings)
+                new._model, stability = recut(model, links, *asked)
             else:
-                own, k = int(self._kept[within]), k + self.n_clusters_ - 1
-                model, stability = split(
-                    self._model, self.adjacency_, own, int(n_clusters), self.n_init, settings
-                )
+                new._model, stability = split(model, links, int(self._kept[within]), *asked)
                 stability = min(stability, self.quality_["stability"])
-            new._model, new.n_clusters, record = model, k, Record(self.history_, self.seconds_)
-            result = new._result(
-                torch.from_numpy(model.embedding), self.adjacency_, record, stability
-            )
+            result = new._result(torch.from_numpy(model.embedding), links, record, stability)
             doubts = new._adopt(result, SINGLE_PROCESS, HOST, np.random.default_rng(0))
         for message in doubts:
             warnings.warn(message, stacklevel=2)
@@ -229,9 +226,11 @@ class GraphClustering(Estimator):
             assignment, links, record, [], lambda _: stability * model.shows_clusters, []
         )
 
-    def _adopt(self, *args: Any) -> list[str]:
+    def _adopt(
+        self, result: FitResult, comm: Communicator, device: torch.device, rng: np.random.Generator
+    ) -> list[str]:
         """The clusters join the levels, and if those are then too many, replace the most alike."""
-        doubts = super()._adopt(*args)
+        doubts = super()._adopt(result, comm, device, rng)
         k = self.n_clusters_
         others = sorted(self.levels_.keys() - {k}, key=lambda other: min(other / k, k / other))
         levels = {other: self.levels_[other] for other in others[: self._SETTINGS.levels - 1]}
@@ -295,7 +294,7 @@ class GraphClustering(Estimator):
         trust = (settings.doubted / remoteness.clip(min=settings.doubted)) ** 4
         share = trust * (1 if model.shows_clusters else settings.arbitrary)
         q = evened(model.soft_assignments(z), to_device(share, z.device))
-        means = model.clustering.by_cluster("means")
+        means = model.clustering.means()
         return Assignment(to_host(z), means, to_host(q), remoteness, trust)
 
 

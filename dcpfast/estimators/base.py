@@ -239,7 +239,7 @@ class Estimator(
         self._gather_rows(gather)
         self.labels_ = clusters
         # Nobody asked for a count that was found, so falling short of it warns only in a collapse.
-        expected = k if self._count or self.n_clusters_ == 1 else self.n_clusters_
+        expected = self._count or (k if self.n_clusters_ == 1 else self.n_clusters_)
         return [*doubts, *size_warnings(clusters, expected)]
 
     def _gather_rows(self, gather: Callable[[Any], Any]) -> None:

@@ -231,3 +231,19 @@ def test_a_model_of_format_1_has_its_level_and_is_cut(name):
     for cut, count in [(old.cut(2), 2), (old.cut(2, within=1), 4)]:
         assert [*cut.levels_] == [count]
         np.testing.assert_array_equal(cut.predict(case.x, adjacency=case.links), cut.labels_)
+
+
+def test_a_split_keeps_unlinked_nodes_in_its_parts():
+    links = sp.block_diag([communities([120] * 5)[0], sp.csr_array((40, 40))])
+    with pytest.warns(UserWarning, match="40 nodes have no links"):
+        whole = fit(None, links, 5)
+    split, inside = whole.cut(2, within=0), whole.labels_ == 0
+    assert inside[600:].all()
+    assert not {*split.labels_[inside]} & {*split.labels_[~inside]}
+
+
+def test_fewer_distinct_rows_than_clusters_warn_with_the_count_that_was_asked_for():
+    with pytest.warns(UserWarning, match="Found 3 of the 5 clusters"):
+        found = fit(np.repeat(np.eye(3) + 1, 50, axis=0), k=5)
+    with pytest.warns(UserWarning, match="Found 3 of the 4 clusters"):
+        found.cut(2, within=0)

@@ -127,3 +127,25 @@ def test_among_many_points_the_search_finds_equal_ones_and_most_of_the_nearest()
     exact = np.linalg.norm(points[:300, None] - points, axis=2).argsort(axis=1)[:, :20]
     assert np.mean([np.isin(*pair).mean() for pair in zip(found, exact, strict=True)]) > 0.95
     np.testing.assert_array_equal(nearest_among(points, points[:1].astype("f"), 20)[1], found[:1])
+
+
+@pytest.mark.parametrize(("columns", "spreads"), [(2, 1), (10, [0.3, 2])])
+def test_a_rare_cluster_is_real_and_its_rows_are_no_strays(columns, spreads):
+    warnings.filterwarnings("ignore", "The clusters have collapsed")
+    centers = 30 * np.eye(2, columns, -1) + 5
+    x, classes = make_blobs([2000, 18], centers=centers, cluster_std=spreads, random_state=0)
+    model = fit(x, k="auto")
+    np.testing.assert_array_equal(model.predict(x[classes == 1]), 1)
+    assert model.n_clusters_ == 2
+    assert model.confidence_[classes == 1].min() > 0.6
+
+
+def test_a_gap_that_the_tests_of_the_attributes_miss_counts_as_structure():
+    x, _ = make_blobs(600, centers=4 * np.eye(2, 10, -1), random_state=0)
+    assert fit(x, k=2).confidence_.mean() > 0.8
+
+
+def test_links_without_communities_get_few_clusters():
+    warnings.filterwarnings("ignore", ".* have no links")
+    with pytest.warns(UserWarning, match="no cluster structure"):
+        assert fit(None, rewired(block_model(1000, degree=8)[1]), "auto").n_clusters_ <= 16
