@@ -113,11 +113,10 @@ def rank_counts(
 
     Counts beyond `reach` are tried only while they do well, and not at all if it is 0.
     """
-    reach = min(max(reach, settings.every_count), settings.scanned) if reach else 0
+    reach = min(max(reach, settings.least_scanned), settings.scanned) if reach else 0
     n_pieces, n = len(read_out.pieces.sizes), int(read_out.pieces.sizes.sum())
-    most = min(
-        n // settings.fewest_members, max(n_pieces, settings.pieces) // settings.pieces_per_cluster
-    )
+    most = read_out.sketch.most_pieces // settings.pieces_per_cluster
+    most = min(most, n // settings.fewest_members)
     most = min(max(most, 2), settings.max_clusters or n, n_pieces)
     most = most if reach else min(most, settings.every_count)
     weigh = _Scorer(read_out, link_share, thin, most, settings).weigh

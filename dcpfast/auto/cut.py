@@ -1,5 +1,7 @@
 """Other clusters from a fitted model's embedding, with no training."""
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.sparse as sp
 import torch
@@ -32,6 +34,9 @@ def split(
     """Likewise for the nodes of one cluster, by the model's own number. The others stay."""
     q = model.soft_assignments(torch.from_numpy(model.embedding))
     nodes = np.flatnonzero(argmax(q, dim=1) == cluster)
+    # One cluster needs fewer pieces and dendrograms than all did.
+    resolutions = settings.resolutions[: len(settings.resolutions) // 2]
+    settings = replace(settings, pieces=(settings.pieces[0],) * 2, resolutions=resolutions)
     read_out = _read_out(model._replace(sketch=None), fitted, nodes, n_parts, settings)
     partition, stability = read_out.partition(n_parts, n_init)
     splits = (*model.clustering.splits, (cluster, partition))

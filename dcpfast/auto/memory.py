@@ -48,7 +48,9 @@ def auto_memory(fit: Footprint, settings: Settings) -> Iterator[Peak]:
     walks = [fit.rows(4 * 3 * code, NODES, is_whole), fit.gathered(BAND, is_whole)]
     yield [*kept, normalized, *walks, fit.links(12, is_whole), *on_gpu(3 * code)]
     shares = Allocation(4 * 3 * fit.n * fit.k, CLUSTERS, is_whole)
-    pieces = Allocation(64 * min(settings.n_pieces(int(fit.k)), fit.all_nodes) ** 2, CLUSTERS)
+    pieces = Allocation(
+        64 * min(settings.n_pieces(int(fit.k), fit.all_nodes), fit.all_nodes) ** 2, CLUSTERS
+    )
     yield [*kept, shares, pieces, fit.links(8, is_whole), *on_gpu(fit.k)]
     yield [kept[1], *fit.model_file(reduced + 4 * code)]
 

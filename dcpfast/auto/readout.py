@@ -67,12 +67,12 @@ class ReadOut:
         sketch: Sketch | None = None,
     ) -> "ReadOut":
         """Prepare for up to so many clusters, with an earlier sketch if that is fine enough."""
-        comm, count = links.comm, settings.n_pieces(n_clusters)
+        comm, count = links.comm, settings.n_pieces(n_clusters, links.n_nodes)
         if sketch and count <= sketch.most_pieces:
             pieces = Pieces.around(sketch.centers, z, links)
         else:
             centers = covering_centers(z, count, rng, comm)
-            pieces, scale = Pieces.around(centers, z, links), count / settings.pieces
+            pieces, scale = Pieces.around(centers, z, links), max(count / settings.pieces[1], 1)
             if not pieces.sizes.all():  # centers that differ by rounding alone
                 pieces = Pieces.around(centers := centers[pieces.sizes > 0], z, links)
             trees = [

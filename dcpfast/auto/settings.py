@@ -74,7 +74,7 @@ class Settings:
     small_components: float = 0.1  # under this share of the nodes that there are for each column
 
     # Cutting the embedding into pieces
-    pieces: int = 512
+    pieces: tuple[int, int] = (256, 512)  # within this range, one for every two nodes
     pieces_per_cluster: int = 4  # if that makes more
 
     # Reading clusters out with a mixture
@@ -103,6 +103,7 @@ class Settings:
     # Counting clusters
     every_count: int = 16  # beyond it, candidates grow by a factor
     count_growth: float = 1.15
+    least_scanned: int = 12  # beside a given count, or twice that count
     scanned: int = 50  # beyond it, counts are tried only while they are `nearly_best`
     stable: float = 0.7  # and so stable
     fewest_members: int = 3  # the mean size of a candidate's clusters
@@ -144,5 +145,6 @@ class Settings:
     def code_width(self, n_clusters: int) -> int:
         return min(max(self.code_range[0], n_clusters), self.code_range[1])
 
-    def n_pieces(self, n_clusters: int) -> int:
-        return max(self.pieces, self.pieces_per_cluster * n_clusters)
+    def n_pieces(self, n_clusters: int, n_nodes: float) -> int:
+        fewest, most = self.pieces
+        return max(min(max(fewest, int(n_nodes) // 2), most), self.pieces_per_cluster * n_clusters)
