@@ -25,7 +25,6 @@ from dcpfast.core.devices import argmax, to_host
 from dcpfast.training.kmeans import draw_seed, kmeans_seeds, lloyd
 
 _BLOCK = 2**24  # assignments that EM holds at a time, over all restarts
-_FEWER = 0.85  # a piece with this share of the usual links in its cluster is as good as any
 
 
 class Sketch(NamedTuple):
@@ -115,7 +114,7 @@ class ReadOut:
         vote, is_traced = self.comm.broadcast((vote, is_traced))
         shape = self._traced(vote.clusters) if is_traced else self._round(vote.clusters)
         return Partition(
-            *shape, self.sketch.centers, _support(pieces, vote), settings.margin
+            *shape, self.sketch.centers, _support(pieces, vote, settings), settings.margin
         ), _stability(pieces, vote)
 
     def _round(self, clusters: np.ndarray) -> _Gaussians:
@@ -176,20 +175,20 @@ def _stability(pieces: Pieces, vote: Vote) -> float:
     return float(np.mean([pieces.rand_index(vote.clusters, voter) for voter in vote.voters]))
 
 
-def _support(pieces: Pieces, vote: Vote) -> np.ndarray:
+def _support(pieces: Pieces, vote: Vote, settings: Settings) -> np.ndarray:
     """From 0 to 1, for each piece and cluster.
 
-    It falls to a half as the voters disagree, and further if the piece has fewer of its links in
-    the cluster than is usual there.
+    It falls as the voters disagree, and if the piece has fewer of its links in the cluster than is
+    usual there.
     """
     k = vote.clusters.max() + 1
     votes = np.mean([voter[:, None] == np.arange(k) for voter in vote.voters], axis=0)
     members = np.eye(k)[vote.clusters]
-    links = pieces.links @ members + pieces.links.T @ members + 1e-9
-    shares = links / links.sum(axis=1, keepdims=True)
-    usual = pieces.sizes @ (shares * members) / (pieces.sizes @ members).clip(min=1)
-    linked = (shares / (_FEWER * usual + 1e-9)).clip(0.01, 1) ** 0.25
-    return ((1 + votes) / 2 * linked).astype(np.float32)
+    links = pieces.links @ members + pieces.links.T @ members
+    volumes = links.sum(axis=1)
+    usual = np.outer(volumes, (links * members).sum(axis=0) / (volumes @ members).clip(min=1e-9))
+    linked = ((links + 1) / (settings.usual_links * usual + 1)).clip(max=1) ** settings.links_power
+    return ((1 - settings.dissent * (1 - votes)) * linked).astype(np.float32)
 
 
 def _is_better(

@@ -62,7 +62,7 @@ class Settings:
     borrowed_if_noisy: float = 0.8
     restart: float = 0.7  # less the agreement, it is the weight of a node's own code in a step
     restart_range: tuple[float, float] = (0.005, 0.3)
-    sure_restart: float = 0.5  # over the link strength, it is the most that the weight can be
+    sure_restart: float = 1.25  # over the squared link strength, it is the most that weight can be
     trial_steps: int = 20  # *
     most_steps: int = 60  # *
     link_tolerance: float = 4  # * a link of so many mean squared lengths keeps 1 / e of its weight
@@ -82,7 +82,7 @@ class Settings:
     merge_powers: tuple[float, ...] = (1, 0.5)  # in turn: small groups join sooner, or large ones
     em_steps: int = 15  # on the pieces
     last_em_steps: int = 9  # on all nodes
-    ridge: float = 0.6  # added to the mixture's covariance, as a share of its mean variance
+    ridge: float = 0.4  # added to the mixture's covariance, as a share of its mean variance
     voting: float = 1 / 3  # the share of the restarts that vote
 
     # Reading them out with dendrograms, which win only where links trace the clusters' shapes
@@ -124,6 +124,9 @@ class Settings:
     level_ratio: float = 1.5  # the least factor between two levels
 
     # Trusting an assignment
+    dissent: float = 0.25  # the trust that a piece loses if no voter agrees
+    usual_links: float = 0.85  # with a smaller share of the usual links in its cluster,
+    links_power: float = 0.1  # it keeps this power of the ratio
     margin: float = 0.12  # the trust that a node loses if it points as much to another cluster
     balls: int = 128  # that cover the fitted rows
     rows_per_ball: int = 20

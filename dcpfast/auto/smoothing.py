@@ -24,7 +24,7 @@ class Smoothing(NamedTuple):
     ) -> "Smoothing":
         """Noisy rows borrow much. Codes travel far if linked nodes are alike, or links strong."""
         least, most = settings.restart_range
-        most = min(most, settings.sure_restart / (strength or 1e-9))
+        most = min(most, settings.sure_restart / (strength**2 or 1e-9))
         borrowed = settings.borrowed_if_noisy if is_noisy else settings.borrowed
         return Smoothing(borrowed, max(min(settings.restart - agreement, most), least))
 

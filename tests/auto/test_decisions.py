@@ -78,7 +78,7 @@ def test_codes_travel_further_where_linked_nodes_agree_and_noisy_rows_borrow_mor
     settings = Settings(restart=0.7, restart_range=(0.01, 0.3), borrowed=0.2, borrowed_if_noisy=0.9)
     restarts = [Smoothing.suited_to(a, 1, False, settings).restart for a in (0, 0.5, 0.6, 1)]
     assert restarts == pytest.approx([0.3, 0.2, 0.1, 0.01])
-    assert Smoothing.suited_to(0, 5, False, settings).restart == settings.sure_restart / 5
+    assert Smoothing.suited_to(0, 5, False, settings).restart == settings.sure_restart / 25
     borrowed = [Smoothing.suited_to(0.5, 1, noisy, settings).borrowed for noisy in (False, True)]
     assert borrowed == [0.2, 0.9]
 
