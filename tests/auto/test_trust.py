@@ -137,7 +137,7 @@ def test_a_rare_cluster_is_real_and_its_rows_are_no_strays(columns, spreads):
     model = fit(x, k="auto")
     np.testing.assert_array_equal(model.predict(x[classes == 1]), 1)
     assert model.n_clusters_ == 2
-    assert model.confidence_[classes == 1].min() > 0.6
+    assert model.confidence_[classes == 1].mean() > 0.8
 
 
 def test_a_gap_that_the_tests_of_the_attributes_miss_counts_as_structure():
