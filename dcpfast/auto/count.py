@@ -172,7 +172,7 @@ class _Scorer:
                     silhouette=silhouette,
                     modularity=modularity,
                     stability=stability,
-                    gap=gap,
+                    gap=max(gap, self._gap_if_rare(clusters)),
                 )
             )
         return max(scored, key=lambda tried: tried["score"])
@@ -192,6 +192,15 @@ class _Scorer:
         at = int(np.argmax([max(s, 0) * max(m, 0) ** power for s, m in scores]))
         alike = [pieces.rand_index(family[at], other) for other in family[:at] + family[at + 1 :]]
         return family[at], float(np.mean(alike or 0.5)), *scores[at]
+
+    def _gap_if_rare(self, clusters: np.ndarray) -> float:
+        """If a cluster is too rare for the dendrograms: the least share of links that any keeps."""
+        pieces, (fewest, share) = self.read_out.pieces, self.settings.rare
+        sizes = np.bincount(clusters, pieces.sizes)
+        if not fewest <= sizes.min() < share * sizes.sum():
+            return 0.0
+        links = pieces.links_between(clusters)
+        return float((links.diagonal() / links.sum(axis=1).clip(min=1e-9)).min())
 
     def _prior(self, clusters: np.ndarray) -> float:
         """Nearest neighbors flatter many clusters, and given links a few. Rare ones are free."""

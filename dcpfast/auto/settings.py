@@ -119,6 +119,7 @@ class Settings:
     clear_gap: float = 0.65  # with it, a finer count wins
     nearly_best: float = 0.75  # if it has this share of the best score,
     rare_modularity: float = 0.05  # and adds no more than this to its modularity
+    rare: tuple[int, float] = (20, 1e-3)  # a very rare cluster's fewest nodes, and largest share
     level_score: float = 0.6  # the share of the best score that a suggested level needs
     levels: int = 3
     level_ratio: float = 1.5  # the least factor between two levels

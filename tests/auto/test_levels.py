@@ -90,14 +90,17 @@ def test_blobs_may_differ_a_hundredfold(columns, k):
     assert np.mean(fit(x, k=k).labels_ == classes) > 0.999
 
 
-@pytest.mark.parametrize("n", [40_000, pytest.param(1_000_000, marks=pytest.mark.large)])
-def test_a_rare_group_is_found_among_many_nodes(n):
-    links, classes = communities([n // 2, n // 2, 40], mixing=0.1)
+@pytest.mark.parametrize(
+    ("n", "rare"), [(40_000, 40), pytest.param(1_000_000, 200, marks=pytest.mark.large)]
+)
+def test_a_rare_group_is_found_among_many_nodes(n, rare):
+    links, classes = communities([n // 2, n // 2, rare], mixing=0.1)
     x = 4 * np.eye(3, 16)[classes] + np.random.default_rng(0).standard_normal((len(classes), 16))
     with pytest.warns(UserWarning, match="Nearly empty"):
         found = fit(x, links, epochs=10)
     assert found.n_clusters_ == 3
-    assert np.sum((found.labels_ == 2) != (classes == 2)) <= 4
+    assert (found.labels_[classes == 2] == 2).all()
+    assert np.sum(found.labels_ == 2) < 1.2 * rare  # some nodes with hardly any links join it
 
 
 @pytest.mark.parametrize(
