@@ -55,24 +55,32 @@ def plain_spectral(x, links, k, seed):
     return SpectralClustering(k, **settings).fit_predict(links)
 
 
-def leiden(x, links, k, seed):
+def bisected(communities, k, low, high, counted=slice(None)):
     """Bisect on the resolution for k communities of at least a tenth of the mean size."""
-    import igraph
-
-    links = _graph(x, links)
-    graph = igraph.Graph(links.shape[0], np.transpose(sp.triu(links).nonzero()))
-    linked, (low, high), tried = links.sum(axis=1) > 0, (0.01, 20), []
+    tried = []
     for _ in range(10):
-        random.seed(seed)  # igraph draws from it
-        resolution = (low * high) ** 0.5
-        clusters = np.array(graph.community_leiden("modularity", resolution=resolution).membership)
-        # Small components stay apart at any resolution, so they are not counted.
-        count = np.count_nonzero(np.bincount(clusters[linked]) >= linked.sum() / (10 * k))
+        clusters = communities(resolution := (low * high) ** 0.5)
+        sizes = np.bincount(clusters[counted])
+        count = np.count_nonzero(sizes >= sizes.sum() / (10 * k))
         tried.append((abs(count - k), clusters))
         if count == k:
             break
         low, high = (resolution, high) if count < k else (low, resolution)
     return min(tried, key=lambda trial: trial[0])[1]
+
+
+def leiden(x, links, k, seed):
+    import igraph
+
+    links = _graph(x, links)
+    graph = igraph.Graph(links.shape[0], np.transpose(sp.triu(links).nonzero()))
+
+    def communities(resolution):
+        random.seed(seed)  # igraph draws from it
+        return np.array(graph.community_leiden("modularity", resolution=resolution).membership)
+
+    # Small components stay apart at any resolution, so they are not counted.
+    return bisected(communities, k, 0.01, 20, links.sum(axis=1) > 0)
 
 
 METHODS = {

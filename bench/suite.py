@@ -1,7 +1,7 @@
 """The suite: labelled public sets of seven kinds, and the rivals that users would run on them."""
 
 import warnings
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +11,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
 
+from bench.classics import bisected
 from dcpfast import GraphClustering
 from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.devices import HOST
@@ -95,16 +96,7 @@ def leiden(name, seed, resolution=1.0):
 
 
 def leiden_told(name, seed):
-    """Bisect on the resolution for K communities of at least a tenth of the mean size."""
-    k, (low, high), tried = n_classes(name), (1e-3, 20), []
-    for _ in range(10):
-        clusters = leiden(name, seed, resolution := (low * high) ** 0.5)
-        count = np.count_nonzero(np.bincount(clusters) >= len(clusters) / (10 * k))
-        tried.append((abs(count - k), clusters))
-        if count == k:
-            break
-        low, high = (resolution, high) if count < k else (low, resolution)
-    return min(tried, key=lambda trial: trial[0])[1]
+    return bisected(partial(leiden, name, seed), n_classes(name), 1e-3, 20)
 
 
 def umap_mixture(name, seed):

@@ -3,7 +3,8 @@
 Another method that needs only a count of clusters stops after the first.
 """
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,8 @@ class Survey(NamedTuple):
     embedded: Embedded
     read_out: ReadOut
     n_clusters: int
-    candidates: list[Candidate]  # the best first
+    candidates: list[Candidate]  # the best first; none if the count was given
+    ranked: Callable[[], list[Candidate]]  # ranks them all the same, for the levels
     shows_clusters: bool
     doubts: list[str]  # about the count
 
@@ -125,10 +127,10 @@ def survey(
         reach = 2 * n_clusters if n_clusters else settings.scanned * shows
         return rank_counts(read_out(room), sources.link_share, thin, reach, settings)
 
-    candidates, room = (ranked(room), room) if n_clusters else count_candidates(ranked, settings)
+    candidates, room = ([], room) if n_clusters else count_candidates(ranked, settings)
     k = n_clusters or candidates[0]["n_clusters"]
     doubts = [_NO_CLUSTERS] * (k > 1 and not shows)
-    if shows and not n_clusters:
+    if shows:
         doubts += count_doubts(k, candidates, settings)
     return Survey(
         features,
@@ -143,6 +145,7 @@ def survey(
         read_out(room),
         k,
         candidates,
+        partial(ranked, room),
         shows,
         doubts,
     )
@@ -190,7 +193,7 @@ def other_levels(
     found: Survey, model: AutoModel, n_init: int, settings: Settings
 ) -> list[AutoModel]:
     """Step 6: the same model at the other counts that are worth a look."""
-    counts = levels_around(found.n_clusters, found.candidates, settings)
+    counts = levels_around(found.n_clusters, found.candidates or found.ranked(), settings)
     partitions = (found.read_out.partition(k, n_init)[0] for k in counts if k != found.n_clusters)
     return [model._replace(clustering=Clustering(partition)) for partition in partitions]
 

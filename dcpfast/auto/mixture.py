@@ -26,7 +26,7 @@ class Mixture(NamedTuple):
 
     def logits(self, z: Tensor) -> Tensor:
         """Return (..., K, N) log joint densities, less a term that all clusters share."""
-        return _logits(self.weights, self.offsets, z)
+        return linear_logits(self.weights, self.offsets, z)
 
     def merit(self, z: Tensor, sizes: Tensor) -> Tensor:
         """The log likelihood per fitted node, less the entropy of its assignment (the ICL)."""
@@ -65,12 +65,12 @@ def fit_mixture(
         offsets = priors.log() - (weights * means).sum(dim=-1) / 2
         if step < steps:
             del shares  # to make room for the next
-            shares = _shares(_logits(weights.to(z.dtype), offsets.to(z.dtype), z))
+            shares = _shares(linear_logits(weights.to(z.dtype), offsets.to(z.dtype), z))
     shared = (precision.logdet() - (precision * moments).sum(dim=(-2, -1))) / 2
     return Mixture(*(part.to(z.dtype) for part in (means, weights, priors, offsets, shared)))
 
 
-def _logits(weights: Tensor, offsets: Tensor, z: Tensor) -> Tensor:
+def linear_logits(weights: Tensor, offsets: Tensor, z: Tensor) -> Tensor:
     return (weights @ z.T).add_(offsets[..., None])
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dcpfast.auto.mixture import linear_logits
 from dcpfast.auto.rows import nearest, unit
 from dcpfast.core.devices import argmax, blocks, to_device
 
@@ -29,7 +30,7 @@ class Partition(NamedTuple):
     def logits(self, z: Tensor) -> Tensor:
         """Return (K, N) log joint densities, less a term that all clusters share."""
         weights, offsets = (to_device(part, z.device) for part in (self.weights, self.offsets))
-        logits = (weights @ z.T).add_(offsets[:, None])
+        logits = linear_logits(weights, offsets, z)
         if len(logits) == len(self.means):
             return logits
         return torch.stack([logits[a:b].amax(dim=0) for a, b in pairwise(self.runs.tolist())])
@@ -43,13 +44,10 @@ class Partition(NamedTuple):
         logits, centers = self.logits(z), to_device(self.centers, z.device).double()
         best = argmax(logits, dim=0)
         support = to_device(self.support[nearest(z.double(), centers), best], z.device)
-        if self.margin:
-            cosines, own = (
-                unit(z) @ unit(to_device(self.means, z.device)).T,
-                to_device(best, z.device)[:, None],
-            )
-            lead = cosines.gather(1, own)[:, 0] - cosines.scatter(1, own, -1).amax(dim=1)
-            support *= 1 - self.margin * (1 - lead).clamp(min=0)
+        cosines = unit(z) @ unit(to_device(self.means, z.device)).T
+        own = to_device(best, z.device)[:, None]
+        lead = cosines.gather(1, own)[:, 0] - cosines.scatter(1, own, -1).amax(dim=1)
+        support *= 1 - self.margin * (1 - lead).clamp(min=0)
         odds = ((1 + (logits.amax(dim=0) - logits) / 2) ** -2).T
         priors = 0.99 * self.priors / self.priors.max()
         priors[priors.argmax()] = 1  # a tie could fall otherwise after a split

@@ -87,14 +87,7 @@ class Settings:
 
     # Reading them out with dendrograms, which win only where links trace the clusters' shapes
     tracing: float = 0.7  # the agreement from which they do
-    resolutions: tuple[float, ...] = (
-        1.5,
-        2,
-        3,
-        4,
-        6,
-        8,
-    ) * 2  # of the communities that each starts from
+    resolutions: tuple[float, ...] = (1.5, 2, 3, 4, 6, 8) * 2  # of each one's first communities
     free_links: float = 0.05  # the weight that is added between groups that are alike
     most_cut: float = 1.25  # by modularity they win if they cut at most this times the links,
     gap_cut: float = 0.5  # and with any modularity if they cut this share

@@ -2,7 +2,6 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
-from numbers import Integral
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -26,7 +25,7 @@ from dcpfast.core.graph import Attributes
 from dcpfast.core.memory_estimate import Footprint, Peak, Sizes, count_weights
 from dcpfast.estimators.base import Estimator, FitInput, FitResult, NewNodes, computing_on
 from dcpfast.estimators.numbering import Assignment, by_size
-from dcpfast.estimators.validation import layer_widths
+from dcpfast.estimators.validation import check_whole, layer_widths
 from dcpfast.estimators.work import work_of
 from dcpfast.preprocessing.links import new_links
 from dcpfast.training.trainer import Record
@@ -145,9 +144,9 @@ class GraphClustering(Estimator):
         """
         check_is_fitted(self)
         if within is not None:
-            _check_whole("within", within, 0, self.n_clusters_ - 1, "a cluster")
+            check_whole("within", within, 0, self.n_clusters_ - 1, "a cluster")
         n = len(self.labels_) if within is None else int(np.sum(self.labels_ == within))
-        _check_whole("n_clusters", n_clusters, 1, n, f"at most one for each of the {n:,} nodes")
+        check_whole("n_clusters", n_clusters, 1, n, f"at most one for each of the {n:,} nodes")
         new, model, links = copy(self), self._model, self.adjacency_
         new.n_clusters = int(n_clusters) + (0 if within is None else self.n_clusters_ - 1)
         new.signals_, record = {**self.signals_}, deepcopy(Record(self.history_, self.seconds_))
@@ -214,7 +213,7 @@ class GraphClustering(Estimator):
         doubts = [*self._left_out(fit, found), *found.doubts, *_strays(found, z)]
         links = found.graph.to_scipy() if links is None else links
         result = self._result(z, links, record, stability)
-        return result._replace(candidates=[] if self._count else found.candidates, warnings=doubts)
+        return result._replace(candidates=found.candidates, warnings=doubts)
 
     def _result(
         self, z: torch.Tensor, links: sp.csr_array, record: Record, stability: float
@@ -296,13 +295,6 @@ class GraphClustering(Estimator):
         q = evened(model.soft_assignments(z), to_device(share, z.device))
         means = model.clustering.means()
         return Assignment(to_host(z), means, to_host(q), remoteness, trust)
-
-
-def _check_whole(name: str, value: Any, least: int, most: int, meaning: str) -> None:
-    if isinstance(value, bool) or not (isinstance(value, Integral) and least <= int(value) <= most):
-        raise ValueError(
-            f"{name} must be a whole number from {least} to {most:,} ({meaning}), got {value!r}"
-        )
 
 
 def _strays(found: Survey, z: torch.Tensor) -> Iterator[str]:

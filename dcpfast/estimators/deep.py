@@ -100,7 +100,7 @@ class AttributeEstimator(Estimator):
         rng = deepcopy(fit.rng)  # so the method draws the same numbers with this step or without
         found = survey(fit.x, fit.links, self._count, training, rng, settings)
         model = cluster(found, None, self.n_init, settings)[0] if self._starts_warm else None
-        return found.n_clusters, [] if self._count else found.candidates, found.doubts, model
+        return found.n_clusters, found.candidates, found.doubts, model
 
     def _memory(self, fit: Footprint) -> Iterator[Peak]:
         if self._runs_auto:

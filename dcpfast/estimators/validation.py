@@ -26,10 +26,10 @@ def _is_number(value: Any, kind: type = Real) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
 
 
-def _whole(least: int) -> _Rule:
+def _whole(least: int, most: int = _MOST) -> _Rule:
     return _Rule(
-        f"a whole number from {least} to {_MOST:,}",
-        lambda v: _is_number(v, Integral) and least <= v <= _MOST,
+        f"a whole number from {least} to {most:,}",
+        lambda v: _is_number(v, Integral) and least <= v <= most,
     )
 
 
@@ -107,3 +107,9 @@ def check_settings(settings: Iterable[tuple[str, Any]]) -> None:
     for name, value in settings:
         if not _RULES[name].allows(value):
             raise ValueError(f"{name} must be {_RULES[name].wording}, got {value!r}")
+
+
+def check_whole(name: str, value: Any, least: int, most: int, meaning: str) -> None:
+    """For an argument whose range depends on the fit."""
+    if not (rule := _whole(least, most)).allows(value):
+        raise ValueError(f"{name} must be {rule.wording} ({meaning}), got {value!r}")
