@@ -6,6 +6,7 @@ Start with `GraphClustering`. Like the other methods, it is a scikit-learn estim
     DCPDEC, SCGC, SCGCStar: The methods of the DCP-DEC and SCGC papers.
     baselines: The methods that those papers compare with.
     tl: `tl.cluster` annotates an AnnData, as scanpy's tools do.
+    methods, estimator: Write a method of your own, and make an estimator of it.
     load: Reads a model that an estimator's `save` wrote.
     datasets: Benchmark graphs by name, and a generator of synthetic ones.
     ops: The losses as torch functions, for your own models.
@@ -25,9 +26,10 @@ import pkgutil
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dcpfast import baselines, datasets, ops, reference, tl
+    from dcpfast import baselines, datasets, methods, ops, reference, tl
     from dcpfast.core.sparse import SparseMatrix
     from dcpfast.estimators import DCPDEC, SCGC, GraphClustering, SCGCStar
+    from dcpfast.estimators.custom import estimator
     from dcpfast.estimators.loading import load
 
 __all__ = [
@@ -38,11 +40,18 @@ __all__ = [
     "SparseMatrix",
     "baselines",
     "datasets",
+    "estimator",
     "load",
+    "methods",
     "ops",
     "reference",
     "tl",
 ]
+_HOMES = {
+    "SparseMatrix": "core.sparse",
+    "estimator": "estimators.custom",
+    "load": "estimators.loading",
+}
 
 # Run from a checkout, Python finds this folder first, while the binary lies in the installed copy.
 __path__ = pkgutil.extend_path(__path__, __name__)
@@ -50,10 +59,10 @@ __path__ = pkgutil.extend_path(__path__, __name__)
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `--help` does not wait for torch."""
-    if name in ("baselines", "datasets", "ops", "reference", "tl"):
+    if name in ("baselines", "datasets", "methods", "ops", "reference", "tl"):
         return importlib.import_module(f"dcpfast.{name}")
     if name in __all__:
-        home = {"SparseMatrix": "core.sparse", "load": "estimators.loading"}.get(name, "estimators")
+        home = _HOMES.get(name, "estimators")
         return getattr(importlib.import_module(f"dcpfast.{home}"), name)
     raise AttributeError(f"module 'dcpfast' has no attribute {name!r}")
 

@@ -58,7 +58,7 @@ def one_step(comm, build, x, changes=()):
         method.terms, [*parameters.values()], Loader(graph), 1, Schedule(1, 1, 1)
     )
     train_step.adam.step = lambda grads: found.update(
-        zip(parameters, (grad.numpy().copy() for grad in grads), strict=True)
+        zip(parameters, (grad.numpy().copy() for grad in grads.values()), strict=True)
     )
     with ExitStack() as patches:
         for change in changes:

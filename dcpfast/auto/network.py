@@ -7,7 +7,7 @@ import torch
 from torch import Generator, Tensor, nn
 from torch.nn.functional import normalize
 
-from dcpfast.methods.base import Method, Term, Terms, Weights
+from dcpfast.methods.trainable import Term, Terms, Trainable, Weights
 from dcpfast.nn import Batch, Encoder
 from dcpfast.nn.stack import Layer, run_stack
 
@@ -26,7 +26,7 @@ class _Residual(nn.Module):
         return run_stack(batch.x, [Layer(self.weight)]) + self.mlp(batch)
 
 
-class AutoNetwork(Method):
+class AutoNetwork(Trainable):
     """Training helps some graphs and harms others, so the code joins its start, middle and end."""
 
     def __init__(

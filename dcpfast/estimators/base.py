@@ -113,7 +113,7 @@ class Estimator(
 
     _NAME: ClassVar[str]  # for --method, and in model files
     _SETTINGS: ClassVar = Settings()  # those of the default method, which others may call on
-    _SUPPORTS_SHARDING: ClassVar[bool] = False  # batches with links, and several ranks
+    _SUPPORTS_SHARDING: ClassVar[bool] = False  # several ranks, and batches that nobody asked for
     _BY_CLUSTER: ClassVar[tuple[str, ...]] = ()  # the results with a column for each cluster
     # Under scikit-learn's metadata routing, links that are passed are always wanted.
     __metadata_request__fit: ClassVar = {"adjacency": True}
@@ -160,7 +160,7 @@ class Estimator(
         self.__dict__.pop("labels_", None)  # if this fit fails, no earlier one passes for it
         if isinstance(y, SparseMatrix) or getattr(y, "shape", ())[1:] > (1,):
             raise ValueError("y is ignored, but holds a matrix. Pass links as adjacency=...")
-        check_settings(self.get_params().items())
+        self._check_settings(self.get_params())
         choose_device(self.device, self.backend, is_long=False)  # refuses a wrong one at once
         return self.fit_prepared(self._prepared(X, adjacency), FitContext(SINGLE_PROCESS))
 
@@ -364,6 +364,15 @@ class Estimator(
     def _numbered(self, new: NewNodes) -> Assignment:
         return renumbered(self._assign(new), self._kept, self._BY_CLUSTER)
 
+    @classmethod
+    def _check_settings(cls, settings: dict[str, Any]) -> None:
+        check_settings(settings.items())
+
+    @property
+    def _takes_batches(self) -> bool:
+        """Whether `batch_size` gives batches with links."""
+        return self._SUPPORTS_SHARDING
+
     @property
     def _count(self) -> int | None:
         """The number of clusters, unless it is to be found."""
@@ -386,7 +395,7 @@ class Estimator(
     def _schedule(self) -> Schedule:
         names = {field.name for field in fields(Schedule)}
         given = {name: getattr(self, name) for name in names if hasattr(self, name)}
-        if self._SUPPORTS_SHARDING:
+        if self._takes_batches:
             given = {"sampling": "neighbors", **given, "batch_size": self.batch_size_}
         return Schedule(**given)
 

@@ -31,13 +31,15 @@ from dcpfast.estimators.fingerprints import fingerprints, matches_among
 from dcpfast.estimators.numbering import Assignment
 from dcpfast.estimators.parameters import restored_parameters, stored_parameters
 from dcpfast.estimators.work import values_per_row, work_of
-from dcpfast.methods.base import CenterMethod, hidden_widths
+from dcpfast.methods.base import Method, checked_read_out, hidden_widths
+from dcpfast.methods.trainable import shape_of
 from dcpfast.nn import Batch
 from dcpfast.nn.backends import BACKENDS
 from dcpfast.preprocessing.links import undirected
 from dcpfast.preprocessing.neighbors import neighbors_of_rows, search_memory
+from dcpfast.training.context import FitContext
 from dcpfast.training.kmeans import draw_seed, kmeans
-from dcpfast.training.trainer import check_embedding
+from dcpfast.training.trainer import Record, check_embedding
 
 _P = TypeVar("_P", bound="AttributeEstimator")
 
@@ -69,9 +71,8 @@ class AttributeEstimator(Estimator):
             (10, 4, 3)
         """
         if name.lower() not in cls._PRESETS:
-            raise ValueError(
-                f"{cls.__name__} has no preset {name!r}; it has {', '.join(cls._PRESETS)}"
-            )
+            known = ", ".join(cls._PRESETS) or "none"
+            raise ValueError(f"{cls.__name__} has no preset {name!r}; it has {known}")
         return cls(**cls._PRESETS[name.lower()] | settings)
 
     @property
@@ -91,7 +92,7 @@ class AttributeEstimator(Estimator):
             self._schedule(),
             epochs=settings.epochs,
             learning_rate=settings.learning_rate,
-            batch_size=self.batch_size_ if self._SUPPORTS_SHARDING else None,
+            batch_size=self.batch_size_ if self._takes_batches else None,
             sampling="neighbors",
             weight_decay=0,
         )
@@ -125,14 +126,13 @@ class DeepEstimator(AttributeEstimator):
     pretrain_learning_rate: float = 1e-3
     pretrain_batch_size: int = 256
 
-    _METHOD: ClassVar[type[CenterMethod]]
+    _METHOD: ClassVar[type[Method]]
 
     def _fit(self, fit: FitInput) -> FitResult:
         (_, links, device, rng, context, _), began = fit, perf_counter()
         x, comm, home = self._required(fit.x), context.comm, self._home(device)
         count, candidates, doubts, auto = self._from_auto(fit)
-        generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
-        method = self._METHOD(x.shape[1], count, self._hparams(), generator).to(device)
+        method = self._built(x.shape[1], count, int(rng.integers(2**63))).to(device)
         if auto:
             width, spread = self.embedding_dim, self._SETTINGS.warm_spread
             method.warm_start = warm_start_from(auto, width, device, spread)
@@ -144,7 +144,7 @@ class DeepEstimator(AttributeEstimator):
         if links is None:
             links = neighbors_of_rows(x, self.knn, self.knn_metric, comm, home)
         whole = _batch(Graph(x, Adjacency.of(links, comm)), device, self.backend)
-        record = context.trainer("method", whole, self._schedule(), rng).fit(method)
+        record = self._train(method, whole, context, rng)
         record.seconds["pretrain"] += start_seconds
         result = _read_out(method, whole, f"after epoch {len(record.history['total'])} of training")
         method.warm_start, self._method = None, method
@@ -156,6 +156,15 @@ class DeepEstimator(AttributeEstimator):
 
         stability = partial(stability_on_halves, recluster, count, rng)
         return FitResult(result, links, record, candidates, stability, doubts)
+
+    def _built(self, n_attributes: int, count: int, seed: int) -> Method:
+        generator = torch.Generator().manual_seed(seed)
+        return self._METHOD(n_attributes, count, self._hparams(), generator)
+
+    def _train(
+        self, method: Method, whole: Batch, context: FitContext, rng: np.random.Generator
+    ) -> Record:
+        return context.trainer("method", whole, self._schedule(), rng).fit(method)
 
     def _memory(self, fit: Footprint) -> Iterator[Peak]:
         yield from super()._memory(fit)
@@ -210,11 +219,18 @@ class DeepEstimator(AttributeEstimator):
         }
 
     def _restore(self, state: dict[str, Any], device: torch.device) -> None:
-        design, self._fingerprints = state["design"], state.get("fingerprints")
-        hparams = type(self)(**restored_parameters(design["parameters"]))._hparams()
-        method = self._METHOD(design["n_attributes"], self._n_trained, hparams, torch.Generator())
+        self._fingerprints = state.get("fingerprints")
+        self._method = self._rebuilt(state).to(device)
+
+    def _rebuilt(self, state: dict[str, Any]) -> Method:
+        design = state["design"]
+        as_fitted = type(self)(**restored_parameters(design["parameters"]))
+        method = as_fitted._built(design["n_attributes"], self._n_trained, seed=0)
+        self._set_weights(method, state)
+        return method.eval()
+
+    def _set_weights(self, method: Method, state: dict[str, Any]) -> None:
         method.set_weights(state["weights"])
-        self._method = method.to(device)
 
 
 def _batch(graph: Graph, device: torch.device, backend: str) -> Batch:
@@ -224,9 +240,11 @@ def _batch(graph: Graph, device: torch.device, backend: str) -> Batch:
 
 
 @torch.no_grad()
-def _read_out(method: CenterMethod, batch: Batch, when: str) -> Assignment:
-    z, centers = method.read_out(batch)
+def _read_out(method: Method, batch: Batch, when: str) -> Assignment:
+    z, centers = checked_read_out(method, batch)
     check_embedding(z, when)
     check_embedding(centers, when)
     q = method.soft_assignments(z, centers, batch.ops)
-    return Assignment(*map(to_host, (z, centers.clone(), q)))
+    if getattr(q, "shape", None) != (shape := (len(z), len(centers))):
+        raise ValueError(f"soft_assignments must return the shape {shape}, got {shape_of(q)}")
+    return Assignment(*map(to_host, (z.detach(), centers.clone(), q)))

@@ -11,26 +11,32 @@ from dcpfast.core.devices import host_by_default
 from dcpfast.core.storage import Location
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.catalog import METHODS
+from dcpfast.estimators.custom import estimator_class
 from dcpfast.estimators.parameters import restored_parameters
 from dcpfast.estimators.resources import choose_device
 from dcpfast.estimators.stored import FITTED, MODEL, MODEL_FILE
+from dcpfast.methods import Method
 from dcpfast.preprocessing.batches import Correction
 from dcpfast.preprocessing.columns import restore_encoding
 
 
-def load(path: Location, *, device: str | torch.device = "auto") -> Estimator:
+def load(
+    path: Location, *, device: str | torch.device = "auto", method: type[Method] | None = None
+) -> Estimator:
     """Read a fitted estimator. No code in the file runs, and nothing is unpickled.
 
     Args:
         path: A file that `save` wrote, or the folder of a run.
         device: Where it assigns new nodes. "auto" is the device that it was fitted on, if this
             machine has that.
+        method: The class, if the model is of your own method. No file can make Python import it.
 
     Returns:
         An estimator of the saved class, with its parameters and fitted attributes.
 
     Raises:
-        ValueError: The file is damaged, is no model, or needs a newer release.
+        ValueError: The file is damaged, is no model, needs a newer release, or is of another
+            method.
 
     Example:
         >>> import dcpfast
@@ -41,20 +47,20 @@ def load(path: Location, *, device: str | torch.device = "auto") -> Estimator:
         >>> type(model).__name__, model.n_clusters_, model.predict(X[:5]).shape
         ('GraphClustering', 3, (5,))
     """
-    return load_model(path, device)[0]
+    return load_model(path, device, method)[0]
 
 
 def load_model(
-    path: Location, device: str | torch.device = "auto"
+    path: Location, device: str | torch.device = "auto", method: type[Method] | None = None
 ) -> tuple[Estimator, dict[str, Any]]:
     """Return what `load` does, and the `extra` of `save_model`."""
     if Path(path).is_dir():
         folder, path = path, Path(path) / MODEL_FILE
         if not path.exists():
             raise FileNotFoundError(f"{folder} holds no {MODEL_FILE}, so it is no finished run")
-    contents = MODEL.read(path)
+    contents, given = MODEL.read(path), None if method is None else estimator_class(method)
     try:
-        model = _unfitted(contents, path)
+        model = _unfitted(contents, path, given)
         _place(model, contents, device)
         with host_by_default():
             _fill(model, contents)
@@ -63,14 +69,25 @@ def load_model(
         raise ValueError(f"{path} is not a complete {MODEL.kind} ({error!r})") from error
 
 
-def _unfitted(contents: dict[str, Any], path: Location) -> Estimator:
-    method, parameters = contents["method"], contents["parameters"]
-    if method not in METHODS:
+def _unfitted(contents: dict[str, Any], path: Location, given: type[Estimator] | None) -> Estimator:
+    method, parameters = str(contents["method"]), contents["parameters"]
+    module, _, name = method.rpartition(":")  # a user's class may since have moved
+    if given and (not module or given.__name__ != name):
+        raise ValueError(f"{path} is a model of {method}, not of {given.__name__}")
+    if module and not given:
+        raise ValueError(
+            f"{path} is a model of {method}, which is not part of dcpfast, and loading never "
+            f"imports what a file names. Supply the class: load(path, method={name}) in Python, "
+            f"or --method MODULE:{name} on the command line"
+        )
+    if not (kind := given or METHODS.get(method)):
         lacking = f"method {method!r}"
-    elif unknown := sorted(parameters.keys() - METHODS[method]().get_params().keys()):
+    elif unknown := sorted(parameters.keys() - kind().get_params().keys()):
         lacking = f"parameter {unknown[0]!r}"
     else:
-        return METHODS[method](**restored_parameters(parameters))
+        return kind(**restored_parameters(parameters))
+    if given:
+        raise ValueError(f"{path} is a model of another {name}: this one has no {lacking}")
     raise ValueError(f"{path} needs a newer dcpfast: this release has no {lacking}")
 
 

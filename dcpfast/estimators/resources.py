@@ -99,11 +99,11 @@ def choose_batch_size(
     model: "Estimator", sizes: Sizes, given: int | None, device: torch.device, comm: Communicator
 ) -> int | None:
     """Return None for the whole graph, or refuse a job that cannot fit."""
-    on_gpu, takes_batches = device.type == "cuda", model._SUPPORTS_SHARDING
+    on_gpu, takes_batches = device.type == "cuda", model._takes_batches
     room = -comm.all_max(-memory.available() // comm.local_size)  # the least that any rank has
     gpu_room = -comm.all_max(-memory.free_on(device)) if on_gpu else 0
     choices = [given if given and given < sizes.nodes else None]
-    if takes_batches and not given and model.backend == "native":
+    if model._SUPPORTS_SHARDING and not given and model.backend == "native":
         choices += [size for size in _BATCH_SIZES if size < sizes.nodes]
     for size in choices:
         fit = Footprint(sizes, model._hparams(), size, on_gpu)
@@ -115,6 +115,7 @@ def choose_batch_size(
     what += f" in batches of {size:,}" if size and takes_batches else ""
     what += f", on each of {comm.size} ranks," * (comm.size > 1)
     smaller = " Or lower batch_size." * bool(given and takes_batches)
+    smaller += " Or set batch_size." * (takes_batches and not (given or model._SUPPORTS_SHARDING))
     memory.require_of(room, host.n_bytes, what, host.remedy + smaller)
     remedy = f"{gpu.remedy}{smaller} Or use the device 'cpu'."
     memory.require_of(gpu_room, gpu.n_bytes, f"{what.rstrip(',')}, on '{device}',", remedy)

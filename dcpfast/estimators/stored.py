@@ -67,7 +67,8 @@ class Stored(ABC):
             path: The file to write. One that exists is replaced atomically.
 
         Raises:
-            TypeError: The estimator is of your own subclass.
+            TypeError: The estimator is of your own subclass. To save a method of your own, use
+                `dcpfast.estimator`.
         """
         save_model(self, path)
 

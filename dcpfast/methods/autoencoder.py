@@ -14,24 +14,27 @@ from dcpfast.core.memory_estimate import (
     Footprint,
     Peak,
 )
-from dcpfast.methods.base import CenterMethod, KMeans, Part
+from dcpfast.methods.base import Method
+from dcpfast.methods.trainable import KMeans, Part
 from dcpfast.nn import Batch, Decoder, Encoder
 from dcpfast.nn.reconstruction import stays_sparse
 
 _BLOCK_BYTES = 80e6  # the layers of a block of rows
 
 
-class AutoencoderMethod(CenterMethod):
+class AutoencoderMethod(Method):
+    reads_links = False
+
     def build(self, generator: Generator) -> None:
-        self.encoder = Encoder(self._widths(self.hparams.hidden), generator)
-        self.decoder = Decoder(self._widths(self.hparams.hidden), generator)
-        self.centers = self._empty_centers()
+        self.encoder = Encoder(self.widths(self.hparams.hidden), generator)
+        self.decoder = Decoder(self.widths(self.hparams.hidden), generator)
+        self.centers = self.empty_centers()
 
     def parts(self) -> list[Part]:
-        return [self._autoencoder_part(self.encoder, self.decoder)]
+        return [self.autoencoder_part(self.encoder, self.decoder)]
 
     def start(self, batch: Batch, kmeans: KMeans) -> None:
-        self.centers.copy_(self._first_centers(self.encoder(batch), batch, kmeans))
+        self.centers.copy_(self.first_centers(self.encoder(batch), batch, kmeans))
 
     def read_out(self, batch: Batch) -> tuple[Tensor, Tensor]:
         return self.encoder(batch), self.centers

@@ -1,40 +1,18 @@
-"""What the trainer asks of a method."""
+"""The base class of the papers' methods, the baselines and a user's own."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import ClassVar, NamedTuple
 
-import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
 from dcpfast.core.memory_estimate import Footprint, Peak
+from dcpfast.methods.memory import memory_of
+from dcpfast.methods.trainable import KMeans, Part, Term, Terms, Trainable, shape_of
 from dcpfast.nn import Batch, Decoder, Encoder
 from dcpfast.nn.backends import Ops
-
-
-class Term(NamedTuple):
-    weight: float
-    value: Tensor
-
-
-Terms = dict[str, Term]
-Weights = dict[str, list[np.ndarray]]
-# What each read-out would go by, the default first: codes if its name starts with "kmeans", and
-# else soft assignments.
-Views = dict[str, Tensor]
-KMeans = Callable[[Tensor, int], Tensor]  # (this rank's points, K) -> the centers of all points
-
-
-class Part(NamedTuple):
-    """A network that is pretrained alone."""
-
-    name: str
-    parameters: list[nn.Parameter]
-    terms: Callable[[Batch], Terms]
-    in_batches: bool
-    length: float = 1  # its epochs for each of the schedule's `pretrain_epochs`
 
 
 class WarmStart(NamedTuple):
@@ -43,9 +21,10 @@ class WarmStart(NamedTuple):
     targets: Tensor  # (N, K), with rows that sum to 1
     centers: Tensor  # (K, d)
 
-
-def empty_centers(n_clusters: int, width: int) -> nn.Parameter:
-    return nn.Parameter(torch.zeros(n_clusters, width, dtype=torch.float32, device="cpu"))
+    def centers_for(self, z: Tensor) -> Tensor:
+        """Their columns are principal components, so those at the end may be cut off or added."""
+        missing = z.shape[1] - self.centers.shape[1]
+        return nn.functional.pad(self.centers, (0, missing)) if missing else self.centers
 
 
 def hidden_widths(hparams: SimpleNamespace) -> list[list[int]]:
@@ -53,126 +32,152 @@ def hidden_widths(hparams: SimpleNamespace) -> list[list[int]]:
     return [getattr(hparams, name) for name in ("hidden", "graph_hidden") if hasattr(hparams, name)]
 
 
-class Method(nn.Module, ABC):
-    """Networks and a loss.
+class Method(Trainable):
+    """A clustering method: networks, the named terms of their loss, and the clusters' centers.
 
-    The trainer calls `prepare`, pretrains the `parts`, calls `start`, minimizes `terms`, and calls
-    `finish`. `start` and `finish` get the whole graph, and run without gradients. A checkpoint
-    keeps `state_dict()`, so all that training changes must be a parameter or a buffer.
+    Write `build`, `terms` and `read_out`, and pass the class to `dcpfast.estimator` or to
+    `--method`. Declare each setting as an annotated class attribute with a default, such as
+    `tau: float = 0.5`, and read it as `self.tau`. One that is named as a parameter of all methods,
+    such as `epochs`, replaces that default. See docs/tutorial-method.md.
+
+    A fit calls `build` and `prepare`, pretrains the `parts`, calls `start`, minimizes `terms`, and
+    calls `finish` and `read_out`. Only the steps of training run in train mode and with gradients.
+    Checkpoints and model files keep parameters and buffers, and no other attributes.
+
+    Attributes:
+        n_attributes: The number of columns, F.
+        n_clusters: The number of clusters, K.
+        hparams: All parameters of the estimator, such as `hparams.embedding_dim`.
+        reads_links: Whether `read_out` uses the links, so that `predict` warns if it gets none.
+        is_quadratic: Whether an epoch visits all pairs of nodes, which makes a GPU pay sooner.
+        warm_start: While it trains with `init="warm"`, the clusters of `GraphClustering`.
     """
 
-    views: Views | None = None  # a callback that wants them sets a dictionary
-
-    def prepare(self, batch: Batch) -> None:
-        """Fit what is not learned by descent."""
-
-    def parts(self) -> list[Part]:
-        return []
-
-    def start(self, batch: Batch, kmeans: KMeans) -> None:
-        """Place any centers."""
-
-    @abstractmethod
-    def terms(self, batch: Batch) -> Terms:
-        """The loss is the weighted sum of these."""
-
-    def show(self, views: Views) -> None:
-        """`terms` passes on what it has computed anyway, so that watching costs no second pass."""
-        if self.views is not None:
-            self.views.update({name: view.detach() for name, view in views.items()})
-
-    def after_epoch(self, number: int) -> None:
-        """Follows the step of each epoch of training, counted from 1. It is never captured."""
-
-    def has_converged(self) -> bool:
-        """Whether training should end before its last epoch."""
-        return False
-
-    def finish(self, batch: Batch, kmeans: KMeans) -> None:
-        """Get ready to assign nodes."""
-
-    @abstractmethod
-    def stored(self) -> dict[str, list[nn.Parameter]]:
-        """What assigning nodes takes. Model files hold these names and orders, so they stay."""
-
-    def weights(self) -> Weights:
-        return {
-            name: [parameter.numpy(force=True) for parameter in parameters]
-            for name, parameters in self.stored().items()
-        }
-
-    @torch.no_grad()
-    def set_weights(self, weights: Weights) -> None:
-        for name, parameters in self.stored().items():
-            needed, found = ([tuple(x.shape) for x in side] for side in (parameters, weights[name]))
-            if needed != found:
-                raise ValueError(f"the weights of {name} have shapes {found}, but need {needed}")
-            for parameter, values in zip(parameters, weights[name], strict=True):
-                parameter.copy_(torch.from_numpy(values))
-
-
-class CenterMethod(Method):
-    """One that learns its clusters' centers, as those of the papers do.
-
-    Args:
-        hparams: The parameters of its estimator, with layer widths as lists.
-    """
-
-    reads_links = False  # whether `read_out` does
-    is_quadratic: ClassVar = False  # whether an epoch visits all pairs of nodes
+    reads_links = True
+    is_quadratic: ClassVar = False
     warm_start: WarmStart | None = None
+    _started_centers: Tensor | None
 
     def __init__(
         self, n_attributes: int, n_clusters: int, hparams: SimpleNamespace, generator: Generator
     ) -> None:
         super().__init__()
+        settings = {name: value for name, value in vars(hparams).items() if self._declares(name)}
+        vars(self).update(settings)
         self.n_attributes, self.n_clusters, self.hparams = n_attributes, n_clusters, hparams
+        self.register_buffer("_started_centers", None)
         self.build(generator)
+        if hidden := sorted(settings.keys() & self._modules.keys()):
+            raise ValueError(f"{hidden[0]} names both a setting and a network; rename one of them")
+
+    @classmethod
+    def _declares(cls, name: str) -> bool:
+        """Whether the class has a value under this name, and not a function or a property."""
+        return hasattr(cls, name) and not hasattr(getattr(cls, name), "__get__")
 
     @abstractmethod
     def build(self, generator: Generator) -> None:
-        """Make the networks and the centers."""
+        """Make the networks and the centers, on the CPU.
+
+        Args:
+            generator: For the layers of `dcpfast.methods`. Those of `torch.nn` need none: they
+                follow `random_state` too.
+        """
 
     @abstractmethod
     def read_out(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Return the embedding, and the clusters' centers in it."""
+        """Return the (N, d) embedding of the batch's nodes, and the (K, d) centers in it."""
 
-    @classmethod
-    @abstractmethod
-    def memory(cls, fit: Footprint) -> Iterator[Peak]:
-        """State what training holds."""
+    def parts(self) -> list[Part]:
+        """Return the networks to pretrain, in order. By default there are none."""
+        return []
+
+    def pretraining(self) -> list[Part]:
+        """The `parts`. If none follows a warm start, one more draws the embedding towards it."""
+        parts = self.parts()
+        if self.warm_start is None or any(part.is_warm for part in parts):
+            return parts
+
+        def terms(batch: Batch) -> Terms:
+            return self.warm_terms(checked_read_out(self, batch)[0], batch)
+
+        parameters = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        return [*parts, Part("embedding", parameters, terms, is_warm=True)]
+
+    def start(self, batch: Batch, kmeans: KMeans) -> None:
+        """After pretraining, put the centers at `first_centers`."""
+        z, centers = checked_read_out(self, batch)
+        if not any(centers is tensor for tensor in self.state_dict(keep_vars=True).values()):
+            raise ValueError(
+                "read_out returns centers that are no parameter or buffer, so they cannot be "
+                "placed. Return those of empty_centers() as they are, or write your own start"
+            )
+        centers.copy_(self.first_centers(z, batch, kmeans))
+        self._started_centers = centers.detach().clone()
+
+    def finish(self, batch: Batch, kmeans: KMeans) -> None:
+        """If training has left the centers where this class's `start` put them, run k-means."""
+        started, self._started_centers = self._started_centers, None
+        if started is not None and started.equal(self.read_out(batch)[1]):
+            self.center_by_kmeans(batch, kmeans)
 
     def soft_assignments(self, z: Tensor, centers: Tensor, ops: Ops) -> Tensor:
-        """The result, from what `read_out` returns."""
+        """Return the (N, K) result, from what `read_out` returns. By default, Student's t."""
         return ops.student_t(z, centers)
 
-    def _widths(self, hidden: list[int]) -> list[int]:
+    @classmethod
+    def memory(cls, fit: Footprint) -> Iterator[Peak]:
+        """List what a fit holds at each of its peaks. By default, judge by the weights' shapes."""
+        networks = cls(max(int(fit.f), 1), max(int(fit.k), 2), fit.hparams, Generator())
+        return memory_of(networks, fit)
+
+    def widths(self, hidden: Sequence[int]) -> list[int]:
+        """Return the widths of an encoder: the attributes, `hidden`, and `embedding_dim`."""
         return [self.n_attributes, *hidden, self.hparams.embedding_dim]
 
-    def _empty_centers(self) -> nn.Parameter:
-        return empty_centers(self.n_clusters, self.hparams.embedding_dim)
+    def empty_centers(self, width: int | None = None) -> nn.Parameter:
+        """Return (K, width) centers for `start` to place. The default is `embedding_dim`."""
+        shape = self.n_clusters, width or self.hparams.embedding_dim
+        return nn.Parameter(torch.zeros(shape, dtype=torch.float32, device="cpu"))
 
-    def _center_by_kmeans(self, batch: Batch, kmeans: KMeans) -> None:
-        z, centers = self.read_out(batch)
-        centers.copy_(kmeans(z, self.n_clusters))
+    def autoencoder_part(self, encoder: Encoder, decoder: Decoder) -> Part:
+        """Return a part that learns to decode the attributes, and follows any warm start."""
 
-    def _autoencoder_part(self, encoder: Encoder, decoder: Decoder) -> Part:
         def terms(batch: Batch) -> Terms:
             z = encoder(batch)
-            return {"attributes": Term(1, decoder(z, batch))} | self._warm_terms(z, batch)
+            return {"attributes": Term(1, decoder(z, batch))} | self.warm_terms(z, batch)
 
-        return Part("autoencoder", [*encoder.parameters(), *decoder.parameters()], terms, True)
+        parameters = [*encoder.parameters(), *decoder.parameters()]
+        return Part("autoencoder", parameters, terms, in_batches=True, is_warm=True)
 
-    def _warm_terms(self, z: Tensor, batch: Batch) -> Terms:
-        if self.warm_start is None:
+    def warm_terms(self, z: Tensor, batch: Batch) -> Terms:
+        """Return a term that draws z towards the clusters of the warm start, if there is one."""
+        if (warm := self.warm_start) is None:
             return {}
-        targets, centers = self.warm_start
-        targets = targets if batch.rows is None else targets[batch.rows]
-        return {"guide": Term(1, batch.ops.cluster_kl(z, centers, targets)[0])}
+        targets = warm.targets if batch.rows is None else warm.targets[batch.rows]
+        return {"guide": Term(1, batch.ops.cluster_kl(z, warm.centers_for(z), targets)[0])}
 
-    def _first_centers(self, z: Tensor, batch: Batch, kmeans: KMeans) -> Tensor:
-        if self.warm_start is None:
+    def first_centers(self, z: Tensor, batch: Batch, kmeans: KMeans) -> Tensor:
+        """Return the means in z of the clusters of the warm start, or else those of k-means."""
+        if (warm := self.warm_start) is None:
             return kmeans(z, self.n_clusters)
-        targets, centers = self.warm_start
+        targets = warm.targets
         sizes, sums = map(batch.comm.all_reduce, (targets.sum(dim=0)[:, None], targets.T @ z))
-        return torch.where(sizes > 0, sums / sizes, centers)
+        return torch.where(sizes > 0, sums / sizes, warm.centers_for(z))
+
+    def center_by_kmeans(self, batch: Batch, kmeans: KMeans) -> None:
+        """Put the centers where k-means finds them in the embedding."""
+        z, centers = checked_read_out(self, batch)
+        centers.copy_(kmeans(z, self.n_clusters))
+
+
+def checked_read_out(method: Method, batch: Batch) -> tuple[Tensor, Tensor]:
+    found, n, k = method.read_out(batch), batch.n_nodes, method.n_clusters
+    match found:
+        case (Tensor(shape=(rows, width)) as z, Tensor() as centers):
+            if rows == n and centers.shape == (k, width):
+                return z, centers
+    raise ValueError(
+        f"read_out must return an embedding of shape ({n}, d) and centers of shape ({k}, d), "
+        f"got {shape_of(found)}"
+    )

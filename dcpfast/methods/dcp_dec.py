@@ -8,21 +8,22 @@ from torch import Generator, Tensor, nn
 
 from dcpfast.core.memory_estimate import COLUMNS, LAYERS, Footprint, Peak, count_weights
 from dcpfast.methods.autoencoder import autoencoder_memory
-from dcpfast.methods.base import CenterMethod, KMeans, Part, Term, Terms
+from dcpfast.methods.base import Method
+from dcpfast.methods.trainable import KMeans, Part, Term, Terms
 from dcpfast.nn import Batch, Decoder, Encoder, GraphEncoder
 
 FORMS = ("code", "paper")
 READOUTS = ("qg", "qa", "kmeans-zg", "kmeans-za")
 
 
-class DcpDec(CenterMethod):
+class DcpDec(Method):
     """Names that end in _a belong to the autoencoder, and those in _g to the graph encoder."""
 
     def build(self, generator: Generator) -> None:
-        self.encoder = Encoder(self._widths(self.hparams.hidden), generator)
-        self.decoder = Decoder(self._widths(self.hparams.hidden), generator)
-        self.graph_encoder = GraphEncoder(self._widths(self.hparams.graph_hidden), generator)
-        self.centers_a, self.centers_g = self._empty_centers(), self._empty_centers()
+        self.encoder = Encoder(self.widths(self.hparams.hidden), generator)
+        self.decoder = Decoder(self.widths(self.hparams.hidden), generator)
+        self.graph_encoder = GraphEncoder(self.widths(self.hparams.graph_hidden), generator)
+        self.centers_a, self.centers_g = self.empty_centers(), self.empty_centers()
         self.reads_links = self.hparams.readout in ("qg", "kmeans-zg")
 
     def terms(self, batch: Batch) -> Terms:
@@ -42,17 +43,17 @@ class DcpDec(CenterMethod):
         def adjacency(batch: Batch) -> Terms:
             z_g = self._encode_graph(batch)
             error = self._adjacency_error(z_g, batch)
-            return {"adjacency": Term(1, error)} | self._warm_terms(z_g, batch)
+            return {"adjacency": Term(1, error)} | self.warm_terms(z_g, batch)
 
         return [
-            self._autoencoder_part(self.encoder, self.decoder),
-            Part("graph encoder", list(self.graph_encoder), adjacency, in_batches=False),
+            self.autoencoder_part(self.encoder, self.decoder),
+            Part("graph encoder", list(self.graph_encoder), adjacency, is_warm=True),
         ]
 
     def start(self, batch: Batch, kmeans: KMeans) -> None:
         z_a, z_g = self.encoder(batch), self._encode_graph(batch)
         k = self.n_clusters
-        centers_a, centers_g = (self._first_centers(z, batch, kmeans) for z in (z_a, z_g))
+        centers_a, centers_g = (self.first_centers(z, batch, kmeans) for z in (z_a, z_g))
         # k-means numbers its clusters at random, but the consistency term pairs them by number.
         q_a, q_g = batch.ops.student_t(z_a, centers_a), batch.ops.student_t(z_g, centers_g)
         shared_nodes = (q_g.argmax(dim=1) * k + q_a.argmax(dim=1)).bincount(minlength=k * k)
@@ -63,7 +64,7 @@ class DcpDec(CenterMethod):
 
     def finish(self, batch: Batch, kmeans: KMeans) -> None:
         if self.hparams.readout.startswith("kmeans"):
-            self._center_by_kmeans(batch, kmeans)
+            self.center_by_kmeans(batch, kmeans)
 
     def read_out(self, batch: Batch) -> tuple[Tensor, Tensor]:
         if self.reads_links:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from dcpfast.core.memory_estimate import Allocation, Footprint, Peak, count_weights
 from dcpfast.methods.autoencoder import AutoencoderMethod, autoencoder_memory
-from dcpfast.methods.base import KMeans, Term, Terms
+from dcpfast.methods.trainable import KMeans, Term, Terms
 from dcpfast.nn import Batch
 from dcpfast.ops._influence import influence_bytes
 

@@ -12,7 +12,12 @@ from dcpfast.nn.stack import run_stack
 
 
 class Encoder(nn.ModuleList):
-    """`widths` runs from the attributes to the code."""
+    """Linear layers with ReLU between them. `encoder(batch)` is the code of a batch's attributes.
+
+    Args:
+        widths: From the attributes to the code.
+        generator: Draws the first weights.
+    """
 
     def __init__(self, widths: Sequence[int], generator: Generator) -> None:
         first, *rest = pairwise(widths)
@@ -37,7 +42,12 @@ class Encoder(nn.ModuleList):
 
 
 class Decoder(nn.ModuleList):
-    """The mirror image of the Encoder with the same `widths`."""
+    """The mirror image of an Encoder. `decoder(z, batch)` is its mean squared error.
+
+    Args:
+        widths: Those of the Encoder, from the attributes to the code.
+        generator: Draws the first weights.
+    """
 
     def __init__(self, widths: Sequence[int], generator: Generator) -> None:
         super().__init__(Linear(*sides, generator) for sides in pairwise(widths[::-1]))

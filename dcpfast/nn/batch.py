@@ -24,13 +24,18 @@ _BLOCK = 2**23  # values of a layer that a pass without gradients holds
 class Batch:
     """The whole graph or some of its nodes, as tensors on a device, with the ops that suit them.
 
-    Each tensor is built on first use, and kept. `training/batches.py` makes those of some nodes.
+    The trainer makes it. Each tensor is built on first use, and kept. A batch of some nodes has
+    the links among those.
 
-    Args:
-        rows: Where its nodes lie among this rank's, if it has only some of them.
+    Attributes:
+        n_nodes: The number of its nodes, n.
+        rows: (n,) where they lie among this rank's nodes, or None if it has all of them.
+        ops: The functions of `dcpfast.ops`, on the backend of the fit.
+        device: Where its tensors lie.
+        density: The share of all nodes that its links have columns for.
     """
 
-    density = 1.0  # the share of all nodes that its links have columns for
+    density = 1.0
 
     def __init__(
         self, graph: Graph, device: torch.device | str, backend: str, rows: Tensor | None = None
@@ -43,13 +48,14 @@ class Batch:
         self._cache: dict[Hashable, Any] = {}
 
     def cached(self, key: Hashable, make: Callable[[], _T]) -> _T:
-        """Keep what only some layer needs."""
+        """Return `make()`, which is called once for this batch and key."""
         if key not in self._cache:
             self._cache[key] = make()
         return self._cache[key]
 
     @cached_property
     def x(self) -> Tensor | SparseMatrix:
+        """(n, F) the attributes, which are a SparseMatrix if the data's are sparse."""
         attributes = self.graph.attributes
         if isinstance(attributes, Tensor):
             return attributes.to(self.device)
@@ -68,24 +74,28 @@ class Batch:
 
     @cached_property
     def dense_x(self) -> Tensor:
+        """(n, F) the attributes as a tensor, for the layers of `torch.nn`."""
         return self.x if isinstance(self.x, Tensor) else to_dense(self.x, self.graph.dtype)
 
     @cached_property
     def row_normalized(self) -> SparseMatrix:
+        """(n, n) the links with self-loops, in rows that sum to 1."""
         return self.graph.normalized("row", self.device)
 
     @cached_property
     def symmetric_normalized(self) -> SparseMatrix:
+        """(n, n) the links with self-loops, divided by the root of the degree at each end."""
         return self.graph.normalized("symmetric", self.device)
 
     @cached_property
     def binary(self) -> SparseMatrix:
+        """(n, n) 1 on the links."""
         links = self.graph.links
         return symmetric(links.reweighted(links.weights.sign()), self.graph.dtype).to(self.device)
 
     @cached_property
     def looped(self) -> SparseMatrix:
-        """1 on the links and on the diagonal."""
+        """(n, n) 1 on the links and on the diagonal."""
         ones = self.graph.links.to_scipy().sign() + sp.eye_array(self.n_nodes)
         return from_checked(ones).to(self.device)
 

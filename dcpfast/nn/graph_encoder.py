@@ -17,7 +17,13 @@ def _by_fan_out(sides: tuple[int, int], generator: Generator) -> nn.Parameter:
 
 
 class GraphEncoder(nn.ParameterList):
-    """`widths` runs from the attributes to the code. Weights are (in, out)."""
+    """Graph convolutions without biases, with ReLU between them. `encode` runs them.
+
+    Args:
+        widths: From the attributes to the code.
+        generator: Draws the first weights.
+        draw: Makes a layer's weights, from their (in, out) shape and the generator.
+    """
 
     def __init__(
         self,
@@ -28,6 +34,7 @@ class GraphEncoder(nn.ParameterList):
         super().__init__(draw(sides, generator) for sides in pairwise(widths))
 
     def encode(self, batch: Batch, adj: SparseMatrix) -> Tensor:
+        """Return the code of the batch's attributes, over links such as `batch.row_normalized`."""
         if batch.goes_by_blocks(max(w.shape[1] for w in self)):
             return self._in_bands(batch, adj, batch.ops.spmm)
         (x, first_adj), (first, *rest) = batch.first_input(adj), self

@@ -1,6 +1,6 @@
 """Adam with torch's fused kernel. `torch.optim.Adam` would spend seconds importing the compiler."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import nn
@@ -28,17 +28,18 @@ class Adam:
         for name, tensors in self.state().items():
             for tensor, saved in zip(tensors, state[name], strict=True):
                 tensor.copy_(saved)
-        self._steps_taken = int(state["counts"][0])
+        self._steps_taken = int(max(state["counts"]))
 
     @torch.no_grad()
-    def step(self, grads: Sequence[torch.Tensor]) -> None:
+    def step(self, grads: Mapping[int, torch.Tensor]) -> None:
+        """The keys are places among the parameters. The others stay as they are."""
         adam(
-            list(self._parameters),
-            [grad.contiguous() for grad in grads],  # the kernel ignores strides
-            self._means,
-            self._squares,
+            [self._parameters[at] for at in grads],
+            [grad.contiguous() for grad in grads.values()],  # the kernel ignores strides
+            [self._means[at] for at in grads],
+            [self._squares[at] for at in grads],
             [],
-            self._counts,
+            [self._counts[at] for at in grads],
             fused=True,
             amsgrad=False,
             beta1=0.9,

@@ -125,9 +125,9 @@ class _Subgraph(Batch):
     def first_input(
         self, adj: SparseMatrix | None = None
     ) -> tuple[Tensor | SparseMatrix, SparseMatrix | None]:
-        if adj is None or self.means_of is None:
+        kinds = (k for k in ("row", "symmetric") if adj is vars(self).get(f"{k}_normalized"))
+        if adj is None or self.means_of is None or not (kind := next(kinds, None)):
             return super().first_input(adj)
-        kind = "row" if adj is vars(self).get("row_normalized") else "symmetric"
         return Batch(Graph.unlinked(self.means_of(kind)), self.device, self.backend).x, None
 
     def influence(self, hops: int, cumulative: bool) -> tuple[SparseMatrix, int]:
@@ -145,7 +145,9 @@ class NeighborLoader(_LinkedLoader):
     attributes are constant, so each node brings those.
     """
 
-    _all_means: Callable[[np.ndarray], Attributes] | None = None
+    def __init__(self, whole: Batch, size: int) -> None:
+        super().__init__(whole, size)
+        self._all_means: dict[str, Callable[[np.ndarray], Attributes]] = {}  # by kind
 
     def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
         n = self._n_nodes
@@ -167,9 +169,9 @@ class NeighborLoader(_LinkedLoader):
             yield batch
 
     def _means(self, rows: np.ndarray, kind: str) -> Attributes:
-        if self._all_means is None:  # a method takes one kind
-            self._all_means = _neighbor_means(self.whole.graph, kind)
-        return self._all_means(rows)
+        if kind not in self._all_means:
+            self._all_means[kind] = _neighbor_means(self.whole.graph, kind)
+        return self._all_means[kind](rows)
 
     def _drawn(self, draws: np.ndarray) -> np.ndarray:
         """Return a neighbor for each node, by the links' weights. One without links gets itself."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from dcpfast.methods.base import Method
+from dcpfast.methods.trainable import Trainable
 from dcpfast.training.step import TrainStep
 
 History = dict[str, list[float]]  # each term before each epoch's step, unweighted, and "total"
@@ -20,7 +20,7 @@ class Stage:
     number: int
     title: str
     epochs: int
-    method: Method
+    method: Trainable
     step: TrainStep
     is_pretraining: bool
     history: History = field(default_factory=lambda: {"total": []})
@@ -39,6 +39,9 @@ class Callback:
     def restores(self, number: int) -> bool:
         """Whether it will set the weights for this stage, so that no start need be searched."""
         return False
+
+    def before_step(self, stage: Stage, epoch: int) -> None:
+        """Precede each epoch, counted from 1."""
 
     def after_step(self, stage: Stage, epoch: int) -> None:
         """Follow each epoch, counted from 1. A GPU may still be at work on it."""

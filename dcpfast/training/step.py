@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from dcpfast.core import devices
 from dcpfast.core.workspace import Workspace
-from dcpfast.methods.base import Terms
+from dcpfast.methods.trainable import Term, Terms, shape_of
 from dcpfast.nn import Batch
 from dcpfast.training.adam import Adam
 from dcpfast.training.batches import Loader
@@ -56,14 +56,48 @@ class TrainStep:
         batch = self.loader.batch(*inputs)
         with self._workspace.activated() if self._workspace else nullcontext():
             terms = self._terms(batch)
+            self._check(terms)
             total = torch.stack([term.weight * term.value for term in terms.values()]).sum()
             losses = torch.stack([*(term.value for term in terms.values()), total]).detach()
             if self.loader.whole.comm.size > 1:
                 total, losses = total * batch.share, losses * batch.share
-            losses, *grads = self._summed([losses, *torch.autograd.grad(total, self._parameters)])
-            self.adam.step(grads)
+            grads = self._gradients(total)
+            losses, *summed = self._summed([losses, *grads.values()])
+            self.adam.step(dict(zip(grads, summed, strict=True)))
         self.names = [*terms, "total"]
         return losses
+
+    def _check(self, terms: Terms) -> None:
+        if not (isinstance(terms, dict) and terms):
+            got = "an empty one" if isinstance(terms, dict) else shape_of(terms)
+            raise ValueError(f"terms must return a dict with a Term under each name, got {got}")
+        for name, term in terms.items():
+            if not isinstance(name, str) or name == "total":
+                raise ValueError(f"a term's name must be a string other than 'total', got {name!r}")
+            match term:
+                case Term(weight, Tensor(ndim=0)) if not getattr(weight, "ndim", 0):
+                    continue
+            raise ValueError(
+                f"the term {name!r} must be Term(weight, value), with a number and a tensor of "
+                f"shape (), such as a mean; got {shape_of(term)}"
+            )
+        if self.names and self.names[:-1] != [*terms]:
+            raise ValueError(
+                f"the terms were {self.names[:-1]} and are now {[*terms]}. Return the same ones in "
+                "every step, with a weight of 0 where one should not count"
+            )
+
+    def _gradients(self, total: Tensor) -> dict[int, Tensor]:
+        """By the parameters' places, for those that the loss depends on."""
+        grads: Sequence[Tensor | None] = ()
+        if total.requires_grad and self._parameters:
+            grads = torch.autograd.grad(total, self._parameters, allow_unused=True)
+        if not (found := {at: grad for at, grad in enumerate(grads) if grad is not None}):
+            raise ValueError(
+                "the loss depends on none of the parameters to train. Make them in build, and use "
+                "no detach or no_grad on the way to the terms and to the embedding of read_out"
+            )
+        return found
 
     def _summed(self, tensors: list[Tensor]) -> list[Tensor]:
         """Over the ranks, in one message."""

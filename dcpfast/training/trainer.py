@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from dcpfast.core import devices
-from dcpfast.methods.base import Method
+from dcpfast.methods.trainable import Trainable
 from dcpfast.nn import Batch
 from dcpfast.training.batches import SAMPLINGS, Loader, RowLoader
 from dcpfast.training.callbacks import Callback, History, Stage
@@ -44,11 +44,12 @@ class Trainer:
     ) -> None:
         self._whole, self._schedule, self._rng, self._callbacks = whole, schedule, rng, callbacks
 
-    def fit(self, method: Method, title: str = "training") -> Record:
+    def fit(self, method: Trainable, title: str = "training") -> Record:
         schedule, began, when = self._schedule, perf_counter(), "before training"
-        method.prepare(self._whole)
+        with torch.no_grad():
+            method.eval().prepare(self._whole)
 
-        parts = method.parts()
+        parts = method.pretraining()
         for number, part in enumerate(parts):
             loader = self._loader(schedule.pretrain_batch_size if part.in_batches else None)
             rate = schedule.pretrain_learning_rate
@@ -72,8 +73,9 @@ class Trainer:
         return Record(stage.history, {"pretrain": pretrain_seconds, "train": stage.seconds})
 
     @contextmanager
-    def _whole_pass(self, method: Method) -> Iterator[None]:
+    def _whole_pass(self, method: Trainable) -> Iterator[None]:
         """After it, all ranks have the first one's weights: unlike CPUs round differently."""
+        method.eval()
         with torch.no_grad():
             yield
         if self._whole.comm.size > 1:
@@ -91,6 +93,7 @@ class Trainer:
         return Loader(self._whole)
 
     def _run(self, stage: Stage) -> None:
+        stage.method.train()
         with closing(stage.step), ExitStack() as stack:
             for callback in self._callbacks:
                 stack.enter_context(callback.around(stage))
@@ -106,6 +109,8 @@ class Trainer:
         for epoch in range(stage.done + 1, stage.epochs + 1):
             if not stage.is_pretraining and stage.method.has_converged():
                 return
+            for callback in self._callbacks:
+                callback.before_step(stage, epoch)
             losses = stage.step.loader.epoch(stage.step.step, self._rng)
             paused = perf_counter()
             for callback in self._callbacks:

@@ -7,7 +7,7 @@ from dcpfast.estimators.baselines.base import (
     AutoencoderBaseline,
     AutoencoderEstimator,
 )
-from dcpfast.methods.base import KMeans, Term, Terms
+from dcpfast.methods.trainable import KMeans, Term, Terms
 from dcpfast.nn import Batch
 
 
@@ -15,13 +15,13 @@ class Ae(AutoencoderBaseline):
     def terms(self, batch: Batch) -> Terms:
         z = self.encoder(batch)
         self.show({"kmeans": z})
-        return {"attributes": Term(1, self.decoder(z, batch))} | self._warm_terms(z, batch)
+        return {"attributes": Term(1, self.decoder(z, batch))} | self.warm_terms(z, batch)
 
     def start(self, batch: Batch, kmeans: KMeans) -> None:
         self.centers.requires_grad_(False)
 
     def finish(self, batch: Batch, kmeans: KMeans) -> None:
-        self._center_by_kmeans(batch, kmeans)
+        self.center_by_kmeans(batch, kmeans)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -17,7 +17,7 @@ class Agcn(Sdcn):
 
     def build(self, generator: Generator) -> None:
         super().build(generator)
-        widths = self._widths(self.hparams.hidden)
+        widths = self.widths(self.hparams.hidden)
         shapes = [*((2 * w, 2) for w in widths[1:-1]), (self._last_inputs(widths), len(widths))]
         self.attention = nn.ModuleList(InputLinear(*shape, generator) for shape in shapes)
 

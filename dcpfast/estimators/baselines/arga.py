@@ -6,7 +6,7 @@ from torch import Generator, nn
 from torch.nn.functional import softplus
 
 from dcpfast.estimators.baselines.gae import GAE, NoisyGae
-from dcpfast.methods.base import Term, Terms
+from dcpfast.methods.trainable import Term, Terms
 from dcpfast.nn import Batch
 from dcpfast.nn.layers import Linear, layers_of
 from dcpfast.nn.stack import Layer, run_stack

@@ -15,7 +15,7 @@ from dcpfast.core.memory_estimate import (
 )
 from dcpfast.estimators.deep import DeepEstimator
 from dcpfast.methods.autoencoder import AutoencoderMethod, decodes_densely
-from dcpfast.methods.base import CenterMethod, hidden_widths
+from dcpfast.methods.base import Method, hidden_widths
 
 Presets = dict[str, dict[str, Any]]
 
@@ -37,7 +37,7 @@ SLOW = presets(
 )
 
 
-class Baseline(CenterMethod):
+class Baseline(Method):
     """It states its memory as the number of arrays of each kind that training holds."""
 
     stacks: ClassVar[int]  # of weights, with the widths of `hidden` and of `graph_hidden`

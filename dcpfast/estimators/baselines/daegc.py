@@ -10,19 +10,19 @@ from torch.nn.functional import elu, normalize
 
 from dcpfast.estimators.baselines.base import KNN, Baseline, presets
 from dcpfast.estimators.deep import DeepEstimator
-from dcpfast.methods.base import KMeans, Part, Term, Terms
+from dcpfast.methods.trainable import KMeans, Part, Term, Terms
 from dcpfast.nn import Batch
 from dcpfast.nn.attention import LinkAttention
 
 
 class Daegc(Baseline):
-    reads_links = is_quadratic = True
+    is_quadratic = True
     stacks, activations, attribute_copies, pair_arrays, link_bytes = 1, 9, 1, 12, 160
 
     def build(self, generator: Generator) -> None:
-        shapes = pairwise(self._widths(self.hparams.graph_hidden))
+        shapes = pairwise(self.widths(self.hparams.graph_hidden))
         self.layers = nn.ModuleList(LinkAttention(*shape, generator) for shape in shapes)
-        self.centers = self._empty_centers()
+        self.centers = self.empty_centers()
 
     def terms(self, batch: Batch) -> Terms:
         z = self._encode(batch)
@@ -33,12 +33,12 @@ class Daegc(Baseline):
     def parts(self) -> list[Part]:
         def terms(batch: Batch) -> Terms:
             z = self._encode(batch)
-            return self._decoding(z, batch) | self._warm_terms(z, batch)
+            return self._decoding(z, batch) | self.warm_terms(z, batch)
 
-        return [Part("graph encoder", [*self.layers.parameters()], terms, in_batches=False)]
+        return [Part("graph encoder", [*self.layers.parameters()], terms, is_warm=True)]
 
     def start(self, batch: Batch, kmeans: KMeans) -> None:
-        self.centers.copy_(self._first_centers(self._encode(batch), batch, kmeans))
+        self.centers.copy_(self.first_centers(self._encode(batch), batch, kmeans))
 
     def read_out(self, batch: Batch) -> tuple[Tensor, Tensor]:
         return self._encode(batch), self.centers

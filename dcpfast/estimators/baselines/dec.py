@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from dcpfast.estimators.baselines.base import AutoencoderBaseline, AutoencoderEstimator
-from dcpfast.methods.base import KMeans, Term, Terms
+from dcpfast.methods.trainable import KMeans, Term, Terms
 from dcpfast.nn import Batch
 
 

@@ -11,7 +11,7 @@ from torch.nn.functional import leaky_relu, mse_loss
 from dcpfast.core.devices import blocks
 from dcpfast.estimators.baselines.base import Baseline, presets
 from dcpfast.estimators.deep import DeepEstimator
-from dcpfast.methods.base import KMeans, Part, Term, Terms, Weights
+from dcpfast.methods.trainable import KMeans, Part, Term, Terms, Weights
 from dcpfast.nn import Batch
 from dcpfast.nn.attention import self_attention
 from dcpfast.nn.components import Components
@@ -24,7 +24,7 @@ _FUSION_LENGTH = 10 / 3  # the paper pretrains the two apart for 30 epochs, and 
 class Dfcn(Baseline):
     """Names that end in _a belong to the autoencoder, and those in _g to the graph autoencoder."""
 
-    reads_links = is_quadratic = True
+    is_quadratic = True
     stacks, activations, attribute_copies, pair_arrays = 2, 6, 2, 11
     attended: Tensor | None  # the fitted nodes' codes, once trained. A model of format 1 has none
 
@@ -43,7 +43,7 @@ class Dfcn(Baseline):
         )
         # The share of Z_a in the mixed code, and the weight of the attention.
         self.fusion = nn.Parameter(torch.tensor([0.5, 0], dtype=torch.float32, device="cpu"))
-        self.centers = self._empty_centers()
+        self.centers = self.empty_centers()
         self.register_buffer("attended", None, persistent=False)
 
     def terms(self, batch: Batch) -> Terms:
@@ -66,25 +66,25 @@ class Dfcn(Baseline):
         def fused(batch: Batch) -> Terms:
             z, _, z_g = self._encode(batch)
             terms = self._decoding_a(z, batch) | self._decoding_g(z, z_g, batch)
-            return terms | self._warm_terms(z, batch)
+            return terms | self.warm_terms(z, batch)
 
         of_a = [*self.encoder_a.parameters(), *self.decoder_a.parameters()]
         of_g = [*self.encoder_g, *self.decoder_g]
         return [
             Part("autoencoder", of_a, alone_a, in_batches=True),
             Part("graph encoder", of_g, alone_g, in_batches=False),
-            Part("fusion", [*of_a, *of_g, self.fusion], fused, False, _FUSION_LENGTH),
+            Part("fusion", [*of_a, *of_g, self.fusion], fused, length=_FUSION_LENGTH, is_warm=True),
         ]
 
     def prepare(self, batch: Batch) -> None:
         self.components.fit(batch)
 
     def start(self, batch: Batch, kmeans: KMeans) -> None:
-        self.centers.copy_(self._first_centers(self._encode(batch)[0], batch, kmeans))
+        self.centers.copy_(self.first_centers(self._encode(batch)[0], batch, kmeans))
 
     def finish(self, batch: Batch, kmeans: KMeans) -> None:
         self.attended = self._local(batch)[0].clone()
-        self._center_by_kmeans(batch, kmeans)
+        self.center_by_kmeans(batch, kmeans)
 
     def read_out(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Nodes attend to the fitted ones, so that new ones do not depend on each other."""

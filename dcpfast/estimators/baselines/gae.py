@@ -9,29 +9,32 @@ from torch import Generator, Tensor, nn
 
 from dcpfast.estimators.baselines.base import KNN, Baseline
 from dcpfast.estimators.deep import DeepEstimator
-from dcpfast.methods.base import KMeans, Part, Term, Terms
+from dcpfast.methods.trainable import KMeans, Part, Term, Terms
 from dcpfast.nn import Batch, GraphEncoder
 from dcpfast.nn.layers import glorot
 
 
 class Gae(Baseline):
-    reads_links = is_quadratic = True
+    is_quadratic = True
     stacks, activations, attribute_copies, pair_arrays = 1, 4, 2, 6
     _CODES = 1  # how many the last layer gives, side by side
 
     def build(self, generator: Generator) -> None:
-        *inner, code = self._widths(self.hparams.graph_hidden)
+        *inner, code = self.widths(self.hparams.graph_hidden)
         self.graph_encoder = GraphEncoder([*inner, self._CODES * code], generator, glorot)
-        self.centers = self._empty_centers().requires_grad_(False)
+        self.centers = self.empty_centers().requires_grad_(False)
 
     def terms(self, batch: Batch) -> Terms:
         return self._decoding(batch)
 
     def parts(self) -> list[Part]:
-        return [Part("graph encoder", list(self.graph_encoder), self._decoding, in_batches=False)]
+        return [Part("graph encoder", list(self.graph_encoder), self._decoding, is_warm=True)]
+
+    def start(self, batch: Batch, kmeans: KMeans) -> None:
+        """The loss has no centers."""
 
     def finish(self, batch: Batch, kmeans: KMeans) -> None:
-        self._center_by_kmeans(batch, kmeans)
+        self.center_by_kmeans(batch, kmeans)
 
     def read_out(self, batch: Batch) -> tuple[Tensor, Tensor]:
         return self._encode(batch)[0].contiguous(), self.centers
@@ -53,7 +56,7 @@ class Gae(Baseline):
         pairs, links = batch.n_nodes**2, batch.looped.nnz
         others = max(pairs - links, 1)
         error = batch.ops.adjacency_bce(z, batch.looped, pos_weight=others / links)
-        return {"adjacency": Term(1, error * (pairs / others / 2))} | self._warm_terms(z, batch)
+        return {"adjacency": Term(1, error * (pairs / others / 2))} | self.warm_terms(z, batch)
 
 
 class NoisyGae(Gae):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dcpfast.estimators.baselines.base import AutoencoderBaseline, AutoencoderEstimator
-from dcpfast.methods.base import Term, Terms
+from dcpfast.methods.trainable import Term, Terms
 from dcpfast.nn import Batch
 
 

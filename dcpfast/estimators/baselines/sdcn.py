@@ -9,7 +9,7 @@ from torch import Generator, Tensor, nn
 from torch.nn.functional import kl_div
 
 from dcpfast.estimators.baselines.base import AutoencoderBaseline, AutoencoderEstimator
-from dcpfast.methods.base import KMeans, Term, Terms, empty_centers
+from dcpfast.methods.trainable import KMeans, Term, Terms
 from dcpfast.nn import Batch
 from dcpfast.nn.backends import Ops
 from dcpfast.nn.graph_encoder import convolve
@@ -25,10 +25,10 @@ class Sdcn(AutoencoderBaseline):
 
     def build(self, generator: Generator) -> None:
         super().build(generator)
-        widths, k = self._widths(self.hparams.hidden), self.n_clusters
+        widths, k = self.widths(self.hparams.hidden), self.n_clusters
         shapes = [*pairwise(widths), (self._last_inputs(widths), k)]
         self.graph_encoder = nn.ParameterList(glorot(shape, generator) for shape in shapes)
-        self.means = empty_centers(k, k).requires_grad_(False)
+        self.means = self.empty_centers(k).requires_grad_(False)
 
     def terms(self, batch: Batch) -> Terms:
         z, logits = self._encode(batch)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dcpfast.estimators.baselines.gae import GAE, NoisyGae
-from dcpfast.methods.base import Term, Terms
+from dcpfast.methods.trainable import Term, Terms
 from dcpfast.nn import Batch
 
 _MOST_LOG_SPREAD = 10  # unscaled attributes would overflow the exponential
