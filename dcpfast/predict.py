@@ -22,6 +22,10 @@ def predict(
         str | None,
         Option(metavar="FILE", help="Their links: to each other and, for auto, to fitted nodes."),
     ] = None,
+    method: Annotated[
+        str | None,
+        Option(metavar="MODULE:CLASS", help="The class, if the model is of your own method."),
+    ] = None,
     id_column: options.Id = None,
     holds: options.Holds = None,
     sep: options.Sep = None,
@@ -44,7 +48,7 @@ def predict(
     from dcpfast.cli.predict import run  # only now, so that --help does not wait for torch
 
     names = {name: context.params[name] for name in options.NAMES}
-    run(run_dir, data, request, names, (device or "auto").lower(), out, overwrite, command)
+    run(run_dir, method, data, request, names, (device or "auto").lower(), out, overwrite, command)
 
 
 if __name__ == "__main__":

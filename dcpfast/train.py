@@ -59,7 +59,8 @@ def train(
         str,
         Option(
             help="auto, dcp-dec, scgc or scgc-star, or a baseline: kmeans, ae, dec, idec, gae, "
-            "vgae, arga, daegc, sdcn, agcn or dfcn."
+            "vgae, arga, daegc, sdcn, agcn or dfcn. Or your own class, as MODULE:CLASS or "
+            "FILE.py:CLASS."
         ),
     ] = "auto",
     n_clusters: Annotated[
@@ -137,9 +138,10 @@ def _job(context: Any) -> "Job":
     return Job(
         data=given["data"],
         request=request,
-        method=given["method"].lower(),
+        method=method if ":" in (method := given["method"]) else method.lower(),
         preset=given["preset"],
         settings=settings,
+        assignments=tuple(given["assignments"] or ()),
         out=None if given["out"] is None else Path(given["out"]),
         resume=given["resume"],
         overwrite=given["overwrite"],

@@ -2,6 +2,7 @@ import math
 import os
 import signal
 import socket
+import sys
 
 import pytest
 import torch
@@ -117,3 +118,14 @@ def forbid(monkeypatch):
             monkeypatch.setattr(_routes, name, costs)
 
     return change
+
+
+@pytest.fixture
+def own_folder(here, monkeypatch):
+    """A working directory whose modules are forgotten after the test."""
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    folder, before = str(here.resolve()), {*sys.modules}
+    yield
+    for name in sys.modules.keys() - before:
+        if str(vars(sys.modules[name]).get("__file__")).startswith(folder):
+            del sys.modules[name]

@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from dcpfast.cli.options import as_typed
+from dcpfast.cli.own_method import imported_method
 from dcpfast.core.metrics import UNLABELLED
 from dcpfast.datasets import read_named
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.catalog import METHODS
+from dcpfast.estimators.custom import CustomEstimator, estimator_class
 from dcpfast.estimators.deep import AttributeEstimator
-from dcpfast.estimators.validation import check_settings
 from dcpfast.io.dataset import Dataset, Request
 from dcpfast.preprocessing.columns.base import is_frame
 
@@ -21,6 +23,7 @@ class Job:
     method: str
     preset: str | None
     settings: dict[str, Any]  # the estimator parameters that the user gave
+    assignments: tuple[str, ...]  # those of --set, as they were typed
     out: Path | None
     resume: bool
     overwrite: bool
@@ -29,18 +32,20 @@ class Job:
     command: str  # the line that repeats the run
 
     def estimator(self) -> Estimator:
-        if self.method not in METHODS:
-            raise ValueError(f"--method must be one of {', '.join(METHODS)}, got {self.method!r}")
-        kind = METHODS[self.method]
+        """It imports a user's method, so it is not for a job that a run has recorded."""
+        kind = _estimator_class(self.method)
         known = kind().get_params()
-        for name in sorted(self.settings.keys() - known.keys()):
+        given = self.settings
+        if issubclass(kind, CustomEstimator):
+            given = as_typed(given, self.assignments, kind._OWN)
+        for name in sorted(given.keys() - known.keys()):
             owners = [method for method, other in METHODS.items() if name in other().get_params()]
             hint = f". It belongs to --method {', '.join(owners)}" if owners else ""
             raise ValueError(
                 f"{self.method} has no setting {name!r}; it has {', '.join(known)}{hint}"
             )
-        settings: dict[str, Any] = {"random_state": 0, "verbose": not self.quiet} | self.settings
-        check_settings(settings.items())
+        settings: dict[str, Any] = {"random_state": 0, "verbose": not self.quiet} | given
+        kind._check_settings(settings)
         if self.preset is None:
             return kind(**settings)
         if not issubclass(kind, AttributeEstimator):
@@ -48,7 +53,7 @@ class Job:
         return kind.from_preset(self.preset, **settings)
 
     def read(self, model: Estimator, n_ranks: int) -> Dataset:
-        takes_batches = model._SUPPORTS_SHARDING and model.get_params()["batch_size"]
+        takes_batches = model._takes_batches and model.get_params()["batch_size"]
         mapped = n_ranks > 1 or bool(takes_batches)
         request = replace(self.request, knn=model.knn, study=model._study_options, mapped=mapped)
         return read_named(self.data, request)
@@ -61,6 +66,16 @@ class Job:
         if "n_clusters" not in self.settings:
             model.n_clusters = _count_classes(data) or "auto"
         return model
+
+
+def _estimator_class(method: str) -> type[Estimator]:
+    if ":" in method:
+        return estimator_class(imported_method(method))
+    if method not in METHODS:
+        raise ValueError(
+            f"--method must be one of {', '.join(METHODS)}, or MODULE:CLASS, got {method!r}"
+        )
+    return METHODS[method]
 
 
 def _count_classes(data: Dataset) -> int | None:

@@ -3,7 +3,8 @@
 import ast
 import codecs
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -209,6 +210,23 @@ def merged_settings(flags: dict[str, Any], assignments: list[str] | None) -> dic
         value = text if name in NAMES else setting_value(text)
         if settings.setdefault(name, value) != value:
             raise ValueError(f"{name} is set twice, to {settings[name]!r} and to {value!r}")
+    return settings
+
+
+def as_typed(
+    settings: dict[str, Any], assignments: Iterable[str], own: Mapping[str, str]
+) -> dict[str, Any]:
+    """Give the settings of a user's method their letter case back. `own` has their annotations."""
+    settings = dict(settings)
+    for assignment in assignments:
+        typed, _, text = (part.strip() for part in assignment.partition("="))
+        typed = typed.replace("-", "_")
+        alike = (name for name in own if name.lower() == typed.lower())
+        if name := typed if typed in own else next(alike, None):
+            value = settings.pop(typed.lower(), setting_value(text))
+            with suppress(ValueError, SyntaxError, TypeError):
+                value = text = ast.literal_eval(text) if own[name] != "str" else text
+            settings[name] = text if isinstance(value, str) else value
     return settings
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from dcpfast.cli.own_method import imported_method
 from dcpfast.cli.printout import describe_columns, describe_files, logged_warnings
 from dcpfast.cli.run_folder.files import node_files
 from dcpfast.cli.run_folder.lock import held_folder
@@ -28,6 +29,7 @@ from dcpfast.report import Outcome
 
 def run(
     model_path: Path,
+    method: str | None,
     source: str,
     request: Request,
     names: dict[str, str | None],
@@ -38,7 +40,7 @@ def run(
 ) -> None:
     """`names` may replace the model's layer, representation and column of batches."""
     with logged_warnings():
-        model, extra = load_model(model_path, device)
+        model, extra = load_model(model_path, device, imported_method(method) if method else None)
     if out and (out / MODEL_FILE).exists():
         raise FileExistsError(f"{out} holds a trained model and its results; choose another --out")
     fitted = _fitted_inputs(model, extra)

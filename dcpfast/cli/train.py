@@ -63,7 +63,8 @@ def run(job: Job) -> None:
 
 def _lead(job: Job, model: Estimator, comm: Communicator, began: float) -> None:
     """The whole job, for a single process or the first rank."""
-    wanted = job.out or Path("runs", f"{Path(job.data).resolve().stem}-{job.method}")
+    method = job.method.rpartition(":")[2]  # of a user's own, the class
+    wanted = job.out or Path("runs", f"{Path(job.data).resolve().stem}-{method}")
     with held_folder(wanted, numbered=job.out is None) as folder, logged_warnings() as warned:
         names = [*model_names(model, job.report), CHECKPOINT]
         results = Results(folder, names, [Path(job.data)], job.overwrite, job.resume)
