@@ -137,10 +137,6 @@ class Settings:
     unlike: float = 1.5  # * and that from which a new row is counted in a warning
     arbitrary: float = 0.1  # * the trust in clusters where the data shows none
 
-    # The centers' distance from their mean in a warm start. A paper's method keeps its codes about
-    # this close together, and from a wider start it loses the clusters while it shrinks them.
-    warm_spread: float = 0.5
-
     # New nodes
     new_neighbors: int = 20  # * the fitted nodes whose mean places a row without links
     reach: int = 3  # * on links alone, a node is placed within so many links of a fitted one

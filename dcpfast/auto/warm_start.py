@@ -1,20 +1,37 @@
-"""Makes a warm start for the papers' methods from a fit of the default."""
+"""Makes a warm start for the other methods from a fit of the default."""
 
 import numpy as np
 import torch
 
 from dcpfast.auto.model import AutoModel
-from dcpfast.core.communicator import SINGLE_PROCESS
-from dcpfast.core.devices import argmax
-from dcpfast.methods.base import WarmStart
-from dcpfast.preprocessing.pca import PCA
+from dcpfast.core.adjacency import Adjacency
+from dcpfast.core.devices import argmax, to_device, to_host
+from dcpfast.methods.warm_start import WarmStart
+
+_HELD = 0.99  # the share of the nodes that averaging must leave in their cluster
 
 
-def warm_start_from(model: AutoModel, width: int, device: torch.device, spread: float) -> WarmStart:
-    means = torch.from_numpy(model.clustering.root.means)
-    centers = PCA.of(means, width, SINGLE_PROCESS).apply(means).numpy()
-    centers *= spread / (np.sqrt(np.square(centers).sum(axis=1).mean()) or 1)
-    centers = np.pad(centers, ((0, 0), (0, width - centers.shape[1])))
-    clusters = argmax(model.soft_assignments(torch.from_numpy(model.embedding)), dim=1)
-    targets = (clusters[:, None] == np.arange(len(means))).astype(np.float32)
-    return WarmStart(torch.tensor(targets, device=device), torch.tensor(centers, device=device))
+def clusters_of(model: AutoModel) -> np.ndarray:
+    return argmax(model.soft_assignments(torch.from_numpy(model.embedding)), dim=1)
+
+
+def warm_start_from(clusters: np.ndarray, count: int, device: torch.device) -> WarmStart:
+    return WarmStart(to_device((clusters[:, None] == np.arange(count)).astype(np.float32), device))
+
+
+def loop_weight(links: Adjacency, clusters: np.ndarray) -> float:
+    """The weight of a self-loop with which nearly every node's average is mostly its own cluster's.
+
+    With the papers' weight of 1, a node that has many links to other clusters vanishes among its
+    neighbors. No graph encoder can then give it the cluster that it starts in. The weight is at
+    least the mean link's, so the unit of the links does not matter.
+    """
+    if not (entries := links.n_entries()):
+        return 1.0
+    own = to_device(clusters, links.device)
+    every, excess = links.comm.all_gather(own), links.weights.new_empty(links.n_rows)
+    for rows, _, block in links.blocks():
+        is_inside = block.by_entry(own[rows]) == block.by_column(every)
+        excess[rows] = block.row_sums(torch.where(is_inside, -block.weights, block.weights))
+    needed = np.quantile(to_host(links.comm.all_gather(excess)), _HELD)
+    return max(float(needed), links.total(links.weights) / entries)

@@ -105,7 +105,7 @@ class CustomEstimator(DeepEstimator):
         inputs, code = values_per_row(sizes), self.embedding_dim
         weights = count_weights(inputs, _USUAL_WIDTH, code)
         pair_width = code * (self._METHOD.is_quadratic or self.backend == "reference")
-        return work_of(sizes, inputs, self.epochs + self.pretrain_epochs, weights, pair_width)
+        return work_of(sizes, inputs, self._all_epochs, weights, pair_width)
 
     def _built(self, n_attributes: int, count: int, seed: int) -> Method:
         with Seeding(seed, HOST).borrowed():

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from dcpfast.estimators.deep import DeepEstimator
+from dcpfast.estimators.deep import WarmEstimator, by_start
 from dcpfast.methods.dcp_dec import DcpDec
 
 _COLUMNS = ("hidden", "graph_hidden", "epochs", "alpha", "beta", "gamma", "reconstruction_weight")
@@ -18,11 +18,13 @@ _PUBLISHED = {
     "lfr": ((512, 256), (256,), 1000, 0.1, 0.01, 0.5, 1),
     "lfr-10": ((256,), (256,), 1000, 0.1, 0.01, 0.5, 1),  # at 10% attribute noise
 }
+_SCHEDULES = by_start(warm=(50, 1e-3, None, 3e-3), pretrain=(200, 1e-3, 50, 1e-3))
+_PAPER = {"init": "pretrain", **_SCHEDULES["pretrain"]}
 _OTHER = {"usps": {"knn": 5}, "hhar": {"knn": 6}, "reuters": {"knn": 10}}
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class DCPDEC(DeepEstimator):
+class DCPDEC(WarmEstimator):
     """Deep embedded clustering with distribution consistency preservation (DCP-DEC).
 
     An autoencoder clusters the attributes, a graph encoder clusters attributes and links, and a
@@ -109,11 +111,11 @@ class DCPDEC(DeepEstimator):
     reconstruction_weight: float = 1.0
     form: str = "code"
     readout: str = "qg"
-    pretrain_epochs: int = 50
     batch_size: int | None = None
 
     _NAME, _METHOD, _SUPPORTS_SHARDING = "dcp-dec", DcpDec, True
+    _BY_START = _SCHEDULES
     _PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
-        name: dict(zip(_COLUMNS, row, strict=True)) | _OTHER.get(name, {})
+        name: _PAPER | dict(zip(_COLUMNS, row, strict=True)) | _OTHER.get(name, {})
         for name, row in _PUBLISHED.items()
     }

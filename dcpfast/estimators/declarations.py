@@ -10,7 +10,7 @@ import numpy as np
 from dcpfast.methods import Method
 
 _HOOKS = ("__init__", "build", "terms", "read_out", "prepare", "parts", "start", "finish")
-_FLAGS = ("reads_links", "is_quadratic")
+_FLAGS = ("reads_links", "is_quadratic", "rescales")
 _KINDS: dict[str, tuple[str, Any]] = {
     "bool": ("True or False", bool | np.bool_),
     "int": ("a whole number", Integral),

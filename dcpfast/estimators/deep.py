@@ -18,13 +18,12 @@ from dcpfast.auto.count import Candidate
 from dcpfast.auto.embedding import Training
 from dcpfast.auto.fit import cluster, survey
 from dcpfast.auto.memory import auto_memory
-from dcpfast.auto.model import AutoModel
-from dcpfast.auto.warm_start import warm_start_from
+from dcpfast.auto.warm_start import clusters_of, loop_weight, warm_start_from
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.devices import to_device, to_host
 from dcpfast.core.graph import Attributes, Graph
-from dcpfast.core.memory_estimate import Footprint, Peak, Sizes, count_weights
+from dcpfast.core.memory_estimate import COLUMNS, Allocation, Footprint, Peak, Sizes, count_weights
 from dcpfast.core.quality import stability_on_halves
 from dcpfast.estimators.base import Estimator, FitInput, FitResult, NewNodes
 from dcpfast.estimators.fingerprints import fingerprints, matches_among
@@ -37,8 +36,10 @@ from dcpfast.nn import Batch
 from dcpfast.nn.backends import BACKENDS
 from dcpfast.preprocessing.links import undirected
 from dcpfast.preprocessing.neighbors import neighbors_of_rows, search_memory
+from dcpfast.preprocessing.rescaling import Rescaling
 from dcpfast.training.context import FitContext
 from dcpfast.training.kmeans import draw_seed, kmeans
+from dcpfast.training.schedule import Schedule
 from dcpfast.training.trainer import Record, check_embedding
 
 _P = TypeVar("_P", bound="AttributeEstimator")
@@ -83,8 +84,8 @@ class AttributeEstimator(Estimator):
     def _runs_auto(self) -> bool:
         return self._count is None or self._starts_warm
 
-    def _from_auto(self, fit: FitInput) -> tuple[int, list[Candidate], list[str], AutoModel | None]:
-        """Return the count of clusters, its candidates, doubts, and a model to start from."""
+    def _from_auto(self, fit: FitInput) -> tuple[int, list[Candidate], list[str], Any]:
+        """Return the count of clusters, its candidates, doubts, and any clusters to start from."""
         if not self._runs_auto:
             return int(self.n_clusters), [], [], None
         settings = self._auto_settings()
@@ -100,8 +101,10 @@ class AttributeEstimator(Estimator):
         training = Training(fit.context, schedule, self.backend, *devices, "training auto")
         rng = deepcopy(fit.rng)  # so the method draws the same numbers with this step or without
         found = survey(fit.x, fit.links, self._count, training, rng, settings)
-        model = cluster(found, None, self.n_init, settings)[0] if self._starts_warm else None
-        return found.n_clusters, found.candidates, found.doubts, model
+        start = None
+        if self._starts_warm:
+            start = clusters_of(cluster(found, None, self.n_init, settings)[0])
+        return found.n_clusters, found.candidates, found.doubts, start
 
     def _memory(self, fit: Footprint) -> Iterator[Peak]:
         if self._runs_auto:
@@ -127,23 +130,38 @@ class DeepEstimator(AttributeEstimator):
     pretrain_batch_size: int = 256
 
     _METHOD: ClassVar[type[Method]]
+    # For each start, the values of the parameters that are None.
+    _BY_START: ClassVar[dict[str, dict[str, Any]]] = {"warm": {}, "pretrain": {}}
+
+    @classmethod
+    def _check_settings(cls, settings: dict[str, Any]) -> None:
+        unset = [name for name in cls._BY_START["warm"] if settings.get(name, 0) is None]
+        super()._check_settings({k: v for k, v in settings.items() if k not in unset})
+
+    @property
+    def _left_to_start(self) -> dict[str, Any]:
+        return {k: v for k, v in self._BY_START[self.init].items() if getattr(self, k) is None}
+
+    def _schedule(self) -> Schedule:
+        return replace(super()._schedule(), **self._left_to_start)
 
     def _fit(self, fit: FitInput) -> FitResult:
         (_, links, device, rng, context, _), began = fit, perf_counter()
         x, comm, home = self._required(fit.x), context.comm, self._home(device)
-        count, candidates, doubts, auto = self._from_auto(fit)
-        method = self._built(x.shape[1], count, int(rng.integers(2**63))).to(device)
-        if auto:
-            width, spread = self.embedding_dim, self._SETTINGS.warm_spread
-            method.warm_start = warm_start_from(auto, width, device, spread)
-        start_seconds = perf_counter() - began
-        del auto
-
-        # Links that follow from the attributes are known again when the attributes are.
-        self._fingerprints = fingerprints(x) if links is None and method.reads_links else None
+        count, candidates, doubts, start = self._from_auto(fit)
+        seed, start_seconds = int(rng.integers(2**63)), perf_counter() - began
         if links is None:
             links = neighbors_of_rows(x, self.knn, self.knn_metric, comm, home)
-        whole = _batch(Graph(x, Adjacency.of(links, comm)), device, self.backend)
+        adjacency, self._rescaling, self._loop = Adjacency.of(links, comm), None, None
+        if self._rescales:
+            self._rescaling, self._loop = Rescaling.of(x, comm), loop_weight(adjacency, start)
+        whole = self._batch(x, adjacency, device, self.backend)
+        method = self._built(whole.graph.attributes.shape[1], count, seed).to(device)
+        if self._starts_warm:
+            method.warm_start = warm_start_from(start, count, device)
+
+        # Links that follow from the attributes are known again when the attributes are.
+        self._fingerprints = fingerprints(x) if fit.links is None and method.reads_links else None
         record = self._train(method, whole, context, rng)
         record.seconds["pretrain"] += start_seconds
         result = _read_out(method, whole, f"after epoch {len(record.history['total'])} of training")
@@ -157,6 +175,17 @@ class DeepEstimator(AttributeEstimator):
         stability = partial(stability_on_halves, recluster, count, rng)
         return FitResult(result, links, record, candidates, stability, doubts)
 
+    @property
+    def _rescales(self) -> bool:
+        return self._starts_warm and self._METHOD.rescales
+
+    def _batch(self, x: Attributes, links: Adjacency, device: torch.device, backend: str) -> Batch:
+        x = self._rescaling.apply(x) if self._rescaling else x
+        if backend == "reference" and sp.issparse(x):  # as the papers' code has it
+            x = sp.csr_array(x).toarray()
+        loops = None if self._loop is None else np.full(links.n_rows, self._loop)
+        return Batch(Graph(x, links, loops), device, backend)
+
     def _built(self, n_attributes: int, count: int, seed: int) -> Method:
         generator = torch.Generator().manual_seed(seed)
         return self._METHOD(n_attributes, count, self._hparams(), generator)
@@ -168,14 +197,22 @@ class DeepEstimator(AttributeEstimator):
 
     def _memory(self, fit: Footprint) -> Iterator[Peak]:
         yield from super()._memory(fit)
-        yield from self._METHOD.memory(fit)
+        rescaled = Allocation(4 * fit.values * self._rescales, COLUMNS)
+        yield from ([*peak, rescaled] for peak in self._METHOD.memory(fit))
 
     def _work(self, sizes: Sizes) -> float:
         hparams, inputs, code = self._hparams(), values_per_row(sizes), self.embedding_dim
         weights = sum(count_weights(inputs, *hidden, code) for hidden in hidden_widths(hparams))
         is_quadratic = self._METHOD.is_quadratic or getattr(hparams, "form", None) == "paper"
         pair_width = code * (is_quadratic or self.backend == "reference")
-        return work_of(sizes, inputs, self.epochs + self.pretrain_epochs, weights, pair_width)
+        return work_of(sizes, inputs, self._all_epochs, weights, pair_width)
+
+    @property
+    def _all_epochs(self) -> int:
+        """Pretraining that goes on until it has learned a start is guessed to take as many."""
+        settings = self.get_params() | self._left_to_start
+        epochs, before = settings["epochs"], settings.get("pretrain_epochs", 0)
+        return epochs + (epochs if before is None else before)
 
     def _gather_rows(self, gather: Callable[[Any], Any]) -> None:
         self._fingerprints = gather(self._fingerprints)
@@ -183,11 +220,11 @@ class DeepEstimator(AttributeEstimator):
     def _assign(self, new: NewNodes) -> Assignment:
         x, adjacency = self._required(new.x), new.adjacency
         if adjacency is None:
-            graph = Graph.unlinked(x)
+            links = Graph.unlinked(x).links
         else:
-            graph = Graph(x, Adjacency.of(undirected(adjacency, x.shape[0]), SINGLE_PROCESS))
+            links = Adjacency.of(undirected(adjacency, x.shape[0]), SINGLE_PROCESS)
         device = next(self._method.parameters()).device  # "cuda" may mean another one by now
-        batch = _batch(graph, device, self._method.hparams.backend)
+        batch = self._batch(x, links, device, self._method.hparams.backend)
         return _read_out(self._method, batch, "for these rows")
 
     def _numbered(self, new: NewNodes) -> Assignment:
@@ -216,10 +253,13 @@ class DeepEstimator(AttributeEstimator):
             "design": {"parameters": parameters, "n_attributes": method.n_attributes},
             "weights": method.weights(),
             "fingerprints": self._fingerprints,
+            "rescaling": self._rescaling and self._rescaling._asdict(),
+            "loop": self._loop,
         }
 
     def _restore(self, state: dict[str, Any], device: torch.device) -> None:
-        self._fingerprints = state.get("fingerprints")
+        self._fingerprints, self._loop = state.get("fingerprints"), state.get("loop")
+        self._rescaling = Rescaling(**fields) if (fields := state.get("rescaling")) else None
         self._method = self._rebuilt(state).to(device)
 
     def _rebuilt(self, state: dict[str, Any]) -> Method:
@@ -233,10 +273,20 @@ class DeepEstimator(AttributeEstimator):
         method.set_weights(state["weights"])
 
 
-def _batch(graph: Graph, device: torch.device, backend: str) -> Batch:
-    if backend == "reference" and sp.issparse(graph.attributes):  # as the papers' code has it
-        graph = graph._replace(attributes=sp.csr_array(graph.attributes).toarray())
-    return Batch(graph, device, backend)
+@dataclass(repr=False, eq=False, kw_only=True)
+class WarmEstimator(DeepEstimator):
+    """It starts warm, and the schedule that it is not given depends on the start."""
+
+    init: str = "warm"
+    epochs: int | None = None  # type: ignore[assignment]
+    learning_rate: float | None = None  # type: ignore[assignment]
+    pretrain_epochs: int | None = None  # type: ignore[assignment]
+    pretrain_learning_rate: float | None = None  # type: ignore[assignment]
+
+
+def by_start(**schedules: tuple[int, float, int | None, float]) -> dict[str, dict[str, Any]]:
+    names = ("epochs", "learning_rate", "pretrain_epochs", "pretrain_learning_rate")
+    return {start: dict(zip(names, values, strict=True)) for start, values in schedules.items()}
 
 
 @torch.no_grad()

@@ -2,9 +2,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from dcpfast.estimators.deep import DeepEstimator
+from dcpfast.estimators.deep import WarmEstimator, by_start
 from dcpfast.methods.scgc import Scgc, ScgcStar
 
+_SCHEDULES = by_start(warm=(50, 1e-4, None, 1e-3), pretrain=(200, 1e-3, 30, 1e-3))
+_PAPER = {"init": "pretrain", **_SCHEDULES["pretrain"]}
 _SHARED: dict[str, dict[str, Any]] = {
     "usps": {"knn": 3},
     "hhar": {"knn": 5, "beta": 10},
@@ -15,13 +17,13 @@ _SHARED: dict[str, dict[str, Any]] = {
 
 def _presets(**published: tuple[float, int, float]) -> dict[str, dict[str, Any]]:
     return {
-        name: {"alpha": alpha, "hops": hops, "tau": tau} | _SHARED.get(name, {})
+        name: _PAPER | {"alpha": alpha, "hops": hops, "tau": tau} | _SHARED.get(name, {})
         for name, (alpha, hops, tau) in published.items()
     }
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class _Contrastive(DeepEstimator):
+class _Contrastive(WarmEstimator):
     hidden: int | Sequence[int] = (500, 500, 2000)
     alpha: float = 1.0
     beta: float = 0.1
@@ -30,7 +32,7 @@ class _Contrastive(DeepEstimator):
     batch_size: int | None = None
     sampling: str = "neighbors"
 
-    _SUPPORTS_SHARDING = True
+    _SUPPORTS_SHARDING, _BY_START = True, _SCHEDULES
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

@@ -3,28 +3,17 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import torch
 from torch import Generator, Tensor, nn
 
 from dcpfast.core.memory_estimate import Footprint, Peak
 from dcpfast.methods.memory import memory_of
-from dcpfast.methods.trainable import KMeans, Part, Term, Terms, Trainable, shape_of
+from dcpfast.methods.trainable import GUIDE, KMeans, Part, Term, Terms, Trainable, shape_of
+from dcpfast.methods.warm_start import WarmStart
 from dcpfast.nn import Batch, Decoder, Encoder
 from dcpfast.nn.backends import Ops
-
-
-class WarmStart(NamedTuple):
-    """Clusters that pretraining draws the codes towards."""
-
-    targets: Tensor  # (N, K), with rows that sum to 1
-    centers: Tensor  # (K, d)
-
-    def centers_for(self, z: Tensor) -> Tensor:
-        """Their columns are principal components, so those at the end may be cut off or added."""
-        missing = z.shape[1] - self.centers.shape[1]
-        return nn.functional.pad(self.centers, (0, missing)) if missing else self.centers
 
 
 def hidden_widths(hparams: SimpleNamespace) -> list[list[int]]:
@@ -50,11 +39,13 @@ class Method(Trainable):
         hparams: All parameters of the estimator, such as `hparams.embedding_dim`.
         reads_links: Whether `read_out` uses the links, so that `predict` warns if it gets none.
         is_quadratic: Whether an epoch visits all pairs of nodes, which makes a GPU pay sooner.
+        rescales: Whether `init="warm"` brings the attributes and the self-loops to a common scale.
         warm_start: While it trains with `init="warm"`, the clusters of `GraphClustering`.
     """
 
     reads_links = True
     is_quadratic: ClassVar = False
+    rescales: ClassVar = True
     warm_start: WarmStart | None = None
     _started_centers: Tensor | None
 
@@ -107,13 +98,31 @@ class Method(Trainable):
     def start(self, batch: Batch, kmeans: KMeans) -> None:
         """After pretraining, put the centers at `first_centers`."""
         z, centers = checked_read_out(self, batch)
-        if not any(centers is tensor for tensor in self.state_dict(keep_vars=True).values()):
+        if not self._holds(centers):
             raise ValueError(
                 "read_out returns centers that are no parameter or buffer, so they cannot be "
                 "placed. Return those of empty_centers() as they are, or write your own start"
             )
         centers.copy_(self.first_centers(z, batch, kmeans))
         self._started_centers = centers.detach().clone()
+
+    def _holds(self, centers: Tensor) -> bool:
+        return any(centers is tensor for tensor in self.state_dict(keep_vars=True).values())
+
+    def restart_empty(self, batch: Batch) -> None:
+        """After a warm start, move each center that is the nearest of no node."""
+        if self.warm_start is None:
+            return
+        for z, centers in self._clusterings(batch):
+            if self._holds(centers):
+                is_untrained = (started := self._started_centers) is not None and started.equal(centers)
+                centers.copy_(self.warm_start.refilled(z, centers, batch))
+                if is_untrained:
+                    self._started_centers = centers.detach().clone()
+
+    def _clusterings(self, batch: Batch) -> list[tuple[Tensor, Tensor]]:
+        """Each embedding that has centers, with them."""
+        return [checked_read_out(self, batch)]
 
     def finish(self, batch: Batch, kmeans: KMeans) -> None:
         """If training has left the centers where this class's `start` put them, run k-means."""
@@ -152,18 +161,11 @@ class Method(Trainable):
 
     def warm_terms(self, z: Tensor, batch: Batch) -> Terms:
         """Return a term that draws z towards the clusters of the warm start, if there is one."""
-        if (warm := self.warm_start) is None:
-            return {}
-        targets = warm.targets if batch.rows is None else warm.targets[batch.rows]
-        return {"guide": Term(1, batch.ops.cluster_kl(z, warm.centers_for(z), targets)[0])}
+        return {GUIDE: Term(1, self.warm_start.loss(z, batch))} if self.warm_start else {}
 
     def first_centers(self, z: Tensor, batch: Batch, kmeans: KMeans) -> Tensor:
         """Return the means in z of the clusters of the warm start, or else those of k-means."""
-        if (warm := self.warm_start) is None:
-            return kmeans(z, self.n_clusters)
-        targets = warm.targets
-        sizes, sums = map(batch.comm.all_reduce, (targets.sum(dim=0)[:, None], targets.T @ z))
-        return torch.where(sizes > 0, sums / sizes, warm.centers_for(z))
+        return self.warm_start.means(z, batch) if self.warm_start else kmeans(z, self.n_clusters)
 
     def center_by_kmeans(self, batch: Batch, kmeans: KMeans) -> None:
         """Put the centers where k-means finds them in the embedding."""

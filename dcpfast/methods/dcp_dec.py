@@ -78,6 +78,9 @@ class DcpDec(Method):
             "centers": [self.centers_a, self.centers_g],
         }
 
+    def _clusterings(self, batch: Batch) -> list[tuple[Tensor, Tensor]]:
+        return [(self.encoder(batch), self.centers_a), (self._encode_graph(batch), self.centers_g)]
+
     def _encode_graph(self, batch: Batch) -> Tensor:
         adj = batch.symmetric_normalized if self.hparams.form == "paper" else batch.row_normalized
         return self.graph_encoder.encode(batch, adj)

@@ -24,6 +24,7 @@ class Term(NamedTuple):
 
 
 Terms = dict[str, Term]
+GUIDE = "guide"  # the name of the term that draws codes towards a warm start
 Weights = dict[str, list[np.ndarray]]
 # What each read-out would go by, the default first: codes if its name starts with "kmeans", and
 # else soft assignments.
@@ -83,6 +84,9 @@ class Trainable(nn.Module, ABC):
 
     def after_epoch(self, number: int) -> None:
         """Follows the steps of each epoch of training, counted from 1. It is never captured."""
+
+    def restart_empty(self, batch: Batch) -> None:
+        """Gets the whole graph every few epochs of training, and before `finish`."""
 
     def has_converged(self) -> bool:
         """Whether training should end before its last epoch."""

@@ -35,6 +35,7 @@ class Loader:
     """An epoch is one step on the whole graph."""
 
     rate_factor = 1.0  # for the learning rate
+    whole_steps = 1  # the steps at the full rate that an epoch amounts to
 
     def __init__(self, whole: Batch) -> None:
         self.whole, self._comm = whole, whole.graph.links.comm
@@ -56,6 +57,7 @@ class RowLoader(Loader):
     def __init__(self, whole: Batch, size: int, on_host: bool) -> None:
         super().__init__(whole)
         self._size, self.is_static = int(size), self.is_static and not on_host
+        self.whole_steps = -(-whole.graph.links.n_nodes // self._size)
 
     def epoch(self, step: Step, rng: np.random.Generator) -> Tensor:
         order = torch.from_numpy(rng.permutation(self.whole.graph.links.n_nodes))
@@ -164,6 +166,8 @@ class NeighborLoader(_LinkedLoader):
             # A self-loop shrinks as the links do, so a node keeps its own share of its row.
             kept, degrees = links.sum(axis=1), all_links.sum(axis=1)
             loops = np.divide(kept, degrees, out=np.ones(len(rows)), where=kept > 0)
+            if self.whole.graph.loops is not None:
+                loops *= self.whole.graph.loops[rows]
             batch = self._subgraph(rows, links, loops)
             batch.density, batch.means_of = len(nodes) / n, partial(self._means, rows)
             yield batch

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
-from dcpfast.methods.trainable import Trainable
+from dcpfast.methods.trainable import GUIDE, Trainable
 from dcpfast.training.step import TrainStep
 
 History = dict[str, list[float]]  # each term before each epoch's step, unweighted, and "total"
@@ -23,12 +23,17 @@ class Stage:
     method: Trainable
     step: TrainStep
     is_pretraining: bool
+    goal: float | None = None  # the value of the guide term at which it ends early
     history: History = field(default_factory=lambda: {"total": []})
     seconds: float = 0  # in epochs, without those in `Callback.after_step`
 
     @property
     def done(self) -> int:
         return len(self.history["total"])
+
+    def end_at_goal(self) -> None:
+        if self.goal is not None and GUIDE in self.history and self.history[GUIDE][-1] < self.goal:
+            self.epochs = self.done
 
 
 class Callback:
@@ -71,4 +76,4 @@ class ProgressBar(Callback):
 
     def after_epochs(self, stage: Stage) -> None:
         loss = f"loss {stage.history['total'][-1]:.4g}"
-        self._bar.update(self._task, completed=stage.done, description=loss)
+        self._bar.update(self._task, total=stage.epochs, completed=stage.done, description=loss)

@@ -16,6 +16,6 @@ class Schedule:
     batch_size: int | None = None  # None for the whole graph
     sampling: str | None = None  # how batches get their links; None if they need none
     weight_decay: float = 0
-    pretrain_epochs: int = 0
+    pretrain_epochs: int | None = 0  # None goes on until a warm start is learned
     pretrain_learning_rate: float = 1e-3
     pretrain_batch_size: int = 256

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from dcpfast.core import devices
-from dcpfast.methods.trainable import Trainable
+from dcpfast.methods.trainable import Part, Trainable
 from dcpfast.nn import Batch
 from dcpfast.training.batches import SAMPLINGS, Loader, RowLoader
 from dcpfast.training.callbacks import Callback, History, Stage
@@ -25,6 +25,10 @@ _ADVICE = "Scale the attributes down, or lower the learning rate."
 # Reading losses back makes the host wait for a GPU. The epochs between two reads double until they
 # take this long, or are this many.
 _READ_SECONDS, _READ_EPOCHS = 0.25, 64
+_RESTART_EPOCHS = 10
+# Without `pretrain_epochs`, pretraining ends once the guide term is so low, or else after so many
+# epochs and steps.
+_LEARNED, _PRETRAIN_EPOCHS, _WARM_STEPS = 0.03, 30, 300
 
 
 class Record(NamedTuple):
@@ -53,11 +57,12 @@ class Trainer:
         for number, part in enumerate(parts):
             loader = self._loader(schedule.pretrain_batch_size if part.in_batches else None)
             rate = schedule.pretrain_learning_rate
-            epochs = round(schedule.pretrain_epochs * part.length)
+            epochs, goal = _extent(part, loader, schedule.pretrain_epochs)
             step = TrainStep(part.terms, part.parameters, loader, rate, schedule)
-            self._run(Stage(number, f"pretraining the {part.name}", epochs, method, step, True))
-            when = f"after epoch {epochs} of pretraining" if epochs else when
-            del loader, step  # they hold Adam's moments
+            stage = Stage(number, f"pretraining the {part.name}", epochs, method, step, True, goal)
+            self._run(stage)
+            when = f"after epoch {stage.done} of pretraining" if stage.done else when
+            del loader, step, stage  # they hold Adam's moments
         is_restored = any(callback.restores(len(parts)) for callback in self._callbacks)
         with self._whole_pass(method):  # even if it is restored, since `start` may drop a network
             method.start(self._whole, _any_centers if is_restored else partial(self._kmeans, when))
@@ -69,6 +74,7 @@ class Trainer:
         self._run(stage := Stage(len(parts), title, schedule.epochs, method, step, False))
         when = f"after epoch {stage.done} of {title}"
         with self._whole_pass(method):
+            method.restart_empty(self._whole)
             method.finish(self._whole, partial(self._kmeans, when))
         return Record(stage.history, {"pretrain": pretrain_seconds, "train": stage.seconds})
 
@@ -98,16 +104,19 @@ class Trainer:
             for callback in self._callbacks:
                 stack.enter_context(callback.around(stage))
             began = perf_counter()
-            for losses in _read_back(self._epochs(stage), in_step=self._whole.comm.size > 1):
+            stage.end_at_goal()  # a checkpoint may have reached it
+            in_step = self._whole.comm.size > 1 or stage.goal is not None
+            for losses in _read_back(self._epochs(stage), in_step):
                 for values in losses:
                     _record(stage, values)
+                stage.end_at_goal()
                 for callback in reversed(self._callbacks):
                     callback.after_epochs(stage)
             stage.seconds += perf_counter() - began
 
     def _epochs(self, stage: Stage) -> Iterator[Tensor]:
         for epoch in range(stage.done + 1, stage.epochs + 1):
-            if not stage.is_pretraining and stage.method.has_converged():
+            if epoch > stage.epochs or (not stage.is_pretraining and stage.method.has_converged()):
                 return
             for callback in self._callbacks:
                 callback.before_step(stage, epoch)
@@ -118,6 +127,10 @@ class Trainer:
             stage.seconds -= perf_counter() - paused
             if not stage.is_pretraining:
                 stage.method.after_epoch(epoch)
+                if epoch % _RESTART_EPOCHS == 0 and epoch < stage.epochs:
+                    with torch.no_grad():
+                        stage.method.eval().restart_empty(self._whole)
+                    stage.method.train()
             yield losses
 
     def _kmeans(self, when: str, z: Tensor, n_clusters: int) -> Tensor:
@@ -126,12 +139,20 @@ class Trainer:
         return comm.broadcast(kmeans(z, n_clusters, self._schedule.n_init, draw_seed(self._rng)))
 
 
+def _extent(part: Part, loader: Loader, given: int | None) -> tuple[int, float | None]:
+    """Return the most epochs of a part's pretraining, and any goal that ends it sooner."""
+    epochs = round((_PRETRAIN_EPOCHS if given is None else given) * part.length)
+    if given is None and part.is_warm:
+        return max(epochs, -(-_WARM_STEPS // loader.whole_steps)), _LEARNED
+    return epochs, None
+
+
 def _any_centers(z: Tensor, n_clusters: int) -> Tensor:
     return z.new_zeros(n_clusters, z.shape[1])
 
 
 def _read_back(epochs: Iterator[Tensor], in_step: bool) -> Iterator[list[list[float]]]:
-    """Run the epochs, and yield the losses of some at a time. Ranks stay `in_step`, one by one."""
+    """Run the epochs, and yield the losses of some at a time. Or, `in_step`, one by one."""
     count, began = 1, perf_counter()
     while losses := list(islice(epochs, count)):
         values = torch.stack(losses).tolist()
