@@ -5,6 +5,7 @@ arrays.
 """
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -114,10 +115,11 @@ def cluster_kl(
     return kl_divergence(p, q), q
 
 
-def spmm(adj: SparseMatrix, x: Tensor) -> Tensor:
+def spmm(adj: SparseMatrix, x: Tensor, values: Tensor | None = None) -> Tensor:
     """Multiply a sparse matrix by a dense one with torch.sparse, as the papers' code does.
 
-    The arguments are those of `dcpfast.ops.spmm`.
+    The arguments are those of `dcpfast.ops.spmm`. With `values`, it gathers a row of x for each
+    entry and scatters them, on (nnz, d) arrays.
 
     Returns:
         (M, d), the product `adj @ x`.
@@ -131,8 +133,13 @@ def spmm(adj: SparseMatrix, x: Tensor) -> Tensor:
         [[6.0], [1.0], [1.0]]
     """
     x = arguments.operand("x", x, adj, square=False)
-    with torch.autocast(x.device.type, enabled=False):
-        return torch.sparse.mm(_coo(adj, x.dtype), x)
+    if values is None:
+        with torch.autocast(x.device.type, enabled=False):
+            return torch.sparse.mm(_coo(adj, x.dtype), x)
+    values = arguments.entry_values(values, adj, x)
+    rows, columns = _indices(adj)
+    messages = values[:, None] * x.index_select(0, columns)  # (nnz, d)
+    return x.new_zeros(adj.shape[0], x.shape[1]).index_add_(0, rows, messages)
 
 
 def adjacency_mse(z: Tensor, adj: SparseMatrix, link: str = "identity") -> Tensor:
@@ -210,11 +217,12 @@ def dual_adjacency_mse(z: Tensor, w: Tensor, adj: SparseMatrix) -> Tensor:
 def neighbor_contrast(
     z: Tensor,
     adj: SparseMatrix,
-    tau: float,
+    tau: float | Tensor,
     hops: int = 1,
     cumulative: bool = False,
     algorithm: str = "auto",
     degree: int | None = None,
+    reduction: str = "mean",
 ) -> Tensor:
     """SCGC's contrastive loss, on N x N arrays.
 
@@ -222,7 +230,7 @@ def neighbor_contrast(
     same result here, which is exact unless `degree` is given.
 
     Returns:
-        A scalar.
+        A scalar, or (N,) with reduction="none".
 
     Example:
         >>> import scipy.sparse as sp
@@ -234,24 +242,38 @@ def neighbor_contrast(
         >>> round(reference.neighbor_contrast(z, adj, tau=1.0).item(), 2)  # neighbors are alike
         1.12
     """
-    z = arguments.contrast(z, adj, tau, hops, algorithm, degree)
-    dtype, z = z.dtype, arguments.with_range_for(tau, z)
+    z = arguments.contrast(z, adj, tau, hops, algorithm, degree, reduction)
+    value = arguments.tau_value(tau, degree) if isinstance(tau, Tensor) else float(tau)
+    dtype, z = z.dtype, arguments.with_range_for(value, z)
+    tau = tau.to(z) if isinstance(tau, Tensor) else tau
     with torch.autocast(z.device.type, enabled=False):
         lengths = z.norm(dim=1, keepdim=True)
         units = z / torch.where(lengths == 0, math.inf, lengths)
         cosines = (units @ units.T).fill_diagonal_(0)  # (N, N)
         similarities = torch.exp(tau * cosines)
         influence = _dense(adj, z.dtype, hops, cumulative)  # (N, N)
-        all_pairs = similarities if degree is None else _polynomial(cosines, tau, degree)
+        all_pairs = similarities if degree is None else _polynomial(cosines, tau, value, degree)
         share = (influence * similarities).sum(dim=1) / all_pairs.sum(dim=1)
-        return -torch.log(share + 1e-8).mean().to(dtype)
+        losses = -torch.log(share + 1e-8)
+        return (losses.mean() if reduction == "mean" else losses).to(dtype)
 
 
-def _polynomial(cosines: Tensor, tau: float, degree: int) -> Tensor:
+def _polynomial(cosines: Tensor, tau: float | Tensor, value: float, degree: int) -> Tensor:
+    coefficients: Sequence[float | Tensor] = series.coefficients(value, int(degree))
+    if isinstance(tau, Tensor):  # scipy gives the coefficients, so autograd is told their slopes
+        pairs = zip(coefficients, series.coefficient_slopes(value, int(degree)), strict=True)
+        coefficients = [c + slope * (tau - tau.detach()) for c, slope in pairs]
     total = torch.zeros_like(cosines)
-    for coefficient in reversed(series.coefficients(float(tau), int(degree))):
+    for coefficient in reversed(coefficients):
         total = total * cosines + coefficient
     return total.fill_diagonal_(1)
+
+
+def _indices(adj: SparseMatrix) -> Tensor:
+    if (key := ("indices",)) not in adj._derived:
+        with torch.inference_mode(False):  # training may save it for a backward pass
+            adj._derived[key] = adj.indices()
+    return adj._derived[key]
 
 
 def _coo(adj: SparseMatrix, dtype: torch.dtype) -> Tensor:

@@ -16,6 +16,9 @@ LOSSES = {
     ),
     "contrast": lambda z, adj: ops.neighbor_contrast(z, adj, 0.25),
     "contrast-hops": lambda z, adj: ops.neighbor_contrast(z, adj, 0.25, 3, cumulative=True),
+    "contrast-nodes": lambda z, adj: (  # narrow too
+        ops.neighbor_contrast(z[:, :4], adj, z[0, 0].sigmoid(), 3, reduction="none").square().sum()
+    ),
 }
 
 

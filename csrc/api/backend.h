@@ -9,6 +9,8 @@ namespace dcpfast::DCPFAST_BACKEND {
 template <class T>
 void spmm(Launch, Csr<T>, In<T>, Out<T>);
 template <class T>
+void sddmm(Launch, Csr<T>, In<T>, In<T>, Out<T>);
+template <class T>
 void student_t(Launch, In<T>, In<T>, double, Out<T>);
 template <class T>
 void target_distribution(Launch, In<T>, Out<T>);
@@ -28,11 +30,12 @@ template <class T>
 void dual_adjacency_mse(Launch, In<T>, In<T>, Csr<T>, Csr<T>, Out<T>, Out<T>, Out<T>);
 template <class T>
 void neighbor_contrast(Launch, RowRange, In<T>, Csr<T>, Csr<T>, double, Index, bool, In<T>, In<T>,
-                       In<T>, Out<T>, Out<T>);
+                       In<T>, In<T>, In<T>, Out<T>, Out<T>, Out<T>, Out<T>);
 
 template <class T>
 constexpr Kernels<T, Launch> kTable{
     spmm<T>,
+    sddmm<T>,
     student_t<T>,
     target_distribution<T>,
     kl_divergence<T>,

@@ -52,6 +52,7 @@ void bind_kernels(pybind11::module_ module, const Kernels<T, Launch>& kernels) {
     module.def(name, kernel, pybind11::call_guard<pybind11::gil_scoped_release>());
   };
   bind("spmm", kernels.spmm);
+  bind("sddmm", kernels.sddmm);
   bind("student_t", kernels.student_t);
   bind("target_distribution", kernels.target_distribution);
   bind("kl_divergence", kernels.kl_divergence);

@@ -16,6 +16,9 @@ template <class T, class Launch>
 struct Kernels {
   void (*spmm)(Launch, Csr<T> a, In<T> x, Out<T> y);
 
+  // left right' at the entries of a, in their order. The values of a are not read.
+  void (*sddmm)(Launch, Csr<T> a, In<T> left, In<T> right, Out<T> products);
+
   void (*student_t)(Launch, In<T> z, In<T> centers, double dof, Out<T> q);
 
   void (*target_distribution)(Launch, In<T> q, Out<T> p);
@@ -49,9 +52,14 @@ struct Kernels {
   // A series is a polynomial for e^(tau s). Where one is given, the sums over all pairs, or those
   // over the links, go by moments. The latter need the diagonal of G. Walks of several hops pass
   // through any node, so then the matrices have all rows.
+  //
+  // `losses` gets each node's, and `loss` their mean. The gradients are those of the mean of
+  // `weights` times the losses. `grad_tau` needs `grad`, and takes a series p for a function of
+  // tau s. Where that of the pairs is not, `tau_series` is the rest: dp/dtau - s p'(s) / tau.
   void (*neighbor_contrast)(Launch, RowRange own, In<T> z, Csr<T> a, Csr<T> a_t, double tau,
                             Index hops, bool cumulative, In<T> pair_series, In<T> link_series,
-                            In<T> g_diagonal, Out<T> loss, Out<T> grad);
+                            In<T> g_diagonal, In<T> tau_series, In<T> weights, Out<T> losses,
+                            Out<T> loss, Out<T> grad, Out<T> grad_tau);
 };
 
 }  // namespace dcpfast

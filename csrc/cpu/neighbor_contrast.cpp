@@ -9,6 +9,9 @@
 // The rates need the finished sums, so links and pairs are each swept twice. Where a polynomial is
 // given for e, a sweep goes by moments instead, and the pairs (i, i) are put right afterwards.
 //
+// A node's weight scales its two rates. The loss depends on tau only through tau u_i . u_j, so its
+// gradient by tau is half the sum of the pulls along the u_i, less the pairs (i, i) among them.
+//
 // Ranks gather the points and the rates. Each returns the mean loss of its own nodes.
 #include <optional>
 
@@ -24,7 +27,8 @@ namespace dcpfast::DCPFAST_ISA {
 template <class T>
 void neighbor_contrast(Launch launch, RowRange own, In<T> z, Csr<T> a, Csr<T> a_t, double tau,
                        Index hops, bool cumulative, In<T> pair_series, In<T> link_series,
-                       In<T> g_diagonal, Out<T> loss, Out<T> grad) {
+                       In<T> g_diagonal, In<T> tau_series, In<T> weights, Out<T> losses,
+                       Out<T> loss, Out<T> grad, Out<T> grad_tau) {
   const Index n = z.rows, d = z.cols;
   const int parts = threads_for(launch, 4.0 * n * (d + 8));
   const auto for_each_node = [&](const auto& body) {
@@ -46,10 +50,10 @@ void neighbor_contrast(Launch launch, RowRange own, In<T> z, Csr<T> a, Csr<T> a_
 
   const math::Similarity<T> similarity{T(tau * math::kLog2E)};
   const math::Series<T> pair_p{pair_series, d, tau}, link_p{link_series, d, tau};
-  const auto sum_neighbors = [&](Csr<T> links, const T* weights, PairTotals totals) {
-    if (link_p) WalkedMoments<T>(launch, x, link_p).sum(links, hops, cumulative, weights, totals);
-    else if (hops == 1) sum_linked_pairs(launch, x, links, similarity, weights, totals);
-    else sum_walked_pairs(launch, x, links, hops, cumulative, similarity, weights, totals);
+  const auto sum_neighbors = [&](Csr<T> links, const T* rates, PairTotals totals) {
+    if (link_p) WalkedMoments<T>(launch, x, link_p).sum(links, hops, cumulative, rates, totals);
+    else if (hops == 1) sum_linked_pairs(launch, x, links, similarity, rates, totals);
+    else sum_walked_pairs(launch, x, links, hops, cumulative, similarity, rates, totals);
   };
   const Buffer<double> numerators(n), denominators(n), pull_buffer(grad ? n * d : 0);
   double* pulls = grad ? pull_buffer.part() : nullptr;
@@ -60,22 +64,33 @@ void neighbor_contrast(Launch launch, RowRange own, In<T> z, Csr<T> a, Csr<T> a_
   std::optional<PairMoments<T>> moments;
   if (pair_p) moments.emplace(launch, x, pair_p).sum(nullptr, pair_totals);
   else sum_all_pairs<true, false, T>(launch, x, similarity, nullptr, pair_totals);
+  const math::Series<T> tau_p{tau_series, d, tau};
+  const Buffer<double> tau_sums(tau_p ? n : 0);
+  if (tau_p) PairMoments<T>(launch, x, tau_p).sum(nullptr, {tau_sums.part(), nullptr});
 
   const Buffer<T> by_numerator(x.n, own.ranks), by_denominator(x.n + kLanes<T>, own.ranks);
-  const Buffer<double> losses(1, parts);
+  const Buffer<double> loss_sum(1, parts), by_tau(1, parts);
   for_each_node([&](Index i, Index part) {
     const double own_cosine = pair_p || link_p ? dot_widened(u[i], u[i], d) : 0;
     if (link_p) numerators[i] += g_diagonal.data[i] * link_p.diagonal_gap(own_cosine);
     if (pair_p) denominators[i] += pair_p.diagonal_gap(own_cosine);
-    const math::ContrastRow row = math::contrast_row(numerators[i], denominators[i]);
-    *losses.part(part) += row.loss;
+    const math::ContrastRow row =
+        math::contrast_row(numerators[i], denominators[i], weights ? weights.data[i] : 1);
+    *loss_sum.part(part) += row.loss;
+    if (losses) losses.data[i] = row.loss;
+    if (grad_tau) {
+      double& sum = *by_tau.part(part);
+      if (link_p) sum -= row.by_numerator * g_diagonal.data[i] * link_p.pull_along(own_cosine);
+      if (pair_p) sum -= row.by_denominator * pair_p.pull_along(own_cosine);
+      if (tau_p) sum += row.by_denominator * (tau_sums[i] - tau_p.at(own_cosine));
+    }
     by_numerator[own.first + i] = row.by_numerator;
     by_denominator[own.first + i] = row.by_denominator;
     for (Index c = 0; pulls && c < d; ++c) pulls[i * d + c] *= row.by_numerator;
     for (Index c = 0; pair_pulls && c < d; ++c)
       pulls[i * d + c] += row.by_denominator * pair_pulls[i * d + c];
   });
-  *loss.data = losses.total() / n;
+  *loss.data = loss_sum.total() / n;
   if (!grad) return;
 
   if (own.ranks) own.ranks->gather(by_numerator.part(), sizeof(T));
@@ -84,12 +99,14 @@ void neighbor_contrast(Launch launch, RowRange own, In<T> z, Csr<T> a, Csr<T> a_
   if (pair_p) moments->sum(by_denominator.part(), {nullptr, pulls});
   else
     sum_all_pairs<false, true, T>(launch, x, similarity, by_denominator.part(), {nullptr, pulls});
-  for_each_node([&](Index i, Index) {
+  for_each_node([&](Index i, Index part) {
     // Scaling a row changes no cosine, so only the part of the pull across u_i reaches z_i.
     const double* pull = pulls + i * d;
     const double along = dot_widened(pull, u[i], d), scale = tau / n * inverse_lengths[i];
     for (Index c = 0; c < d; ++c) grad[i][c] = scale * (pull[c] - along * u[i][c]);
+    if (grad_tau) *by_tau.part(part) += along / 2;
   });
+  if (grad_tau) *grad_tau.data = by_tau.total() / n;
 }
 
 DCPFAST_INSTANTIATE(neighbor_contrast);

@@ -12,7 +12,8 @@ namespace dcpfast::cuda {
 template <class T>
 void neighbor_contrast(const Stream& stream, RowRange own, In<T> z, Csr<T> a, Csr<T> a_t,
                        double tau, Index hops, bool cumulative, In<T> pair_series,
-                       In<T> link_series, In<T> g_diagonal, Out<T> loss, Out<T> grad) {
+                       In<T> link_series, In<T> g_diagonal, In<T> tau_series, In<T> weights,
+                       Out<T> losses, Out<T> loss, Out<T> grad, Out<T> grad_tau) {
   const Index n = z.rows, d = z.cols;
   const int shift = team_shift_for(d);
   const Scratch<double> length_scratch(stream, n);
@@ -32,11 +33,10 @@ void neighbor_contrast(const Stream& stream, RowRange own, In<T> z, Csr<T> a, Cs
 
   const math::Similarity<T> similarity{T(tau * math::kLog2E)};
   const math::Series<T> pair_p{pair_series, d, tau}, link_p{link_series, d, tau};
-  const auto sum_neighbors = [&](Csr<T> links, Csr<T> reversed, const T* weights,
-                                 PairTotals totals) {
-    if (link_p) sum_walked_moments(stream, x, links, hops, cumulative, link_p, weights, totals);
-    else if (hops == 1) sum_linked_pairs(stream, x, links, similarity, weights, totals);
-    else sum_walked_pairs(stream, x, reversed, hops, cumulative, similarity, weights, totals);
+  const auto sum_neighbors = [&](Csr<T> links, Csr<T> reversed, const T* rates, PairTotals totals) {
+    if (link_p) sum_walked_moments(stream, x, links, hops, cumulative, link_p, rates, totals);
+    else if (hops == 1) sum_linked_pairs(stream, x, links, similarity, rates, totals);
+    else sum_walked_pairs(stream, x, reversed, hops, cumulative, similarity, rates, totals);
   };
   sum_neighbors(a, a_t, nullptr, {numerators, pulls});
   const Scratch<double> pair_scratch(stream, pair_p ? pulls.rows : 0, pulls.cols);
@@ -45,6 +45,11 @@ void neighbor_contrast(const Stream& stream, RowRange own, In<T> z, Csr<T> a, Cs
            [=] __device__(Index at) { pair_pulls.data[at] = 0; });
   if (pair_p) sum_pair_moments<T>(stream, x, pair_p, nullptr, {denominators, pair_pulls});
   else sum_all_pairs<true, false, T>(stream, x, similarity, nullptr, {denominators, {}});
+  const math::Series<T> tau_p{tau_series, d, tau};
+  const Scratch<double> tau_scratch(stream, tau_p ? n : 0);
+  double* const tau_sums = tau_scratch.data();
+  for_each(stream, tau_p ? n : 0, [=] __device__(Index i) { tau_sums[i] = 0; });
+  if (tau_p) sum_pair_moments<T>(stream, x, tau_p, nullptr, {tau_sums, {}});
 
   const Scratch<T> rates(stream, 2, own.nodes);
   T *const by_numerator = rates.view()[0], *const by_denominator = rates.view()[1];
@@ -52,8 +57,10 @@ void neighbor_contrast(const Stream& stream, RowRange own, In<T> z, Csr<T> a, Cs
     const double own_cosine = team.sum_over(d, [&](Index c) { return double(u[i][c]) * u[i][c]; });
     const math::ContrastRow row = math::contrast_row(
         numerators[i] + (link_p ? g_diagonal.data[i] * link_p.diagonal_gap(own_cosine) : 0),
-        denominators[i] + (pair_p ? pair_p.diagonal_gap(own_cosine) : 0));
+        denominators[i] + (pair_p ? pair_p.diagonal_gap(own_cosine) : 0),
+        weights ? weights.data[i] : 1);
     if (team.lane == 0) {
+      if (losses) losses.data[i] = row.loss;
       by_numerator[own.first + i] = row.by_numerator;
       by_denominator[own.first + i] = row.by_denominator;
     }
@@ -76,6 +83,18 @@ void neighbor_contrast(const Stream& stream, RowRange own, In<T> z, Csr<T> a, Cs
     const double scale = tau / n / lengths[i];
     team.for_each(d, [&](Index c) { grad[i][c] = scale * (pulls[i][c] - along * u[i][c]); });
   });
+  if (!grad_tau) return;
+
+  const auto by_tau = [=] __device__(Team team, Index i) {
+    const double own_cosine = team.sum_over(d, [&](Index c) { return double(u[i][c]) * u[i][c]; });
+    const double a_i = by_numerator[own.first + i], b_i = by_denominator[own.first + i];
+    double sum = team.sum_over(d, [&](Index c) { return pulls[i][c] * u[i][c]; }) / 2;
+    if (link_p) sum -= a_i * g_diagonal.data[i] * link_p.pull_along(own_cosine);
+    if (pair_p) sum -= b_i * pair_p.pull_along(own_cosine);
+    if (tau_p) sum += b_i * (tau_sums[i] - tau_p.at(own_cosine));
+    return sum;
+  };
+  mean_over_teams(stream, n, shift, by_tau, grad_tau.data);
 }
 
 DCPFAST_INSTANTIATE(neighbor_contrast);

@@ -56,18 +56,40 @@ struct alignas(least(16, n * sizeof(T))) Pack {
 };
 
 // The sum of a[c] b[c] over the packs that start at first, first + step, ... below `end`.
-template <class T>
+template <class T, int n = kPack<T>>
 __device__ T dot_packs(const T* a, const T* b, Index first, Index end, Index step) {
-  Pack<T> sums{};
+  Pack<T, n> sums{};
 #pragma unroll 1
   for (Index c = first; c < end; c += step) {
-    const Pack<T> a_c = Pack<T>::load(a + c), b_c = Pack<T>::load(b + c);
+    const Pack<T, n> a_c = Pack<T, n>::load(a + c), b_c = Pack<T, n>::load(b + c);
 #pragma unroll
-    for (int at = 0; at < kPack<T>; ++at) sums[at] += a_c[at] * b_c[at];
+    for (int at = 0; at < n; ++at) sums[at] += a_c[at] * b_c[at];
   }
 #pragma unroll
-  for (int at = 1; at < kPack<T>; ++at) sums[0] += sums[at];
+  for (int at = 1; at < n; ++at) sums[0] += sums[at];
   return sums[0];
 }
+
+template <class T>
+void fill_from(const Stream& stream, const T* from, Out<T> to) {
+  for_each(stream, to.rows * to.cols, [=] __device__(Index at) { to.data[at] = from[at]; });
+}
+
+// A matrix whose rows are whole packs, at an address from which they can be loaded as such. A view
+// may start anywhere. Single loads would change the order of the sums, so it is then copied.
+template <class T>
+class Aligned {
+ public:
+  Aligned(const Stream& stream, In<T> x)
+      : x_(x), copy_(stream, Pack<T>::is_aligned(x.data) ? 0 : x.rows, x.cols) {
+    fill_from(stream, x.data, copy_.view());
+  }
+
+  In<T> view() const { return Pack<T>::is_aligned(x_.data) ? x_ : In<T>(copy_.view()); }
+
+ private:
+  In<T> x_;
+  Scratch<T> copy_;
+};
 
 }  // namespace dcpfast::cuda

@@ -129,12 +129,8 @@ void multiply_packs(const Stream& stream, Csr<T> a, In<T> x, Out<Y> y, Write wri
 template <class Work, class T, class Y>
 void multiply(const Stream& stream, Csr<T> a, In<T> x, Out<Y> y, Write write) {
   if (x.cols % kPack<T> != 0) return multiply_packs<Work, 1>(stream, a, x, y, write);
-  // A view may start anywhere. Single loads would change the order of the sums, so it is copied.
-  const bool is_aligned = Pack<T>::is_aligned(x.data);
-  const Scratch<T> aligned(stream, is_aligned ? 0 : x.rows, x.cols);
-  const Out<T> copy = aligned.view();
-  for_each(stream, copy.rows * copy.cols, [=] __device__(Index at) { copy.data[at] = x.data[at]; });
-  multiply_packs<Work, kPack<T>>(stream, a, is_aligned ? x : In<T>(copy), y, write);
+  const Aligned<T> aligned(stream, x);
+  multiply_packs<Work, kPack<T>>(stream, a, aligned.view(), y, write);
 }
 
 }  // namespace dcpfast::cuda

@@ -33,11 +33,20 @@ struct Series {
   // Turns a gradient of p into a pull, which leaves out the factor tau.
   DCPFAST_INLINE double to_pull() const { return tau > 1e-300 ? 1 / tau : 0; }
 
-  // The loss takes e_ii as 1. This is what p lacks of that, for a point of this squared length.
-  DCPFAST_INLINE double diagonal_gap(double squared_length) const {
+  DCPFAST_INLINE double at(double s) const {
     double p = 0;
-    for (int k = degree(); k >= 0; --k) p = p * squared_length + coefficients.data[k];
-    return 1 - p;
+    for (int k = degree(); k >= 0; --k) p = p * s + coefficients.data[k];
+    return p;
+  }
+
+  // The loss takes e_ii as 1. This is what p lacks of that, for a point of this squared length.
+  DCPFAST_INLINE double diagonal_gap(double squared_length) const { return 1 - at(squared_length); }
+
+  // s p'(s) / tau: the part of a pair's pull that lies along the point that is pulled.
+  DCPFAST_INLINE double pull_along(double s) const {
+    double sum = 0;
+    for (int k = degree(); k > 0; --k) sum = (sum + k * double(coefficients.data[k])) * s;
+    return sum * to_pull();
   }
 
   // Writes the factors of the monomial that has this number. The constant comes last.

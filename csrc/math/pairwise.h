@@ -94,14 +94,15 @@ struct Similarity {
   }
 };
 
-// One node's contrastive loss, -log(numerator / denominator + 1e-8), and its two derivatives.
+// One node's contrastive loss, -log(numerator / denominator + 1e-8), and the two derivatives of
+// `weight` times that.
 struct ContrastRow {
   double loss, by_numerator, by_denominator;
 };
 
-DCPFAST_INLINE ContrastRow contrast_row(double numerator, double denominator) {
+DCPFAST_INLINE ContrastRow contrast_row(double numerator, double denominator, double weight) {
   const double share = numerator / denominator, guarded = share + 1e-8;
-  const double by_numerator = -1 / (guarded * denominator);
+  const double by_numerator = -weight / (guarded * denominator);
   return {-::log(guarded), by_numerator, -share * by_numerator};
 }
 

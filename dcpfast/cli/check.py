@@ -88,6 +88,7 @@ def _cases() -> list[_Case]:
     cliques = SparseMatrix.from_scipy(sp.csr_array((sides @ sides.T > 0).numpy()))
     close_fit = 1.2 * sides + normal(_NODES, 3) / 5  # which the kernels compute again in float64
     doubled = SparseMatrix.from_scipy(2 * cliques.to_scipy())
+    tau, values = torch.tensor(0.05), normal(1, adj.nnz)[0]
 
     cases = [
         _Case("adjacency_mse", (close_fit, cliques), {"link": "sigmoid"}),
@@ -95,8 +96,13 @@ def _cases() -> list[_Case]:
         _Case("dual_adjacency_mse", (close_fit, close_fit[:, :2], doubled), {}),
     ]
     for d, hops in [(10, 1), (3, 3)]:
-        by_moments = {"tau": 0.05, "hops": hops, "cumulative": True, "algorithm": "moments"}
-        cases.append(_Case("neighbor_contrast", (normal(_NODES, d), adj), by_moments))
+        by_moments = {"hops": hops, "cumulative": True, "algorithm": "moments"}
+        z = normal(_NODES, d)
+        cases += [
+            _Case("neighbor_contrast", (z, adj), by_moments | {"tau": 0.05}),
+            _Case("neighbor_contrast", (z, adj, tau), by_moments | {"reduction": "none"}),
+            _Case("neighbor_contrast", (z, adj, 40 * tau), {"hops": hops, "algorithm": "tiled"}),
+        ]
     for d in _WIDTHS:
         z, k = normal(_NODES, d), min(d, 70)
         centers = 3 * normal(k, d)
@@ -109,6 +115,7 @@ def _cases() -> list[_Case]:
             _Case("kl_divergence", (p, q), {}),
             _Case("cluster_kl", (clustered, centers), {}),
             _Case("spmm", (adj, z), {}),
+            _Case("spmm", (adj, z, values), {}),
             _Case("adjacency_mse", (z, adj), {}),
             _Case("adjacency_mse", (z, adj), {"link": "sigmoid"}),
             _Case("adjacency_bce", (z, adj), {"pos_weight": 50}),

@@ -1,7 +1,7 @@
 """Checks on the arguments of the ops, shared with `dcpfast.reference`.
 
-They look at shapes, dtypes, devices and settings, never at a tensor's values. Each returns the
-tensors to compute on.
+They look at shapes, dtypes, devices and settings, never at a tensor's values, except for
+`tau_value`. Each returns the tensors to compute on.
 """
 
 import math
@@ -17,13 +17,21 @@ MAX_TAU = 500  # e^tau, summed over the nodes, must fit float64
 _MAX_FLOAT32_TAU = 40  # and so must e^tau / e^-tau in the working precision
 
 
-def matrix(name: str, value: Tensor) -> Tensor:
+def _check_dense(name: str, value: Tensor) -> None:
     if not isinstance(value, Tensor):
         raise TypeError(f"{name} must be a torch.Tensor, got {type(value).__name__}")
     if value.layout != torch.strided:
         raise TypeError(f"{name} must be a dense tensor, got layout {value.layout}")
+
+
+def matrix(name: str, value: Tensor) -> Tensor:
+    _check_dense(name, value)
     if value.ndim != 2 or value.numel() == 0:
         raise ValueError(f"{name} must be 2-D and not empty, got shape {tuple(value.shape)}")
+    return _in_full_precision(name, value)
+
+
+def _in_full_precision(name: str, value: Tensor) -> Tensor:
     if value.dtype in (torch.float32, torch.float64):
         return value
     if value.is_floating_point() and torch.is_autocast_enabled(value.device.type):
@@ -32,7 +40,10 @@ def matrix(name: str, value: Tensor) -> Tensor:
 
 
 def _matrix_like(name: str, value: Tensor, other_name: str, other: Tensor) -> Tensor:
-    value = matrix(name, value)
+    return _like(name, matrix(name, value), other_name, other)
+
+
+def _like(name: str, value: Tensor, other_name: str, other: Tensor) -> Tensor:
     if (value.dtype, value.device) != (other.dtype, other.device):
         raise ValueError(
             f"{other_name} and {name} must share a dtype and device, got {other.dtype} on "
@@ -75,7 +86,8 @@ def operand(name: str, x: Tensor, adj: SparseMatrix, square: bool) -> Tensor:
     """Check a dense matrix that has a row for each column of adj."""
     if not isinstance(adj, SparseMatrix):
         raise TypeError(
-            f"adj must be a SparseMatrix (see SparseMatrix.from_scipy), got {type(adj).__name__}"
+            "adj must be a SparseMatrix (see SparseMatrix.from_scipy, from_edge_index and "
+            f"from_torch), got {type(adj).__name__}"
         )
     x = matrix(name, x)
     rows, columns = adj.shape
@@ -87,6 +99,16 @@ def operand(name: str, x: Tensor, adj: SparseMatrix, square: bool) -> Tensor:
     if adj.device != x.device:
         raise ValueError(f"adj is on the device {adj.device}, but {name} is on {x.device}")
     return x
+
+
+def entry_values(values: Tensor, adj: SparseMatrix, x: Tensor) -> Tensor:
+    _check_dense("values", values)
+    if values.shape != (adj.nnz,):
+        raise ValueError(
+            f"values must have shape ({adj.nnz},), one for each entry of adj in the order of "
+            f"adj.indices(), got {tuple(values.shape)}"
+        )
+    return _like("values", _in_full_precision("values", values), "x", x)
 
 
 def decoder(z: Tensor, adj: SparseMatrix, link: str) -> Tensor:
@@ -109,25 +131,49 @@ def dual_decoder(z: Tensor, w: Tensor, adj: SparseMatrix) -> tuple[Tensor, Tenso
 
 
 def contrast(
-    z: Tensor, adj: SparseMatrix, tau: float, hops: int, algorithm: str, degree: int | None
+    z: Tensor,
+    adj: SparseMatrix,
+    tau: float | Tensor,
+    hops: int,
+    algorithm: str,
+    degree: int | None,
+    reduction: str,
 ) -> Tensor:
-    if isinstance(tau, Tensor) or not 0 <= tau <= MAX_TAU:
-        raise ValueError(f"tau must be a plain number from 0 to {MAX_TAU}, got {tau!r}")
+    if not isinstance(tau, Tensor):
+        _check_tau(tau, degree)
+    elif tau.ndim != 0 or not tau.is_floating_point():
+        raise ValueError(
+            f"tau must be a number or a 0-D float tensor, got shape {tuple(tau.shape)} and "
+            f"{tau.dtype}"
+        )
+    if reduction not in ("mean", "none"):
+        raise ValueError(f"reduction must be 'mean' or 'none', got {reduction!r}")
     if not isinstance(hops, Integral) or hops < 1:
         raise ValueError(f"hops must be a whole number of 1 or more, got {hops!r}")
     if algorithm not in ("auto", "tiled", "moments"):
         raise ValueError(f"algorithm must be 'auto', 'tiled' or 'moments', got {algorithm!r}")
     if degree is not None:
-        _check_degree(degree, tau, algorithm)
+        _check_degree(degree, algorithm)
     return operand("z", z, adj, square=True)
 
 
-def _check_degree(degree: int, tau: float, algorithm: str) -> None:
+def _check_degree(degree: int, algorithm: str) -> None:
     if not isinstance(degree, Integral) or not 1 <= degree <= MAX_DEGREE:
         raise ValueError(f"degree must be a whole number from 1 to {MAX_DEGREE}, got {degree!r}")
     if algorithm == "tiled":
         raise ValueError("degree asks for moments, so it cannot go with algorithm='tiled'")
-    if tau > (most := max(MAX_SERIES_TAU.values())):
+
+
+def tau_value(tau: Tensor, degree: int | None) -> float:
+    """Read a tensor's value, which waits for its device."""
+    _check_tau(value := tau.item(), degree)
+    return value
+
+
+def _check_tau(tau: float, degree: int | None) -> None:
+    if not 0 <= tau <= MAX_TAU:
+        raise ValueError(f"tau must be from 0 to {MAX_TAU}, got {tau!r}")
+    if degree is not None and tau > (most := max(MAX_SERIES_TAU.values())):
         raise ValueError(f"degree needs a tau of at most {most}, got {tau!r}")
 
 

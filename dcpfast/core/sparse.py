@@ -10,6 +10,8 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
+import dcpfast
+from dcpfast.core import coo
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.arrays import checked_coo
 from dcpfast.core.devices import to_device, with_index
@@ -38,6 +40,12 @@ class _Rows(NamedTuple):
         columns = torch.from_numpy(matrix.indices.astype(np.int32, copy=False))
         return _Rows(offsets, columns, values, values.float())
 
+    @staticmethod
+    def of_coalesced(entries: coo.Coo) -> _Rows:
+        rows, columns, values, (height, _) = entries
+        offsets = torch.searchsorted(rows, torch.arange(height + 1, device=rows.device))
+        return _Rows(offsets, columns.int(), values, values.float())
+
     def to(self, device: torch.device | str) -> _Rows:
         values = self.values.to(device)
         return _Rows(self.offsets.to(device), self.columns.to(device), values, values.float())
@@ -46,9 +54,11 @@ class _Rows(NamedTuple):
 class SparseMatrix:
     """An immutable sparse matrix, in the form that `dcpfast.ops` and `dcpfast.reference` take.
 
-    Make one with `from_scipy`; calling the class raises a TypeError. It is checked once and stored
-    together with its transpose, so build it outside the training loop. It is a constant for
-    autograd. Ops convert its values to the dtype of their dense operand.
+    Make one with `from_scipy`, `from_edge_index` or `from_torch`; calling the class raises a
+    TypeError. It is checked once and stored together with its transpose, so build it outside the
+    training loop. `adj @ x` multiplies it by a dense tensor. It is a constant for autograd: to
+    learn its values, pass them to `dcpfast.ops.spmm`. Ops convert its own values to the dtype of
+    their dense operand.
 
     Attributes:
         shape: The numbers of rows and columns.
@@ -72,7 +82,10 @@ class SparseMatrix:
     _balance: np.ndarray | None  # see `balanced`
 
     def __init__(self, *_: object) -> None:
-        raise TypeError("make a SparseMatrix with SparseMatrix.from_scipy(matrix)")
+        raise TypeError(
+            "make a SparseMatrix with SparseMatrix.from_scipy(matrix), or with from_edge_index or "
+            "from_torch"
+        )
 
     @classmethod
     def from_scipy(cls, matrix: Any) -> SparseMatrix:
@@ -85,6 +98,104 @@ class SparseMatrix:
             A SparseMatrix on the CPU.
         """
         return from_checked(checked_coo(matrix, "the matrix").tocsr())
+
+    @classmethod
+    def from_edge_index(
+        cls, edge_index: Tensor, edge_weight: Tensor | None = None, num_nodes: int | None = None
+    ) -> SparseMatrix:
+        """Copy a list of directed edges, in the form that PyTorch Geometric uses.
+
+        An edge is the entry [target, source], so `adj @ x` sums at each node the rows of x that
+        its incoming edges bring.
+
+        Args:
+            edge_index: (2, E) integers: the sources, and then the targets. Repeated edges add up
+                to one entry. Neither reverse edges nor self-loops are added.
+            edge_weight: (E,) finite numbers, 1 by default. An edge of weight 0 keeps its entry.
+                Weights that require a gradient are refused; see `edge_values`.
+            num_nodes: N. The default, the largest index plus 1, misses isolated last nodes.
+
+        Returns:
+            An (N, N) SparseMatrix on the device of edge_index.
+
+        Example:
+            >>> import torch
+            >>> from dcpfast import SparseMatrix
+            >>> adj = SparseMatrix.from_edge_index(torch.tensor([[0, 1], [2, 2]]), num_nodes=4)
+            >>> (adj @ torch.tensor([1.0, 2.0, 4.0, 8.0])).tolist()  # nodes 0 and 1 send to 2
+            [0.0, 0.0, 3.0, 0.0]
+        """
+        edges = coo.of_edges(edge_index, edge_weight, num_nodes)
+        if edges.values.requires_grad:
+            raise ValueError(
+                "edge_weight requires a gradient, but a SparseMatrix is a constant. To learn it, "
+                "make adj without it and call "
+                "ops.spmm(adj, x, values=adj.edge_values(edge_index, edge_weight)). To keep it "
+                "fixed, pass edge_weight.detach()"
+            )
+        return _from_entries(edges, "edge_weight")
+
+    @classmethod
+    def from_torch(cls, sparse_tensor: Tensor) -> SparseMatrix:
+        """Copy a sparse torch tensor, so that `adj @ x` equals `sparse_tensor @ x`.
+
+        Args:
+            sparse_tensor: 2-D, of finite real numbers, in COO, CSR or CSC layout. Repeated entries
+                add up. One that requires a gradient is refused.
+
+        Returns:
+            A SparseMatrix on the tensor's device.
+        """
+        listed = coo.of_sparse(sparse_tensor)
+        if sparse_tensor.requires_grad:
+            raise ValueError(
+                "the sparse tensor requires a gradient, but a SparseMatrix is a constant. Pass "
+                "sparse_tensor.detach(), and to learn its values, call "
+                "ops.spmm(adj, x, values=sparse_tensor.to_sparse_coo().coalesce().values())"
+            )
+        return _from_entries(listed, "the sparse tensor")
+
+    def indices(self) -> Tensor:
+        """List each entry's place in CSR order: by row, and within a row by column.
+
+        Returns:
+            (2, nnz) int64 on the matrix's device: the rows, and then the columns. For a graph,
+            those are the targets and the sources, so `flip(0)` makes an edge index of it.
+        """
+        rows = _rows_of(self._rows.offsets, self.nnz)
+        return torch.stack([rows, self._rows.columns.long()])
+
+    def values(self, dtype: torch.dtype = torch.float32) -> Tensor:
+        """Copy the entries' values, in the order of `indices`.
+
+        Args:
+            dtype: That of the result.
+
+        Returns:
+            (nnz,) on the matrix's device.
+        """
+        return self._rows.values.to(dtype, copy=True)
+
+    def edge_values(self, edge_index: Tensor, edge_weight: Tensor) -> Tensor:
+        """Put the weights of edges in the order of the entries, as `dcpfast.ops.spmm` takes them.
+
+        Args:
+            edge_index: (2, E) sources and targets, as for `from_edge_index`. Each edge must be an
+                entry of this matrix, which must be square.
+            edge_weight: (E,). Those of repeated edges add up, and an entry with no edge gets 0.
+
+        Returns:
+            (nnz,), differentiable in edge_weight.
+        """
+        if self.shape[0] != self.shape[1]:
+            raise ValueError(f"only a square matrix has edges, got shape {self.shape}")
+        edges = coo.of_edges(edge_index, edge_weight, self.shape[0])
+        if edges.rows.device != self.device:
+            raise ValueError(
+                f"adj is on the device {self.device}, but edge_index is on {edge_index.device}"
+            )
+        rows, columns = self.indices()
+        return coo.summed_at(coo.Coo(rows, columns, self._rows.values, self.shape), edges)
 
     def to_scipy(self) -> sp.csr_array:
         """Copy the matrix to scipy, from any device.
@@ -128,12 +239,14 @@ class SparseMatrix:
         moved._columns = columns.to(device)
         return moved
 
-    def normalized(self, kind: str = "row") -> SparseMatrix:
-        """Add self-loops to a square matrix M, and divide by the degrees.
+    def normalized(self, kind: str = "row", self_loops: bool = True) -> SparseMatrix:
+        """Add self-loops to a square matrix M, and divide by the degrees. It works on the host.
 
         Args:
             kind: "row" for D^-1 (M + I), or "symmetric" for D^-1/2 (M + I) D^-1/2. D holds the
                 row sums of M + I, which must be positive.
+            self_loops: False leaves out I, so the result has the entries of M, in their order. A
+                row may then sum to 0, and its inverse in D is taken as 0.
 
         Returns:
             A new SparseMatrix on the same device.
@@ -143,15 +256,30 @@ class SparseMatrix:
         n = self.shape[0]
         if self.shape != (n, n):
             raise ValueError(f"only a square matrix can be normalized, got shape {self.shape}")
-        looped = self.to_scipy().astype(np.float64) + sp.eye_array(n, format="csr")
-        degrees = looped.sum(axis=1)
-        for row in np.flatnonzero(~(np.isfinite(degrees) & (degrees > 0)))[:1]:
-            raise ValueError(f"row {row} of M + I sums to {degrees[row]}; it must be positive")
-        divisors = np.repeat(degrees, np.diff(looped.indptr))
+        links = self.to_scipy().astype(np.float64)
+        if self_loops:
+            links = links + sp.eye_array(n, format="csr")
+        degrees = links.sum(axis=1)
+        is_sound = np.isfinite(degrees) & (degrees > 0 if self_loops else degrees >= 0)
+        for row in np.flatnonzero(~is_sound)[:1]:
+            name, least = ("M + I", "positive") if self_loops else ("M", "0 or more")
+            raise ValueError(f"row {row} of {name} sums to {degrees[row]}; it must be {least}")
+        degrees[degrees == 0] = np.inf
+        divisors = np.repeat(degrees, np.diff(links.indptr))
         if kind == "symmetric":
-            divisors = np.sqrt(divisors) * np.sqrt(degrees[looped.indices])
-        looped.data /= divisors
-        return from_checked(looped).to(self.device)
+            divisors = np.sqrt(divisors) * np.sqrt(degrees[links.indices])
+        links.data /= divisors
+        return from_checked(links).to(self.device)
+
+    def __matmul__(self, x: Tensor) -> Tensor:
+        """`dcpfast.ops.spmm(self, x)`, for x of shape (N, d) or (N,).
+
+        torch.compile breaks its graph at this operator, and not at that function.
+        """
+        spmm = dcpfast.ops.spmm  # the ops import this module, so the package loads them on use
+        if isinstance(x, Tensor) and x.ndim == 1:
+            return spmm(self, x[:, None])[:, 0]
+        return spmm(self, x)
 
     def __repr__(self) -> str:
         return f"SparseMatrix(shape={self.shape}, nnz={self.nnz}, device='{self.device}')"
@@ -162,6 +290,12 @@ def _assemble(rows: _Rows, columns: _Rows) -> SparseMatrix:
     matrix._rows, matrix._columns, matrix._derived = rows, columns, {}
     matrix._width, matrix._balance = len(columns.offsets) - 1, None
     return matrix
+
+
+def _from_entries(listed: coo.Coo, name: str) -> SparseMatrix:
+    by_row = coo.checked(listed, name)
+    by_column = by_row.transposed().coalesced()
+    return _assemble(_Rows.of_coalesced(by_row), _Rows.of_coalesced(by_column))
 
 
 def from_checked(matrix: sp.csr_array) -> SparseMatrix:
@@ -206,10 +340,25 @@ def transposed(matrix: SparseMatrix) -> SparseMatrix:
     return flipped
 
 
-def with_values(matrix: SparseMatrix, by_row: Tensor, by_column: Tensor) -> SparseMatrix:
-    """The same places with other values, in the order of the matrix and of its transpose."""
-    rows = matrix._rows._replace(values=by_row, values32=by_row.float())
-    return _assemble(rows, matrix._columns._replace(values=by_column, values32=by_column.float()))
+def structure(matrix: SparseMatrix) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Return the offsets and the columns of the matrix, and then those of its transpose."""
+    rows, columns = matrix._rows, matrix._columns
+    return rows.offsets, rows.columns, columns.offsets, columns.columns
+
+
+def transposing_order(
+    offsets: Tensor, columns: Tensor, t_offsets: Tensor, t_columns: Tensor
+) -> Tensor:
+    """Return, for each entry of the transpose, its number among the entries of the matrix."""
+    width, count = len(t_offsets) - 1, len(columns)
+    order = columns.new_empty(count, dtype=torch.int32 if count < 2**31 else torch.int64)
+    by_place = (_rows_of(offsets, count) * width + columns).argsort().to(order.dtype)
+    order[(t_columns.long() * width + _rows_of(t_offsets, count)).argsort()] = by_place
+    return order
+
+
+def _rows_of(offsets: Tensor, count: int) -> Tensor:
+    return torch.repeat_interleave(offsets.diff(), output_size=count)
 
 
 def csr(matrix: SparseMatrix, dtype: torch.dtype, transpose: bool = False) -> Csr:
@@ -220,9 +369,7 @@ def csr(matrix: SparseMatrix, dtype: torch.dtype, transpose: bool = False) -> Cs
 
 def entries(matrix: SparseMatrix, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     """Return the (2, nnz) places of the entries, row by row, and their values."""
-    offsets, columns, values = csr(matrix, dtype)
-    rows = torch.repeat_interleave(offsets.diff(), output_size=len(values))
-    return torch.stack([rows, columns.long()]), values
+    return matrix.indices(), csr(matrix, dtype).values
 
 
 def to_dense(matrix: SparseMatrix, dtype: torch.dtype) -> Tensor:

@@ -1,26 +1,19 @@
 """Attention along the links, and over all nodes. The reference backend's holds N x N arrays."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Generator, Tensor, nn
-from torch.autograd.function import once_differentiable
 from torch.nn.functional import leaky_relu, pad, scaled_dot_product_attention
 
 from dcpfast import ops
 from dcpfast.core.powers import proximity
-from dcpfast.core.sparse import (
-    SparseMatrix,
-    entries,
-    from_checked,
-    to_dense,
-    transposed,
-    with_values,
-)
+from dcpfast.core.sparse import SparseMatrix, entries, from_checked, to_dense
 from dcpfast.nn.batch import Batch
 from dcpfast.nn.layers import glorot
 from dcpfast.nn.stack import Layer, run_stack
+from dcpfast.ops._sampled import sampled_product
 
 _SLOPE, _GAIN = 0.2, math.sqrt(2)
 
@@ -50,7 +43,7 @@ class LinkAttention(nn.Module):
         links = batch.cached(_Links, lambda: _Links.of(batch))
         own, other = (h @ self.scorers).unbind(dim=1)
         if batch.backend != "reference":
-            return _Attend.apply(h, own, other, links)
+            return ops.spmm(links.matrix, h, _shares(own, other, links))
         nearness = to_dense(links.matrix, h.dtype)
         scores = leaky_relu(nearness * (own[:, None] + other), _SLOPE)
         return scores.masked_fill(nearness == 0, -math.inf).softmax(dim=1) @ h
@@ -58,44 +51,26 @@ class LinkAttention(nn.Module):
 
 class _Links(NamedTuple):
     matrix: SparseMatrix  # M, on the links alone
-    places: Tensor  # (2, nnz)
+    rows: Tensor  # of each entry
     values: Tensor
-    by_column: Tensor  # the entries in the order of the transpose
 
     @staticmethod
     def of(batch: Batch) -> "_Links":
         matrix = from_checked(proximity(batch.row_normalized.to_scipy())).to(batch.device)
         places, values = entries(matrix, batch.graph.dtype)
-        return _Links(matrix, places, values, places[1].argsort(stable=True))
-
-    def weighted(self, values: Tensor) -> SparseMatrix:
-        return with_values(self.matrix, values, values[self.by_column])
+        return _Links(matrix, places[0].clone(), values)
 
 
-class _Attend(torch.autograd.Function):
-    """Every sum is a sparse product, so there is no array of links by width, and no atomic add."""
+def _shares(own: Tensor, other: Tensor, links: _Links) -> Tensor:
+    """The softmax of each row's scores.
 
-    @staticmethod
-    def forward(ctx: Any, h: Tensor, own: Tensor, other: Tensor, links: _Links) -> Tensor:
-        rows, columns = links.places
-        sums = own[rows] + other[columns]
-        slopes = torch.where(sums > 0, links.values, _SLOPE * links.values)
-        scores = slopes * sums
-        highest = torch.full_like(own, -math.inf).scatter_reduce_(0, rows, scores, "amax")
-        shares = scores.sub_(highest[rows]).exp_()
-        shares /= ops.spmm(links.weighted(shares), torch.ones_like(h[:, :1]))[rows, 0]
-        out, ctx.links = ops.spmm(links.weighted(shares), h), links
-        ctx.save_for_backward(h, out, shares, slopes)
-        return out
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        """By own_i + other_j, the gradient is C_ij grad_i . (h_j - out_i), C = shares * slopes."""
-        h, out, shares, slopes = ctx.saved_tensors
-        c, usual = ctx.links.weighted(shares * slopes), torch.linalg.vecdot(grad, out)[:, None]
-        by_own = torch.linalg.vecdot(grad, ops.spmm(c, h))
-        by_own -= (usual * ops.spmm(c, torch.ones_like(usual)))[:, 0]
-        by_other = torch.linalg.vecdot(h, ops.spmm(transposed(c), grad))
-        by_other -= ops.spmm(transposed(c), usual)[:, 0]
-        return ops.spmm(transposed(ctx.links.weighted(shares)), grad), by_own, by_other, None
+    Nodes' values reach their links by sampled products. The gradient of plain indexing would add
+    with atomics, and a seed would not repeat a run.
+    """
+    (matrix, rows, nearness), ones = links, torch.ones_like(own)
+    sums = sampled_product(matrix, torch.stack([own, ones], 1), torch.stack([ones, other], 1))
+    scores = leaky_relu(nearness * sums, _SLOPE)
+    highest = torch.full_like(own, -math.inf).scatter_reduce_(0, rows, scores.detach(), "amax")
+    weights = (scores - highest[rows]).exp()
+    totals = ops.spmm(matrix, ones[:, None], weights)
+    return weights / sampled_product(matrix, totals, ones[:, None])

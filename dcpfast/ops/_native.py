@@ -27,6 +27,7 @@ _BUILD_CUDA = (
 # A matrix in capitals may be the transpose of a contiguous one.
 _SHAPES: dict[str, tuple[str | None, ...]] = {
     "spmm": ("m", "nd", "md"),
+    "sddmm": ("m", "md", "nd", "e"),
     "student_t": ("nd", "kd", None, "nk"),
     "target_distribution": ("nk", "nk"),
     "kl_divergence": ("nk", "nk", ""),
@@ -36,7 +37,10 @@ _SHAPES: dict[str, tuple[str | None, ...]] = {
     "adjacency_mse": ("nd", "n", "n", None, "", "nd"),
     "adjacency_bce": ("nd", "n", "n", None, "", "nd"),
     "dual_adjacency_mse": ("nd", "ne", "n", "n", "", "nd", "ne"),
-    "neighbor_contrast": ("nd", "m", "m", None, None, None, "p", "l", "n", "", "nd"),
+    "neighbor_contrast": (
+        *("nd", "m", "m", None, None, None, "p", "l", "n", "p"),  # z and its route
+        *("n", "n", "", "nd", ""),
+    ),
     "matmul": ("MK", "KN", "n", None, None, "mn"),
 }
 _TAKE_A_RANGE = {"cluster_kl", "adjacency_mse", "neighbor_contrast"}  # before those arguments

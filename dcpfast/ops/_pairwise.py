@@ -28,15 +28,15 @@ def _backward(ctx: Any, grad_loss: Tensor | None, *_: None) -> tuple[Tensor | No
 
 
 def register_loss(
-    kernel: str,
+    name: str,
     settings_schema: str = "",
-    prepare: Callable[..., tuple[Any, ...]] = lambda comm, z, *rest: rest,
+    run: Callable[..., None] | None = None,
     embeddings: tuple[str, ...] = ("z",),
 ) -> Callable[..., Tensor]:
     """Define an op for a kernel, and return it as `loss(comm, *embeddings, adj, *settings)`.
 
-    `prepare(comm, z, a, a_t, *settings)` gives the kernel's inputs after the embeddings, of which
-    z is the first. Tracing does not see it.
+    The kernel of that name gets `(*embeddings, a, a_t, *settings, loss, *grads)`. A `run` takes its
+    place, and gets `comm` before those. Tracing does not see it.
     """
     count = len(embeddings)
 
@@ -47,12 +47,12 @@ def register_loss(
 
     def fill(comm: Communicator, outputs: tuple[Tensor, ...], *arguments: Any) -> None:
         zs, (with_grad, *rest) = arguments[:count], arguments[count:]
-        inputs = prepare(comm, zs[0], Csr(*rest[:3]), Csr(*rest[3:6]), *rest[6:])
         grads = (grad if with_grad else None for grad in outputs[1:])
-        launch(kernel, *zs, *inputs, outputs[0], *grads, comm=comm)
+        views = *zs, Csr(*rest[:3]), Csr(*rest[3:6]), *rest[6:], outputs[0], *grads
+        return run(comm, *views) if run else launch(name, *views, comm=comm)
 
-    fields = [*(f"Tensor {name}" for name in embeddings), "bool with_grad", MATRIX, settings_schema]
-    schema = f"{kernel}({', '.join(filter(None, fields))}) -> (Tensor{', Tensor' * count})"
+    fields = [*(f"Tensor {z}" for z in embeddings), "bool with_grad", MATRIX, settings_schema]
+    schema = f"{name}({', '.join(filter(None, fields))}) -> (Tensor{', Tensor' * count})"
     op = Op(schema, allocate, fill)
     op.differentiate(_save, _backward)
 

@@ -41,7 +41,7 @@ _GPU = _Costs(6e-5, 0.005, 2e-3, 1, 0.1, 512, 3e-3, 0.06)
 
 
 class Route(NamedTuple):
-    """The kernel's arguments between z and its outputs."""
+    """The kernel's arguments between z and the weights of the nodes."""
 
     a: Csr
     a_t: Csr
@@ -51,6 +51,7 @@ class Route(NamedTuple):
     pair_series: Tensor | None
     link_series: Tensor | None = None
     g_diagonal: Tensor | None = None
+    tau_series: Tensor | None = None
 
 
 # By a matrix's offsets, which it shares with no other: all that a traced op sees of it is tensors.
@@ -67,7 +68,9 @@ def choose(
     cumulative: bool,
     algorithm: str,
     degree: int | None,
+    is_learned: bool = False,
 ) -> Route:
+    """A learned tau is another on every call, so its series are not kept."""
     kept = _kept.setdefault(a.offsets, {})
     n, d = comm.total_rows(len(z)), z.shape[1]
     costs = _GPU if devices.is_gpu(z.device) else _CPU
@@ -78,23 +81,29 @@ def choose(
         return kept[key]
 
     def polynomial(degree: int) -> Tensor:
+        if is_learned:
+            return z.new_tensor(series.coefficients(tau, degree))
         return keep(lambda: z.new_tensor(series.coefficients(tau, degree)), "series", tau, degree)
 
     exact = None if algorithm == "tiled" else series.exact_degree(tau, z.dtype)
     monomials = math.comb(d + exact, d) if exact else math.inf
     if monomials > MAX_MONOMIALS:
         exact, monomials = None, math.inf
+    tau_series = None
     if degree is not None:
         _check_monomials(d, degree)
+        tau_series = z.new_tensor(series.drift(tau, degree)) if is_learned else None
     elif algorithm == "moments" and not exact:
+        at = "the learned tau" if is_learned else f"tau={tau}"  # one text, so it is shown once
         warnings.warn(
-            f"Moments are not accurate at tau={tau} and d={d} in {z.dtype}, so the contrast is "
+            f"Moments are not accurate at {at} and d={d} in {z.dtype}, so the contrast is "
             "computed in tiles, in time quadratic in N.",
             stacklevel=1,
         )
     elif algorithm == "moments" or monomials * costs.monomial < n * (d + 16) * costs.pair:
         degree = exact
-    route = Route(a, a_t, tau, hops, cumulative, polynomial(degree) if degree else None)
+    pair_series = polynomial(degree) if degree else None
+    route = Route(a, a_t, tau, hops, cumulative, pair_series, tau_series=tau_series)
     if hops == 1:
         return route
 
@@ -115,6 +124,14 @@ def choose(
     if exact and by_moments < by_walks:
         return route._replace(link_series=polynomial(exact), g_diagonal=g.diagonal)
     return route
+
+
+def widened(a: Csr, a_t: Csr) -> tuple[Csr, Csr]:
+    """A float32 matrix in float64. Its values were rounded, so it has routes of its own."""
+    kept = _kept.setdefault(a.offsets, {})
+    if "widened" not in kept:
+        kept["widened"] = [Csr(m.offsets.clone(), m.columns, m.values.double()) for m in (a, a_t)]
+    return tuple(kept["widened"])
 
 
 def _check_monomials(d: int, degree: int) -> None:

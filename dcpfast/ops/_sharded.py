@@ -38,7 +38,9 @@ class ShardedOps:
     ) -> tuple[Tensor, Tensor]:
         return cluster_kl_op.on_rows(self._comm, z, centers, target, dof)[:2]
 
-    def spmm(self, adj: SparseMatrix, x: Tensor) -> Tensor:
+    def spmm(self, adj: SparseMatrix, x: Tensor, values: Tensor | None = None) -> Tensor:
+        if values is not None:
+            raise NotImplementedError("spmm with values runs in one process only")
         return _Product.apply(x, adj, self._comm)
 
     def adjacency_mse(self, z: Tensor, adj: SparseMatrix, link: str = "identity") -> Tensor:
@@ -49,14 +51,16 @@ class ShardedOps:
         self,
         z: Tensor,
         adj: SparseMatrix,
-        tau: float,
+        tau: float | Tensor,
         hops: int = 1,
         cumulative: bool = False,
         algorithm: str = "auto",
         degree: int | None = None,
+        reduction: str = "mean",
     ) -> Tensor:
         self._check(z, adj)
-        return contrast_of_rows(self._comm, z, adj, tau, hops, cumulative, algorithm, degree)
+        settings = hops, cumulative, algorithm, degree, reduction
+        return contrast_of_rows(self._comm, z, adj, tau, *settings)
 
     def _check(self, z: Tensor, adj: SparseMatrix) -> None:
         if adj.shape != (shape := (len(z), self._comm.total_rows(len(z)))):

@@ -44,10 +44,10 @@ def test_every_op_is_checked_on_a_gpu(gpu, one_width):
 
 @pytest.mark.parametrize("factor", [1.0001, math.nan])
 def test_a_wrong_gradient_fails_the_check(one_width, monkeypatch, factor):
-    def spoiled(adj, x, right=ops.spmm):
+    def spoiled(adj, x, values=None, right=ops.spmm):
         x = x.clone()
         x.register_hook(lambda grad: grad * factor)
-        return right(adj, x)
+        return right(adj, x, values)
 
     monkeypatch.setattr(ops, "spmm", spoiled)
     assert ops_marked("WRONG", check(status=1)) == ["spmm"] * len(_native.instruction_sets)

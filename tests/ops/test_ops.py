@@ -26,12 +26,18 @@ CASES = {
     "kl_divergence": (lambda lib, p, q: lib.kl_divergence(p, q), P, Q),
     "cluster_kl": (lambda lib, z, c: lib.cluster_kl(z, c), Z, CENTERS),
     "spmm": (lambda lib, x: lib.spmm(ADJ, x), Z),
+    "spmm-values": (lambda lib, x, v: lib.spmm(ADJ, x, v[0]), Z, randn(1, ADJ.nnz, seed=3)),
     "adjacency_mse": (lambda lib, z: lib.adjacency_mse(z, ADJ), Z),
     "adjacency_mse-sigmoid": (lambda lib, z: lib.adjacency_mse(z, ADJ, "sigmoid"), Z),
     "adjacency_bce": (lambda lib, z: lib.adjacency_bce(z, ADJ, 30), Z),
     "dual_adjacency_mse": (lambda lib, z, w: lib.dual_adjacency_mse(z, w, ADJ), Z, W),
     "neighbor_contrast": (lambda lib, z: lib.neighbor_contrast(z, ADJ, 0.5), Z),
     "neighbor_contrast-hops": (lambda lib, z: lib.neighbor_contrast(z, ADJ, 0.5, 3, True), Z),
+    "neighbor_contrast-nodes": (
+        lambda lib, z, tau: lib.neighbor_contrast(z, ADJ, tau[0, 0], reduction="none"),
+        Z,
+        torch.tensor([[0.5]]),
+    ),
 }
 
 
@@ -155,7 +161,8 @@ def test_all_ops_compile_into_one_graph(device, request):
     adj, inputs = ADJ.to(device), [Z.to(device), CENTERS.to(device)]
 
     def loss(lib, z, centers):
-        z = lib.spmm(adj, z)
+        z = lib.spmm(adj, lib.spmm(adj, z), adj.values() * centers[0, 0])
+        tau = centers[0, 1].sigmoid()
         q = lib.student_t(z, centers, 2.0)
         return (
             lib.cluster_kl(z, centers)[0]
@@ -165,6 +172,8 @@ def test_all_ops_compile_into_one_graph(device, request):
             + lib.adjacency_bce(z, adj, 30)
             + lib.dual_adjacency_mse(z, q, adj)
             + lib.neighbor_contrast(z, adj, 0.5, 2)
+            + lib.neighbor_contrast(z, adj, tau)
+            + lib.neighbor_contrast(z, adj, tau, reduction="none")[::2].mean()
         )
 
     # Inductor would start a compiler under the sanitizer, for code that the CPU run covers.
@@ -241,7 +250,7 @@ WIDE = SparseMatrix.from_scipy(ADJ.to_scipy()[:5])
         ("dual_adjacency_mse", (Z, W[0], ADJ), "w must be 2-D"),
         ("neighbor_contrast", (Z, WIDE, 1), r"need adj \(N, N\)"),
         ("student_t", (Z, CENTERS, torch.tensor(1.0)), "a plain number"),
-        ("neighbor_contrast", (Z, ADJ, torch.tensor(1.0)), "a plain number"),
+        ("neighbor_contrast", (Z, ADJ, torch.ones(2)), "a number or a 0-D float tensor"),
         ("neighbor_contrast", (Z, ADJ, -1), "tau must be"),
         ("neighbor_contrast", (Z, ADJ, 1, 0), "hops must be"),
         ("neighbor_contrast", (Z, ADJ, 1, 1.5), "hops must be"),

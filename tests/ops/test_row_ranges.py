@@ -11,7 +11,7 @@ import torch
 from dcpfast import reference
 from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.nn.backends import ops_for
-from dcpfast.ops import _influence, _native, _pairwise, _routes
+from dcpfast.ops import _contrast_forms, _influence, _native, _routes
 from tests.op_checks import check_accuracy, check_tolerance
 from tests.support import OpsOn, awkward_links, batch_of, randn
 from tests.thread_ranks import current_rank, on_threads
@@ -84,9 +84,9 @@ def test_every_way_to_the_numerators(kernels, forbid, monkeypatch, way, cumulati
     if way != "stored":
         monkeypatch.setattr(_influence, "_ENTRIES", 0)
     check = check_tolerance if way == "moments" else check_accuracy
-    monkeypatch.setattr(_pairwise, "launch", launch := Mock(wraps=_pairwise.launch))
+    monkeypatch.setattr(_contrast_forms, "launch", launch := Mock(wraps=_native.launch))
     check(kernels, on_ranges(contrast(0.25, 3, cumulative)), randn(N, 3))
-    route = _routes.Route(*launch.call_args.args[2:-2])
+    route = _routes.Route(*launch.call_args.args[2:-5])
     assert (route.hops == 1, route.link_series is not None) == (way == "stored", way == "moments")
 
 
@@ -142,6 +142,19 @@ def test_the_error_of_one_rank_ends_the_kernel_of_another(device):
                 graph.ops.neighbor_contrast(z, adj, 1)
 
     on_threads(2, on_rank)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        contrast(1, reduction="none"),
+        contrast(torch.tensor(1.0)),
+        lambda ops, adj, z: ops.spmm(adj, z, adj.values()),
+    ],
+)
+def test_forms_for_one_process_are_refused_on_ranks(loss):
+    with pytest.raises(NotImplementedError, match="in one process only"):
+        on_ranges(loss)(OpsOn("cpu"), randn(N, 3))
 
 
 def test_links_of_other_nodes_are_refused():
