@@ -93,6 +93,27 @@ def contrast(n, d=10, tau=0.25, hops=1, algorithm="auto"):
     )
 
 
+def contrast_form(n, learned=False, reduction="mean", d=10, tau=0.25):
+    """A tensor tau is read on the host, so the reference cannot be compiled whole."""
+    variant = ", learned τ" * learned + ", for each node" * (reduction == "none")
+    return Case(
+        f"Contrast{variant}, N = {n:,}, d = {d}, τ = {tau}",
+        {
+            "op": "moments",
+            "n": n,
+            "d": d,
+            "nnz": 11 * n,
+            "degree": exact_degree(tau, torch.float32),
+        },
+        lambda: [randn(n, d), random_adj(n, 10), *[torch.tensor(tau)] * learned],
+        lambda lib, z, adj, tau=tau: lib.neighbor_contrast(z, adj, tau, reduction=reduction),
+        _in_torch(rivals.contrast_moments, tau=tau, hops=1, reduction=reduction)
+        if not learned
+        else {},
+        compiles=not learned,
+    )
+
+
 def decoder(link, n, d=D):
     others = {"algebra": rivals.gram_identity}
     if link == "sigmoid":
@@ -185,11 +206,29 @@ def spmm(n, degree, d, power_law=False):
     )
 
 
+def spmm_values(n, degree, d):
+    """The reference is the gather-and-scatter form."""
+
+    def arguments():
+        adj = random_adj(n, degree)
+        return [adj, randn(n, d), randn(adj.nnz, seed=1)]
+
+    return Case(
+        f"SpMM with learned values, N = {n:,}, degree {degree}, d = {d}",
+        {"op": "spmm_values", "n": n, "d": d, "nnz": (degree + 1) * n},
+        arguments,
+        lambda lib, adj, x, values: lib.spmm(adj, x, values),
+        {"algebra": rivals.csr_sampled_product},
+    )
+
+
 OPS = {
     "contrast": contrast(N_PAIRWISE),
     "contrast_hops": contrast(N_PAIRWISE, hops=4),
     "contrast_tiled": contrast(N_PAIRWISE, tau=2.25, algorithm="tiled"),
     "contrast_wide": contrast(N_PAIRWISE, d=D),
+    "contrast_nodes": contrast_form(N_PAIRWISE, reduction="none"),
+    "contrast_tau": contrast_form(N_PAIRWISE, learned=True),
     "identity": decoder("identity", N_PAIRWISE),
     "sigmoid": decoder("sigmoid", N_PAIRWISE),
     "bce": cross_entropy(N_PAIRWISE),
@@ -201,5 +240,6 @@ OPS = {
     "kl_divergence": on_distributions("KL divergence", "kl_divergence", 2, *ASSIGNMENTS[1]),
     "spmm_small": spmm(2_708, 4, 256),
     "spmm": spmm(100_000, 20, 64),
+    "spmm_values": spmm_values(100_000, 20, 64),
 }
 GROWING = {"identity": partial(decoder, "identity"), "contrast": contrast}  # by N

@@ -27,4 +27,6 @@ def operations_and_bytes(op, n, d=0, k=0, nnz=0, degree=0):
         "target_distribution": (5 * n * k, 12 * n * k),
         "kl_divergence": (6 * n * k, 24 * n * k),
         "spmm": (4 * nnz * d, 16 * n * d + 16 * nnz),
+        # A third product gives the values' gradient, from x and the incoming gradient.
+        "spmm_values": (6 * nnz * d, 16 * n * d + 20 * nnz),
     }[op]

@@ -76,6 +76,25 @@ def csr_product(adj, *_):
     return lambda _, x: _Computed.apply(lambda x: (matrix @ x, lambda grad: transpose @ grad), x)
 
 
+def csr_sampled_product(adj, *_):
+    """torch's CSR and sampled products. It too is given the transpose's places and their order."""
+    matrix, transpose = (_csr(m, adj.device) for m in (adj.to_scipy(), adj.to_scipy().T))
+    order = adj.indices()[1].argsort(stable=True).int()
+
+    def filled(places, values):
+        parts = places.crow_indices(), places.col_indices(), values, places.shape
+        return torch.sparse_csr_tensor(*parts, check_invariants=False)
+
+    def forward(x, values):
+        def back(grad):
+            by_values = torch.sparse.sampled_addmm(matrix, grad, x.T, beta=0).values()
+            return filled(transpose, values.index_select(0, order)) @ grad, by_values
+
+        return filled(matrix, values) @ x, back
+
+    return lambda _, x, values: _Computed.apply(forward, x, values)
+
+
 def gram_identity(z, adj):
     matrix, pairs = adj.to_scipy(), len(z) ** 2
     both_ways, squares = _csr(matrix + matrix.T, adj.device), float(np.square(matrix.data).sum())
@@ -198,10 +217,11 @@ def sigmoid_keops(z, adj, keops):
     return _sigmoid_mse(adj, sweep, lambda function: function)
 
 
-def _contrast(numerators, denominators):
+def _contrast(numerators, denominators, reduction="mean"):
     def loss(z, _):
         u = normalize(z)
-        return -torch.log(numerators(u) / denominators(u) + 1e-8).mean()
+        logs = torch.log(numerators(u) / denominators(u) + 1e-8)
+        return -(logs.mean() if reduction == "mean" else logs)
 
     return loss
 
@@ -319,7 +339,7 @@ def _walked_sums(z, adj, hops, coefficients, jit):
     return numerators
 
 
-def contrast_moments(z, adj, tau, hops, jit):
+def contrast_moments(z, adj, tau, hops, jit, reduction="mean"):
     """It has the lowest degree that is as accurate as the kernel must be."""
 
     def build(degree, jit):
@@ -327,13 +347,15 @@ def contrast_moments(z, adj, tau, hops, jit):
         coefficients = np.polynomial.chebyshev.cheb2poly(series.coef)
         denominators = _moment_sums(z, coefficients)
         if hops == 1:
-            return jit(_contrast(_linked_sums(adj, tau), denominators))
-        return _contrast(_walked_sums(z, adj, hops, coefficients, jit), jit(denominators))
+            return jit(_contrast(_linked_sums(adj, tau), denominators, reduction))
+        numerators = _walked_sums(z, adj, hops, coefficients, jit)
+        return _contrast(numerators, jit(denominators), reduction)
 
     def gradient(loss, z):
         return forward_and_backward(loss, [z.detach(), adj])()[1]
 
-    exact = gradient(lambda *x: ops.neighbor_contrast(*x, tau, hops, True, "tiled"), z.double())
+    settings = tau, hops, True, "tiled", None, reduction
+    exact = gradient(lambda *x: ops.neighbor_contrast(*x, *settings), z.double())
     for degree in range(2, 8):
         if relative_error(gradient(build(degree, lambda f: f), z), exact) <= MOMENTS_TOLERANCE:
             return build(degree, jit)

@@ -1,7 +1,8 @@
-"""`python -m bench.targets` times the cases that have a target on an H100, as a table.
+"""`python -m bench.targets` times the cases that have a target, as a table.
 
 An op's time is the median of its forward and backward pass in float32. It includes the launches
-from Python, which a captured epoch does not pay.
+from Python, which a captured epoch does not pay. The targets are for an H100; that of `spmm_values`
+is for a CPU too.
 """
 
 import argparse
@@ -18,7 +19,7 @@ import torch
 from torch.utils.benchmark import Timer
 
 from bench import cases
-from bench.measure import check_agreement, hardware
+from bench.measure import Peak, check_agreement, hardware
 from bench.scaling import CLUSTERS, planted
 from dcpfast import DCPDEC, GraphClustering
 from dcpfast.core.metrics import label_scores
@@ -61,6 +62,23 @@ def spmm(device):
         yield against(device, case, "algebra", "torch's CSR product", 1)
 
 
+def added_megabytes(run, device):
+    peak = Peak(device)
+    run()
+    return peak.megabytes()
+
+
+def spmm_values(device):
+    case = cases.spmm_values(100_000, 20, 64)
+    row = against(device, case, "eager", "gather and scatter", 3)
+    runs = [case.prepare(contender, device) for contender in ("dcpfast", "eager")]
+    for run in runs:
+        run()  # makes what is kept from pass to pass
+    ours, theirs = (added_megabytes(run, device) for run in runs)
+    target = f"{row['target']}, in a tenth of its added memory ({ours:,.0f} of {theirs:,.0f} MB)"
+    yield row | {"target": target, "met": row["met"] and 10 * ours <= theirs}
+
+
 def citeseer():
     if (path := PUBLIC_FILES / "data" / "citeseer.npz").exists():
         data = read_dataset(path)
@@ -92,10 +110,14 @@ def line(case, ms, baseline_ms, target, met):
     return f"| {case} | {ms:,.3f} | {ratio} | {target} | {'yes' if met else 'no'} |"
 
 
+# Those that compile come last.
+GROUPS = {f.__name__: f for f in (million, training, spmm, spmm_values, contrast, cluster_kl)}
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="auto", help="default: the GPU if there is one")
     parser.add_argument("--json", type=Path, help="a file for the same figures")
+    parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS, help="default: all")
     asked = parser.parse_args()
     device, rows = choose_device(asked.device, "native"), []
     report = {"hardware": hardware(device), "torch": torch.__version__, "rows": rows}
@@ -103,8 +125,8 @@ if __name__ == "__main__":
     print(
         "| Case | dcpfast, ms | Baseline, ms | Speed-up | Target | Met |\n|---|--:|--:|--:|---|---|"
     )
-    for group in (million, training, spmm, contrast, cluster_kl):  # those that compile come last
-        for row in group(device):
+    for name in asked.only:
+        for row in GROUPS[name](device):
             rows.append(row)
             print(line(**row), flush=True)
             if asked.json:  # after each row, so that a run that is stopped leaves what it has
