@@ -94,23 +94,14 @@ def contrast(n, d=10, tau=0.25, hops=1, algorithm="auto"):
 
 
 def contrast_form(n, learned=False, reduction="mean", d=10, tau=0.25):
-    """A tensor tau is read on the host, so the reference cannot be compiled whole."""
     variant = ", learned τ" * learned + ", for each node" * (reduction == "none")
     return Case(
         f"Contrast{variant}, N = {n:,}, d = {d}, τ = {tau}",
-        {
-            "op": "moments",
-            "n": n,
-            "d": d,
-            "nnz": 11 * n,
-            "degree": exact_degree(tau, torch.float32),
-        },
+        contrast(n, d, tau).work,
         lambda: [randn(n, d), random_adj(n, 10), *[torch.tensor(tau)] * learned],
         lambda lib, z, adj, tau=tau: lib.neighbor_contrast(z, adj, tau, reduction=reduction),
-        _in_torch(rivals.contrast_moments, tau=tau, hops=1, reduction=reduction)
-        if not learned
-        else {},
-        compiles=not learned,
+        _in_torch(rivals.contrast_moments, tau=tau, hops=1, reduction=reduction),
+        compiles=not learned,  # the reference reads a tensor tau, which breaks its graph
     )
 
 

@@ -218,9 +218,9 @@ def sigmoid_keops(z, adj, keops):
 
 
 def _contrast(numerators, denominators, reduction="mean"):
-    def loss(z, _):
+    def loss(z, _, *learned_tau):
         u = normalize(z)
-        logs = torch.log(numerators(u) / denominators(u) + 1e-8)
+        logs = torch.log(numerators(u, *learned_tau) / denominators(u, *learned_tau) + 1e-8)
         return -(logs.mean() if reduction == "mean" else logs)
 
     return loss
@@ -230,8 +230,9 @@ def _linked_sums(adj, tau):
     rows, columns, weights = _links(adj)
     scales = tau * (rows != columns)
 
-    def numerators(u):
-        terms = weights * (scales * _dots(u, rows, columns)).exp()
+    def numerators(u, learned_tau=None):
+        factors = scales if learned_tau is None else scales * (learned_tau / tau)
+        terms = weights * (factors * _dots(u, rows, columns)).exp()
         return u.new_zeros(len(u)).index_add(0, rows, terms)
 
     return numerators
@@ -297,17 +298,23 @@ class _Monomials:
         return prod(rest, start=first)
 
 
-def _moment_sums(z, coefficients):
-    """A monomial is a product of two of half its degree, so the moments are one matrix product."""
+def _moment_sums(z, coefficients, tau):
+    """A monomial is a product of two of half its degree, so the moments are one matrix product.
+
+    A learned tau stretches the argument of the polynomial, which was fitted at `tau`.
+    """
     degree = len(coefficients) - 1
     low, high = degree // 2, degree - degree // 2
     left, right = (_Monomials(z.shape[1], half, z.device) for half in (low, high))
     splits = np.convolve(np.ones(low + 1), np.ones(high + 1))  # the ways to halve each degree
-    shares = (coefficients / splits)[left.degrees[:, None] + right.degrees]
-    weights = z.new_tensor(shares * left.counts[:, None] * right.counts)
-    diagonal = 1 - float(coefficients.sum())
+    degrees = left.degrees[:, None] + right.degrees
+    fitted = z.new_tensor((coefficients / splits)[degrees] * left.counts[:, None] * right.counts)
+    powers, terms = z.new_tensor(degrees), coefficients.tolist()
 
-    def denominators(u):
+    def denominators(u, learned_tau=None):
+        stretch = 1 if learned_tau is None else learned_tau / tau
+        weights = fitted if learned_tau is None else fitted * stretch**powers
+        diagonal = 1 - sum(term * stretch**k for k, term in enumerate(terms))
         a = left.of(u)
         b = a if low == high else right.of(u)
         return (a * ((weights * (a @ b.T)) @ b)).sum(dim=0) + diagonal
@@ -339,23 +346,25 @@ def _walked_sums(z, adj, hops, coefficients, jit):
     return numerators
 
 
-def contrast_moments(z, adj, tau, hops, jit, reduction="mean"):
+def contrast_moments(z, adj, *learned_tau, tau, hops, jit, reduction="mean"):
     """It has the lowest degree that is as accurate as the kernel must be."""
 
     def build(degree, jit):
         series = np.polynomial.Chebyshev.interpolate(lambda s: np.exp(tau * s), degree)
         coefficients = np.polynomial.chebyshev.cheb2poly(series.coef)
-        denominators = _moment_sums(z, coefficients)
+        denominators = _moment_sums(z, coefficients, tau)
         if hops == 1:
             return jit(_contrast(_linked_sums(adj, tau), denominators, reduction))
         numerators = _walked_sums(z, adj, hops, coefficients, jit)
         return _contrast(numerators, jit(denominators), reduction)
 
     def gradient(loss, z):
-        return forward_and_backward(loss, [z.detach(), adj])()[1]
+        return forward_and_backward(loss, [z.detach(), adj, *learned_tau])()[1]
 
-    settings = tau, hops, True, "tiled", None, reduction
-    exact = gradient(lambda *x: ops.neighbor_contrast(*x, *settings), z.double())
+    def tiled(z, adj, tau=tau):
+        return ops.neighbor_contrast(z, adj, tau, hops, True, "tiled", reduction=reduction)
+
+    exact = gradient(tiled, z.double())
     for degree in range(2, 8):
         if relative_error(gradient(build(degree, lambda f: f), z), exact) <= MOMENTS_TOLERANCE:
             return build(degree, jit)
