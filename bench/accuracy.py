@@ -17,6 +17,7 @@ from dcpfast import GraphClustering, datasets
 from dcpfast.auto.settings import Settings
 from dcpfast.core.metrics import UNLABELLED, best_matching, label_scores
 from dcpfast.estimators.catalog import METHODS
+from dcpfast.experiments.runs import Run
 from dcpfast.io.read import read_dataset
 from dcpfast.preprocessing.attributes import as_attributes
 from dcpfast.preprocessing.links import undirected
@@ -123,10 +124,15 @@ def new_nodes(name, seed):
 
 def paper(method, name, seed, **settings):
     x, links, labels = load(name)
-    kind, preset = METHODS[method], name.partition("_")[0]
-    settings |= {"n_clusters": n_classes(labels), "random_state": seed}
-    model = kind.from_preset(preset, **settings) if preset in kind._PRESETS else kind(**settings)
+    model = Run(name, method, seed, settings | {"n_clusters": n_classes(labels)}).estimator()
     return score(name, model.fit_predict(x, adjacency=links))
+
+
+def by_default(method, name, seed):
+    model = fit(*load(name), seed, METHODS[method])
+    if model.n_clusters_ < model.n_clusters:
+        raise SystemExit(f"{method} ends with an empty cluster on {name}, seed {seed}")
+    return score(name, model.labels_)
 
 
 @cache
@@ -148,10 +154,8 @@ def batched(run, **settings):
     return {title: partial(in_batches, parts, run, **settings) for title, parts in sizes.items()}
 
 
-def papers(**settings):
-    return {
-        method: partial(paper, method, **settings) for method in ("dcp-dec", "scgc", "scgc-star")
-    }
+def papers(run=paper, **settings):
+    return {method: partial(run, method, **settings) for method in ("dcp-dec", "scgc", "scgc-star")}
 
 
 TABLES = {
@@ -220,7 +224,7 @@ TABLES = {
     "scgc-star-batches": (PAPERS, batched(partial(paper, "scgc-star"))),
     "uniform-batches": (PAPERS, batched(partial(paper, "scgc-star"), sampling="uniform")),
     "papers": (PAPERS, papers()),
-    "warm": (PAPERS, papers(init="warm")),
+    "defaults": (GRAPHS, {"Start": auto} | papers(by_default)),
     "bf16": (PAPERS, papers(precision="bf16")),
 }
 

@@ -82,7 +82,7 @@ def train(
     assignments: options.Assignments = None,
     init: Annotated[
         str | None,
-        Option(help="How a paper's method starts: pretrain (the default), or warm: from auto."),
+        Option(help="How a paper's method starts: warm, from auto, or pretrain, as presets do."),
     ] = None,
     epochs: Annotated[int | None, Option(help="Epochs of training, after pretraining.")] = None,
     batch_size: Annotated[

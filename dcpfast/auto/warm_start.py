@@ -1,22 +1,42 @@
 """Makes a warm start for the other methods from a fit of the default."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 
 from dcpfast.auto.model import AutoModel
 from dcpfast.core.adjacency import Adjacency
+from dcpfast.core.communicator import Communicator
 from dcpfast.core.devices import argmax, to_device, to_host
 from dcpfast.methods.warm_start import WarmStart
 
 _HELD = 0.99  # the share of the nodes that averaging must leave in their cluster
+_MOST_MOVED = 0.1
 
 
-def clusters_of(model: AutoModel) -> np.ndarray:
-    return argmax(model.soft_assignments(torch.from_numpy(model.embedding)), dim=1)
+class Start(NamedTuple):
+    clusters: np.ndarray  # of this rank's nodes
+    stability: float
 
+    @staticmethod
+    def of(model: AutoModel, stability: float) -> "Start":
+        q = model.soft_assignments(torch.from_numpy(model.embedding))
+        return Start(argmax(q, dim=1), stability * model.shows_clusters)
 
-def warm_start_from(clusters: np.ndarray, count: int, device: torch.device) -> WarmStart:
-    return WarmStart(to_device((clusters[:, None] == np.arange(count)).astype(np.float32), device))
+    def on(self, device: torch.device, count: int) -> WarmStart:
+        targets = self.clusters[:, None] == np.arange(count)
+        return WarmStart(to_device(targets.astype(np.float32), device))
+
+    def doubts(self, clusters: np.ndarray, comm: Communicator) -> list[str]:
+        """About a method that was meant to learn this start, and has ended with `clusters`."""
+        moved = comm.all_reduce(int((clusters != self.clusters).sum()))
+        if (share := moved / comm.total_rows(len(clusters))) <= _MOST_MOVED:
+            return []
+        return [
+            f"{share:.0%} of the nodes have left the clusters that they started in. This method "
+            "may not suit the data: compare it with GraphClustering (--method auto)."
+        ]
 
 
 def loop_weight(links: Adjacency, clusters: np.ndarray) -> float:

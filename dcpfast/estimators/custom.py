@@ -71,7 +71,7 @@ class CustomEstimator(DeepEstimator):
 
     n_clusters: int | str = field(default="auto", kw_only=False)
     init: str = "warm"
-    pretrain_epochs: int = 50
+    pretrain_epochs: int | None = None  # type: ignore[assignment]
     pretrain_learning_rate: float = 1e-2
     weight_decay: float = 0.0
     batch_size: int | None = None
@@ -79,6 +79,7 @@ class CustomEstimator(DeepEstimator):
 
     _OWN: ClassVar[dict[str, str]]  # the annotations of the settings that only its method has
     _PRESETS: ClassVar[dict[str, dict[str, Any]]] = {}
+    _BY_START: ClassVar = {"warm": {"pretrain_epochs": None}, "pretrain": {"pretrain_epochs": 50}}
 
     @classmethod
     def _check_settings(cls, settings: dict[str, Any]) -> None:

@@ -18,7 +18,7 @@ _PUBLISHED = {
     "lfr": ((512, 256), (256,), 1000, 0.1, 0.01, 0.5, 1),
     "lfr-10": ((256,), (256,), 1000, 0.1, 0.01, 0.5, 1),  # at 10% attribute noise
 }
-_SCHEDULES = by_start(warm=(50, 1e-3, None, 3e-3), pretrain=(200, 1e-3, 50, 1e-3))
+_SCHEDULES = by_start(warm=(50, 1e-4, None, 3e-3), pretrain=(200, 1e-3, 50, 1e-3))
 _PAPER = {"init": "pretrain", **_SCHEDULES["pretrain"]}
 _OTHER = {"usps": {"knn": 5}, "hhar": {"knn": 6}, "reuters": {"knn": 10}}
 
@@ -29,8 +29,9 @@ class DCPDEC(WarmEstimator):
 
     An autoencoder clusters the attributes, a graph encoder clusters attributes and links, and a
     loss term makes them agree. From Zheng, Jia, Yu and Li, "Deep Embedded Clustering with
-    Distribution Consistency Preservation for Attributed Networks". The defaults are the paper's
-    for citeseer; `from_preset` has those for its other data sets.
+    Distribution Consistency Preservation for Attributed Networks". By default it starts from the
+    clusters of `GraphClustering`, with the paper's layers and losses for citeseer. `from_preset`
+    follows the paper's whole procedure.
 
     Args:
         n_clusters: The number of clusters, K, or "auto" to let `GraphClustering` find it.
@@ -46,13 +47,17 @@ class DCPDEC(WarmEstimator):
             decodes them with a sigmoid, which takes time quadratic in N.
         readout: Where the clusters come from: the soft assignments of the graph encoder ("qg") or
             the autoencoder ("qa"), or k-means on their codes ("kmeans-zg", "kmeans-za").
-        init: How the centers start. "pretrain" runs k-means on the pretrained codes. "warm" runs
-            `GraphClustering` first, and pulls the codes toward its clusters during pretraining.
-        pretrain_epochs: The epochs of pretraining; 0 skips it.
-        pretrain_learning_rate: Adam's step size in pretraining.
+        init: "warm" runs `GraphClustering` first, rescales the inputs, and pretrains the codes to
+            give its clusters. "pretrain" follows the paper: k-means on the pretrained codes.
+        pretrain_epochs: The epochs of pretraining; 0 skips it. None goes on until a warm start is
+            learned, and is otherwise 50.
+        pretrain_learning_rate: Adam's step size in pretraining. None is 0.003 for a warm start,
+            and otherwise 0.001.
         pretrain_batch_size: The rows in a step of the autoencoder's pretraining.
-        epochs: The epochs in which networks and centers are trained together.
-        learning_rate: Adam's step size in those epochs.
+        epochs: The epochs in which networks and centers are trained together. None is 50 after a
+            warm start, and otherwise 200.
+        learning_rate: Adam's step size in those epochs. None is 0.0001 after a warm start, and
+            otherwise 0.001.
         batch_size: The nodes in a step. None is the whole graph, if that fits in memory.
         n_init: The restarts of k-means.
         knn: The nearest neighbors that each node is linked to if no links are given.
@@ -94,7 +99,7 @@ class DCPDEC(WarmEstimator):
         >>> from sklearn.neighbors import kneighbors_graph
         >>> from dcpfast import DCPDEC
         >>> X, _ = make_blobs([30, 20, 10], n_features=8, random_state=0)
-        >>> model = DCPDEC(3, epochs=5, random_state=0)
+        >>> model = DCPDEC(3, random_state=0)
         >>> labels = model.fit_predict(X, adjacency=kneighbors_graph(X, 5))
         >>> np.bincount(labels).tolist()  # the sizes of the clusters
         [30, 20, 10]
@@ -114,7 +119,7 @@ class DCPDEC(WarmEstimator):
     batch_size: int | None = None
 
     _NAME, _METHOD, _SUPPORTS_SHARDING = "dcp-dec", DcpDec, True
-    _BY_START = _SCHEDULES
+    _BY_START, _PAPER = _SCHEDULES, _PAPER
     _PRESETS: ClassVar[dict[str, dict[str, Any]]] = {
         name: _PAPER | dict(zip(_COLUMNS, row, strict=True)) | _OTHER.get(name, {})
         for name, row in _PUBLISHED.items()

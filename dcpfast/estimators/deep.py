@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import partial
 from time import perf_counter
 from typing import Any, ClassVar, TypeVar
 
@@ -18,7 +17,7 @@ from dcpfast.auto.count import Candidate
 from dcpfast.auto.embedding import Training
 from dcpfast.auto.fit import cluster, survey
 from dcpfast.auto.memory import auto_memory
-from dcpfast.auto.warm_start import clusters_of, loop_weight, warm_start_from
+from dcpfast.auto.warm_start import Start, loop_weight
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.devices import to_device, to_host
@@ -43,6 +42,7 @@ from dcpfast.training.schedule import Schedule
 from dcpfast.training.trainer import Record, check_embedding
 
 _P = TypeVar("_P", bound="AttributeEstimator")
+_SCHEDULED = ("epochs", "learning_rate", "pretrain_epochs", "pretrain_learning_rate")
 
 
 @dataclass(repr=False, eq=False)
@@ -55,7 +55,9 @@ class AttributeEstimator(Estimator):
 
     @classmethod
     def from_preset(cls: type[_P], name: str, **settings: Any) -> _P:
-        """Make an estimator with the paper's settings for a data set.
+        """Make an estimator that follows the paper's whole procedure for a data set.
+
+        So it starts from pretraining, and takes the attributes on their own scale.
 
         Args:
             name: In any letter case, one of acm, citeseer, dblp, hhar, reuters and usps. `DCPDEC`
@@ -84,7 +86,7 @@ class AttributeEstimator(Estimator):
     def _runs_auto(self) -> bool:
         return self._count is None or self._starts_warm
 
-    def _from_auto(self, fit: FitInput) -> tuple[int, list[Candidate], list[str], Any]:
+    def _from_auto(self, fit: FitInput) -> tuple[int, list[Candidate], list[str], Start | None]:
         """Return the count of clusters, its candidates, doubts, and any clusters to start from."""
         if not self._runs_auto:
             return int(self.n_clusters), [], [], None
@@ -103,7 +105,7 @@ class AttributeEstimator(Estimator):
         found = survey(fit.x, fit.links, self._count, training, rng, settings)
         start = None
         if self._starts_warm:
-            start = clusters_of(cluster(found, None, self.n_init, settings)[0])
+            start = Start.of(*cluster(found, None, self.n_init, settings))
         return found.n_clusters, found.candidates, found.doubts, start
 
     def _memory(self, fit: Footprint) -> Iterator[Peak]:
@@ -153,12 +155,12 @@ class DeepEstimator(AttributeEstimator):
         if links is None:
             links = neighbors_of_rows(x, self.knn, self.knn_metric, comm, home)
         adjacency, self._rescaling, self._loop = Adjacency.of(links, comm), None, None
-        if self._rescales:
-            self._rescaling, self._loop = Rescaling.of(x, comm), loop_weight(adjacency, start)
+        if start and self._rescales:
+            self._rescaling = Rescaling.of(x, comm)
+            self._loop = loop_weight(adjacency, start.clusters)
         whole = self._batch(x, adjacency, device, self.backend)
         method = self._built(whole.graph.attributes.shape[1], count, seed).to(device)
-        if self._starts_warm:
-            method.warm_start = warm_start_from(start, count, device)
+        method.warm_start = start.on(device, count) if start else None
 
         # Links that follow from the attributes are known again when the attributes are.
         self._fingerprints = fingerprints(x) if fit.links is None and method.reads_links else None
@@ -172,8 +174,19 @@ class DeepEstimator(AttributeEstimator):
             centers = kmeans(z, count, self.n_init, draw_seed(rng))
             return to_host(torch.cdist(z, centers).argmin(dim=1))
 
-        stability = partial(stability_on_halves, recluster, count, rng)
+        def stability(labels: np.ndarray) -> float:
+            """Codes that were drawn to a start's clusters give them back, however arbitrary."""
+            own = stability_on_halves(recluster, count, rng, labels)
+            return min(own, start.stability) if start else own
+
+        if start and self._keeps_start:
+            doubts = [*doubts, *start.doubts(result.q.argmax(axis=1), comm)]
         return FitResult(result, links, record, candidates, stability, doubts)
+
+    @property
+    def _keeps_start(self) -> bool:
+        """Whether the schedule is the one that is made to keep a warm start."""
+        return len(self._left_to_start) == len(_SCHEDULED)
 
     @property
     def _rescales(self) -> bool:
@@ -258,8 +271,8 @@ class DeepEstimator(AttributeEstimator):
         }
 
     def _restore(self, state: dict[str, Any], device: torch.device) -> None:
-        self._fingerprints, self._loop = state.get("fingerprints"), state.get("loop")
-        self._rescaling = Rescaling(**fields) if (fields := state.get("rescaling")) else None
+        self._fingerprints, self._loop = state["fingerprints"], state["loop"]
+        self._rescaling = state["rescaling"] and Rescaling(**state["rescaling"])
         self._method = self._rebuilt(state).to(device)
 
     def _rebuilt(self, state: dict[str, Any]) -> Method:
@@ -283,10 +296,11 @@ class WarmEstimator(DeepEstimator):
     pretrain_epochs: int | None = None  # type: ignore[assignment]
     pretrain_learning_rate: float | None = None  # type: ignore[assignment]
 
+    _PAPER: ClassVar[dict[str, Any]]  # the start and the schedule of its paper, for any data
+
 
 def by_start(**schedules: tuple[int, float, int | None, float]) -> dict[str, dict[str, Any]]:
-    names = ("epochs", "learning_rate", "pretrain_epochs", "pretrain_learning_rate")
-    return {start: dict(zip(names, values, strict=True)) for start, values in schedules.items()}
+    return {start: dict(zip(_SCHEDULED, row, strict=True)) for start, row in schedules.items()}
 
 
 @torch.no_grad()

@@ -32,7 +32,7 @@ class _Contrastive(WarmEstimator):
     batch_size: int | None = None
     sampling: str = "neighbors"
 
-    _SUPPORTS_SHARDING, _BY_START = True, _SCHEDULES
+    _SUPPORTS_SHARDING, _BY_START, _PAPER = True, _SCHEDULES, _PAPER
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
@@ -41,8 +41,8 @@ class SCGC(_Contrastive):
 
     An autoencoder whose code draws linked nodes together. The links enter only through the loss,
     so new nodes need none. From Kulatilleke, Portmann and Chandra, "SCGC: Self-Supervised
-    Contrastive Graph Clustering". The defaults are the paper's for acm; `from_preset` has those
-    for its other data sets.
+    Contrastive Graph Clustering". By default it starts from the clusters of `GraphClustering`, with
+    the paper's layers and losses for acm. `from_preset` follows the paper's whole procedure.
 
     Args:
         n_clusters: The number of clusters, K, or "auto" to let `GraphClustering` find it.
@@ -53,13 +53,16 @@ class SCGC(_Contrastive):
         beta: The weight of the clustering loss.
         tau: Multiplies the cosines in the contrastive loss; from 0 to 500.
         hops: The length of the walks that define a node's neighbors.
-        init: How the centers start. "pretrain" runs k-means on the pretrained codes. "warm" runs
-            `GraphClustering` first, and pulls the codes toward its clusters during pretraining.
-        pretrain_epochs: The epochs of pretraining; 0 skips it.
-        pretrain_learning_rate: Adam's step size in pretraining.
+        init: "warm" runs `GraphClustering` first, rescales the inputs, and pretrains the codes to
+            give its clusters. "pretrain" follows the paper: k-means on the pretrained codes.
+        pretrain_epochs: The epochs of pretraining; 0 skips it. None goes on until a warm start is
+            learned, and is otherwise 30.
+        pretrain_learning_rate: Adam's step size in pretraining. None is 0.001.
         pretrain_batch_size: The rows in a step of the autoencoder's pretraining.
-        epochs: The epochs in which networks and centers are trained together.
-        learning_rate: Adam's step size in those epochs.
+        epochs: The epochs in which networks and centers are trained together. None is 50 after a
+            warm start, and otherwise 200.
+        learning_rate: Adam's step size in those epochs. None is 0.0001 after a warm start, and
+            otherwise 0.001.
         batch_size: The nodes in a step. None is the whole graph, if that fits in memory.
         sampling: "neighbors" keeps linked nodes together in a batch. "uniform" draws them at
             random, as published, which leaves a small batch of a large graph almost no links.
@@ -103,7 +106,7 @@ class SCGC(_Contrastive):
         >>> from sklearn.neighbors import kneighbors_graph
         >>> from dcpfast import SCGC
         >>> X, _ = make_blobs([30, 20, 10], n_features=8, random_state=0)
-        >>> model = SCGC(3, hidden=64, pretrain_epochs=5, epochs=5, random_state=0)
+        >>> model = SCGC(3, hidden=64, random_state=0)
         >>> labels = model.fit_predict(X, adjacency=kneighbors_graph(X, 5))
         >>> np.bincount(labels).tolist()  # the sizes of the clusters
         [30, 20, 10]
@@ -131,8 +134,8 @@ class SCGCStar(_Contrastive):
     An encoder whose code draws linked nodes together. Unlike `SCGC`, it counts walks of every
     length up to `hops`, and drops the decoder after pretraining, which about halves the time of an
     epoch. New nodes need no links. From Kulatilleke, Portmann and Chandra, "SCGC: Self-Supervised
-    Contrastive Graph Clustering". The defaults are the paper's for acm; `from_preset` has those
-    for its other data sets.
+    Contrastive Graph Clustering". By default it starts from the clusters of `GraphClustering`, with
+    the paper's layers and losses for acm. `from_preset` follows the paper's whole procedure.
 
     Args:
         n_clusters: The number of clusters, K, or "auto" to let `GraphClustering` find it.
@@ -143,13 +146,16 @@ class SCGCStar(_Contrastive):
         beta: The weight of the clustering loss.
         tau: Multiplies the cosines in the contrastive loss; from 0 to 500.
         hops: The length of the longest walks that define a node's neighbors.
-        init: How the centers start. "pretrain" runs k-means on the pretrained codes. "warm" runs
-            `GraphClustering` first, and pulls the codes toward its clusters during pretraining.
-        pretrain_epochs: The epochs of pretraining; 0 skips it.
-        pretrain_learning_rate: Adam's step size in pretraining.
+        init: "warm" runs `GraphClustering` first, rescales the inputs, and pretrains the codes to
+            give its clusters. "pretrain" follows the paper: k-means on the pretrained codes.
+        pretrain_epochs: The epochs of pretraining; 0 skips it. None goes on until a warm start is
+            learned, and is otherwise 30.
+        pretrain_learning_rate: Adam's step size in pretraining. None is 0.001.
         pretrain_batch_size: The rows in a step of the autoencoder's pretraining.
-        epochs: The epochs in which networks and centers are trained together.
-        learning_rate: Adam's step size in those epochs.
+        epochs: The epochs in which networks and centers are trained together. None is 50 after a
+            warm start, and otherwise 200.
+        learning_rate: Adam's step size in those epochs. None is 0.0001 after a warm start, and
+            otherwise 0.001.
         batch_size: The nodes in a step. None is the whole graph, if that fits in memory.
         sampling: "neighbors" keeps linked nodes together in a batch. "uniform" draws them at
             random, as published, which leaves a small batch of a large graph almost no links.
@@ -193,7 +199,7 @@ class SCGCStar(_Contrastive):
         >>> from sklearn.neighbors import kneighbors_graph
         >>> from dcpfast import SCGCStar
         >>> X, _ = make_blobs([30, 20, 10], n_features=8, random_state=0)
-        >>> model = SCGCStar(3, hidden=64, pretrain_epochs=5, epochs=5, random_state=0)
+        >>> model = SCGCStar(3, hidden=64, random_state=0)
         >>> labels = model.fit_predict(X, adjacency=kneighbors_graph(X, 5))
         >>> np.bincount(labels).tolist()  # the sizes of the clusters
         [30, 20, 10]

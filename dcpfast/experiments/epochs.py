@@ -21,8 +21,7 @@ _ByName = dict[str, dict[str, float]]
 
 
 class EpochWatcher(Callback):
-    def __init__(self, count: int) -> None:
-        self._count, self._stride = count, max(1, math.ceil(count / KMEANS_EPOCHS))
+    def __init__(self) -> None:
         self._kept: defaultdict[str, dict[int, Tensor]] = defaultdict(dict)
 
     @contextmanager
@@ -46,7 +45,7 @@ class EpochWatcher(Callback):
         for name, view in views.items():
             if not name.startswith("kmeans"):
                 self._kept[name][epoch] = view.argmax(dim=1).int()
-            elif epoch % self._stride == 0 or epoch == self._count:
+            elif epoch == stage.epochs or epoch % math.ceil(stage.epochs / KMEANS_EPOCHS) == 0:
                 self._kept[name][epoch] = view.clone()
 
     def scores(self, labels: np.ndarray, model: Estimator, seed: int) -> tuple[_ByName, _ByName]:

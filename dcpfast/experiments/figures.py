@@ -98,7 +98,7 @@ def _sweeps(rows: Sequence[ResultRow]) -> Figure:
 def _curves(rows: Sequence[ResultRow]) -> Figure:
     title = f"{rows[0].keys['dataset']}: the loss, and its terms without their weights"
     figure = _figure(len(rows), title)
-    for axes, (keys, results) in zip(figure.axes, rows, strict=True):
+    for axes, (keys, results, *_) in zip(figure.axes, rows, strict=True):
         for term, values in results[0]["history"].items():
             axes.plot(range(1, len(values) + 1), values, label=term)
         axes.set_yscale("log", nonpositive="mask")
@@ -110,7 +110,7 @@ def _curves(rows: Sequence[ResultRow]) -> Figure:
 def _maps(rows: Sequence[ResultRow]) -> Figure:
     title = f"{rows[0].keys['dataset']}: the embeddings, colored by the true classes"
     figure = _figure(len(rows), title)
-    for axes, (keys, results) in zip(figure.axes, rows, strict=True):
+    for axes, (keys, results, *_) in zip(figure.axes, rows, strict=True):
         sample = results[0]["sample"]
         known = sample["labels"] != UNLABELLED
         (x, y), classes = neighbor_layout(sample["embedding"])[known].T, sample["labels"][known]

@@ -21,6 +21,9 @@ by labels" is the SCGC paper's protocol: it looks at the true classes to pick an
 impossible on unlabelled data. For it, read-outs by k-means are tried at {KMEANS_EPOCHS} evenly
 spaced epochs. "Published" is from the DCP-DEC paper (Zheng, Jia, Yu and Li), except where SCGC's
 (Kulatilleke, Portmann and Chandra) is named. The CSV files have all four scores of the best epoch.
+
+The scores follow each paper's procedure. "Defaults" is the same method with no preset, so it starts
+from the clusters of `auto`, whose own score is "their start".
 """
 _HEADINGS = {
     "real": ("Real data", "METHOD:NAME is another read-out of the same runs."),

@@ -1,12 +1,13 @@
 """Which runs each experiment takes."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
 
 from dcpfast.datasets import NAMES
 from dcpfast.estimators.catalog import METHODS
+from dcpfast.estimators.deep import WarmEstimator
 from dcpfast.estimators.validation import check_settings
 from dcpfast.experiments import published
 from dcpfast.experiments.runs import LFR_GRID, Lfr, Run
@@ -45,6 +46,12 @@ class PlannedRow(NamedTuple):
 
     keys: dict[str, Any]
     runs: list[Run]
+    defaults: Sequence[Run] = ()  # the same method without its paper's procedure
+    starts: Sequence[Run] = ()  # what those start from
+
+    @property
+    def all_runs(self) -> list[Run]:
+        return [*self.runs, *self.defaults, *self.starts]
 
 
 @dataclass
@@ -100,7 +107,24 @@ def _real(chosen: Selection, *methods: str) -> Iterator[PlannedRow]:
 
 
 def _first_seed(chosen: Selection) -> Iterator[PlannedRow]:
-    return (PlannedRow(keys, runs[:1]) for keys, runs in _real(chosen))
+    return (PlannedRow(row.keys, row.runs[:1]) for row in _real(chosen))
+
+
+def _with_defaults(rows: Iterator[PlannedRow]) -> Iterator[PlannedRow]:
+    """A warm start is the default method's result for that seed, on that method's own schedule."""
+
+    def start_of(run: Run) -> Run:
+        names = METHODS["auto"]().get_params().keys() - {"epochs", "learning_rate"}
+        changes = {name: value for name, value in run.changes.items() if name in names}
+        return Run(run.dataset, "auto", run.seed, changes)
+
+    for row in rows:
+        if issubclass(METHODS[row.keys["method"]], WarmEstimator):
+            changes = {k: v for k, v in row.runs[0].changes.items() if k != "init"}
+            defaults = [replace(run, changes=changes, as_published=False) for run in row.runs]
+            yield row._replace(defaults=defaults, starts=[*map(start_of, row.runs)])
+        else:
+            yield row
 
 
 def _lfr(chosen: Selection) -> Iterator[PlannedRow]:
@@ -121,7 +145,7 @@ def _layers(chosen: Selection) -> Iterator[PlannedRow]:
 
 
 def _ablation(chosen: Selection) -> Iterator[PlannedRow]:
-    for keys, runs in _real(chosen, "dcp-dec"):
+    for keys, runs, *_ in _real(chosen, "dcp-dec"):
         yield PlannedRow(keys | {"gamma": runs[0].settings["gamma"]}, runs)
         yield PlannedRow(keys | {"gamma": 0}, chosen.runs(keys["dataset"], "dcp-dec", gamma=0))
 
@@ -135,13 +159,13 @@ def _sweeps(chosen: Selection) -> Iterator[PlannedRow]:
 
 
 STUDIES: dict[str, Callable[[Selection], Iterator[PlannedRow]]] = {
-    "real": _real,
+    "real": lambda chosen: _with_defaults(_real(chosen)),
     "times": _real,
     "costs": lambda chosen: _real(chosen, "scgc", "scgc-star", "sdcn", "agcn"),
     "curves": _first_seed,
     "maps": _first_seed,
     "ablation": _ablation,
-    "lfr": _lfr,
+    "lfr": lambda chosen: _with_defaults(_lfr(chosen)),
     "layers": _layers,
     "sweeps": _sweeps,
 }

@@ -11,7 +11,7 @@ from dcpfast.cli.run_folder.lock import held_folder
 from dcpfast.cli.terminal import say
 from dcpfast.experiments.pages import PAGE, check_pages, write_pages
 from dcpfast.experiments.plan import STUDIES, PlannedRow, Selection
-from dcpfast.experiments.runs import Lfr, Run, checksums_of, perform, read_result
+from dcpfast.experiments.runs import Lfr, Result, Run, checksums_of, perform, read_result
 from dcpfast.experiments.tables import ResultRow
 
 
@@ -23,7 +23,8 @@ def run_studies(chosen: Selection, out: Path, quiet: bool) -> None:
             "methods; docs/reproduction.md says which each takes"
         )
     folder, notes = out / "results", _notes(chosen)
-    runs = {folder / run.file_name: run for row in chain(*plans.values()) for run in row.runs}
+    every = (run for row in chain(*plans.values()) for run in row.all_runs)
+    runs = {folder / run.file_name: run for run in every}
     checksums, errors = _load_data(runs.values())
     pending = {path: run for path, run in runs.items() if not _is_done(path, run, checksums)}
 
@@ -100,9 +101,10 @@ def _perform_all(runs: dict[Path, Run], quiet: bool) -> list[str]:
 
 def _read_rows(plan: list[PlannedRow], folder: Path) -> list[ResultRow]:
     """Runs without a result are left out, and so are rows without any."""
-    rows = []
-    for keys, runs in plan:
+
+    def read(runs: Iterable[Run]) -> list[Result]:
         paths = (folder / run.file_name for run in runs)
-        if results := [read_result(path) for path in paths if path.exists()]:
-            rows.append(ResultRow(keys, results))
-    return rows
+        return [read_result(path) for path in paths if path.exists()]
+
+    rows = (ResultRow(row.keys, *map(read, (row.runs, row.defaults, row.starts))) for row in plan)
+    return [row for row in rows if row.results]

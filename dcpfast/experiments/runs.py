@@ -20,7 +20,7 @@ from dcpfast.core.metrics import label_scores
 from dcpfast.core.storage import Format
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.catalog import METHODS
-from dcpfast.estimators.deep import AttributeEstimator, DeepEstimator
+from dcpfast.estimators.deep import AttributeEstimator, DeepEstimator, WarmEstimator
 from dcpfast.estimators.resources import choose_device
 from dcpfast.experiments.epochs import EpochWatcher
 from dcpfast.preprocessing.prepared import prepare
@@ -67,10 +67,12 @@ class Run:
     method: str
     seed: int
     changes: dict[str, Any] = field(default_factory=dict)  # to the preset, or else the defaults
+    as_published: bool = True  # or with no preset, and the default start
 
     def __str__(self) -> str:
         changes = "".join(f", {name}={value}" for name, value in self.changes.items())
-        return f"{self.method} on {self.dataset}, seed {self.seed}{changes}"
+        defaults = "" if self.as_published else " with its defaults"
+        return f"{self.method}{defaults} on {self.dataset}, seed {self.seed}{changes}"
 
     @property
     def source(self) -> str:
@@ -82,7 +84,8 @@ class Run:
         kind, name = METHODS[self.method], "lfr" if self.source.startswith("lfr") else self.source
         if isinstance(self.dataset, Lfr) and self.dataset.noise == 0.1:
             name = "lfr-10"
-        return name if issubclass(kind, AttributeEstimator) and name in kind._PRESETS else None
+        has_one = issubclass(kind, AttributeEstimator) and name in kind._PRESETS
+        return name if has_one and self.as_published else None
 
     @property
     def makes_links(self) -> bool:
@@ -95,6 +98,8 @@ class Run:
         settings: dict[str, Any] = self.changes | {"random_state": self.seed}
         if self.preset and issubclass(kind, AttributeEstimator):
             return kind.from_preset(self.preset, **settings)
+        if self.as_published and issubclass(kind, WarmEstimator):
+            settings = kind._PAPER | settings
         return kind(**settings)
 
     @property
@@ -137,7 +142,7 @@ def perform(run: Run, path: Path) -> Result:
     model = run.estimator().set_params(
         n_clusters=int(labels.max()) + 1, device=run.settings["device"]
     )
-    epochs = EpochWatcher(model.epochs)
+    epochs = EpochWatcher()
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         data = prepare(x, None if run.makes_links else links, model.scale, HOST)

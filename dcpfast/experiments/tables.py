@@ -12,12 +12,15 @@ from dcpfast.experiments.runs import Result
 METRICS = ("acc", "nmi", "ari", "f1")
 LAST, BEST = "last_epoch", "best_epoch_by_labels"
 _SCORES = ["metric", "seeds", LAST, f"{LAST}_sd", BEST, "published"]
+_SCORES += ["defaults", "defaults_sd", "start"]
 _LEFT_ALIGNED = ("Dataset", "Method", "Layers", "Setting")
 
 
 class ResultRow(NamedTuple):
     keys: dict[str, Any]
     results: list[Result]  # one for each seed
+    defaults: Sequence[Result] = ()
+    starts: Sequence[Result] = ()
 
 
 def scores(
@@ -25,29 +28,37 @@ def scores(
 ) -> pd.DataFrame:
     """The methods in `read_outs` get a row for each of their other ones too, as METHOD:NAME."""
     records: list[dict[str, Any]] = []
-    for keys, results in rows:
-        records += _score_records(keys, results)
-        for name in results[0]["read_outs"] if keys["method"] in read_outs else ():
-            records += _score_records(keys | {"method": f"{keys['method']}:{name}"}, results, name)
+    for row in rows:
+        records += _score_records(row)
+        for name in row.results[0]["read_outs"] if row.keys["method"] in read_outs else ():
+            records += _score_records(row, name)
     table = pd.DataFrame(records)
     return table.assign(published=np.nan) if paper is None else table.merge(paper, how="left")
 
 
-def _score_records(
-    keys: dict[str, Any], results: list[Result], name: str | None = None
-) -> Iterator[dict[str, Any]]:
+def _score_records(row: ResultRow, name: str | None = None) -> Iterator[dict[str, Any]]:
     """One record for each metric, of the read-out `name` or else of the method's own."""
-    last = [r["read_outs"][name] if name else r["last"] for r in results]
+
+    def last(results: Sequence[Result], metric: str, name: str | None) -> pd.Series:
+        found = (r["read_outs"][name] if name else r["last"] for r in results)
+        return pd.Series([scores[metric] for scores in found], dtype=float)
+
+    keys, results, defaults, starts = row
+    keys = keys | {"method": f"{keys['method']}:{name}"} if name else keys
     best = [r["best"][name] if name else next(iter(r["best"].values()), {}) for r in results]
     for metric in METRICS:
-        values = pd.Series([found[metric] for found in last])
-        yield keys | {
+        values, by_default = last(results, metric, name), last(defaults, metric, name)
+        record = keys | {
             "metric": metric,
             "seeds": len(values),
             LAST: values.mean(),
             f"{LAST}_sd": values.std(),
             BEST: np.mean([found.get(metric, np.nan) for found in best]),
         }
+        if defaults:
+            record |= {"defaults": by_default.mean(), "defaults_sd": by_default.std()}
+            record["start"] = last(starts, metric, None).mean()
+        yield record
 
 
 def ablation(rows: Sequence[ResultRow]) -> pd.DataFrame:
@@ -65,7 +76,7 @@ def _seconds(rows: Sequence[ResultRow], *stages: str) -> pd.DataFrame:
             "seeds": len(results),
         }
         | {f"{s}_seconds": np.median([result["seconds"][s] for result in results]) for s in stages}
-        for keys, results in rows
+        for keys, results, *_ in rows
     )
 
 
@@ -75,7 +86,7 @@ def times(rows: Sequence[ResultRow]) -> pd.DataFrame:
 
 def costs(rows: Sequence[ResultRow]) -> pd.DataFrame:
     table = _seconds(rows, "train", "inference")
-    table["parameters"] = [results[0]["n_parameters"] for _, results in rows]
+    table["parameters"] = [row.results[0]["n_parameters"] for row in rows]
     for stage in ("train", "inference"):
         seconds = table[f"{stage}_seconds"]
         for rival in ("sdcn", "agcn"):
@@ -90,7 +101,7 @@ def costs(rows: Sequence[ResultRow]) -> pd.DataFrame:
 def curves(rows: Sequence[ResultRow]) -> pd.DataFrame:
     records = (
         (keys["dataset"], keys["method"], term, epoch, value)
-        for keys, results in rows
+        for keys, results, *_ in rows
         for term, values in results[0]["history"].items()
         for epoch, value in enumerate(values, start=1)
     )
@@ -110,11 +121,17 @@ def _wide_scores(table: pd.DataFrame) -> pd.DataFrame:
     keys = [*table.columns.difference(_SCORES, sort=False), "seeds"]
     columns = [_text(of["acc"][key]).rename(_heading(key)) for key in keys]
     for metric, part in of.items():
-        ours = _text(part[LAST], "{:.3f}") + _text(part[f"{LAST}_sd"], " ± {:.3f}")
-        columns += [ours.rename(metric.upper()), _text(part["published"], "{:.3f}")]
+        columns += [_spread(part, LAST).rename(metric.upper()), _text(part["published"], "{:.3f}")]
+        if metric == "acc" and "defaults" in part:
+            columns.append(_spread(part, "defaults").rename("ACC, defaults"))
+            columns.append(_text(part["start"], "{:.3f}").rename("ACC, their start"))
     columns.append(_text(of["acc"][BEST], "{:.3f}").rename("ACC, best epoch by labels"))
     wide = pd.concat(columns, axis=1).rename(columns={"published": "Published"})
     return wide.loc[:, (wide != "").any().to_numpy()]
+
+
+def _spread(table: pd.DataFrame, column: str) -> pd.Series:
+    return _text(table[column], "{:.3f}") + _text(table[f"{column}_sd"], " ± {:.3f}")
 
 
 def _heading(column: str) -> str:

@@ -115,7 +115,8 @@ class Method(Trainable):
             return
         for z, centers in self._clusterings(batch):
             if self._holds(centers):
-                is_untrained = (started := self._started_centers) is not None and started.equal(centers)
+                started = self._started_centers
+                is_untrained = started is not None and started.equal(centers)
                 centers.copy_(self.warm_start.refilled(z, centers, batch))
                 if is_untrained:
                     self._started_centers = centers.detach().clone()

@@ -12,6 +12,9 @@ _RADIUS = 2.0
 # With so many degrees of freedom the kernel is nearly Gaussian. Under the heavy tails of one, many
 # clusters cannot be told apart, and a code that lies far from all anchors feels no pull.
 _DOF = 100.0
+# The weight of the squared distance from the anchor. The cross-entropy alone sends the codes far
+# beyond their anchors, and a small cluster's mean then attracts the fringes of the others.
+_PULL = 0.01
 _MOST_PUSHES, _MOST_PAIRS = 100, 10**8
 
 
@@ -25,13 +28,15 @@ class WarmStart:
     def anchors(self, z: Tensor) -> Tensor:
         """Return (K, d) fixed points, one for each cluster, that lie evenly far apart."""
         if (width := z.shape[1]) not in self._anchors:
-            self._anchors[width] = _RADIUS * _spread_out(self.targets.shape[1], width).to(z.device)
+            self._anchors[width] = _RADIUS * _spread_out(self.targets.shape[1], width).to(z)
         return self._anchors[width]
 
     def loss(self, z: Tensor, batch: Batch) -> Tensor:
-        """The cross-entropy of the nodes' clusters, by the distances of z from the anchors."""
+        """The cross-entropy of the nodes' clusters, and a slight pull towards their anchors."""
         targets = self.targets if batch.rows is None else self.targets[batch.rows]
-        return batch.ops.cluster_kl(z, self.anchors(z), targets, _DOF)[0]
+        anchors = self.anchors(z)
+        distances = (z - targets @ anchors).square().sum(dim=1)
+        return batch.ops.cluster_kl(z, anchors, targets, _DOF)[0] + _PULL * distances.mean()
 
     def means(self, z: Tensor, batch: Batch) -> Tensor:
         """Those of the clusters in z, which has all of this rank's nodes."""
@@ -75,4 +80,4 @@ def _spread_out(count: int, width: int) -> Tensor:
         squares = (2 - 2 * points @ points.T).clamp_(min=1e-12).fill_diagonal_(torch.inf)
         pushes = (-4 * squares.log()).softmax(dim=1)  # the nearest push most
         points = normalize(points + 0.2 * (points - pushes @ points))
-    return points.float()
+    return points

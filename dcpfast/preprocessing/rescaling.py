@@ -1,4 +1,4 @@
-"""Brings attributes of any scale to rows of one length, which one learning rate suits."""
+"""Brings attributes in any units to rows of one length, which one learning rate suits."""
 
 from typing import NamedTuple
 
@@ -22,25 +22,30 @@ class Rescaling(NamedTuple):
     direction alone would lose, and stands in for the bias that a graph encoder lacks.
     """
 
-    by_column: np.ndarray  # the idf of sparse attributes, or the median of dense ones
-    height: float | None  # None for sparse attributes
+    factors: np.ndarray  # for each column
+    medians: np.ndarray | None  # None for sparse attributes
 
     @staticmethod
     def of(x: Attributes, comm: Communicator) -> "Rescaling":
         n, f = comm.total_rows(x.shape[0]), x.shape[1]
         if not isinstance(x, np.ndarray):
-            return Rescaling(idf(n, comm.all_reduce(np.bincount(x.indices, minlength=f))), None)
+            totals = np.zeros((2, f))
+            for run in (row_run(x, rows) for rows in row_blocks(x)):
+                totals[0] += np.bincount(run.indices, minlength=f)
+                totals[1] += np.bincount(run.indices, np.sqrt(np.abs(run.data)), f)
+            counts, roots = comm.all_reduce(totals)
+            return Rescaling(idf(n, counts) * counts / np.where(counts, roots, 1), None)
         count = min(n, max(_SAMPLED_VALUES // f, _FEWEST_ROWS))
         rows = np.sort(np.random.default_rng(0).choice(n, count, replace=False))
-        some = comm.gather_rows(x, rows).astype(np.float64)
-        median = np.median(some, axis=0)
-        distances = np.linalg.norm(some - median, axis=1)
-        usual = np.median(distances[distances > 0]) if distances.any() else 1
-        return Rescaling(median, float(usual) / 2)
+        gaps = comm.gather_rows(x, rows).astype(np.float64)
+        gaps -= (medians := np.median(gaps, axis=0))
+        factors = _inverse_quantiles(np.abs(gaps), 0.9)
+        lengths = np.linalg.norm(gaps * factors, axis=1, keepdims=True)
+        return Rescaling(2 * factors * _inverse_quantiles(lengths, 0.5), medians)
 
     def apply(self, x: Attributes) -> Attributes:
         """New rows may be sparse where the fitted ones were dense, or the reverse."""
-        if self.height is None:
+        if self.medians is None:
             return self._tf_idf(sp.csr_array(x))
         blocks = (self._directions(x[rows]) for rows in row_blocks(x))
         join = joined_on_disk if is_mapped(x) else joined
@@ -49,13 +54,19 @@ class Rescaling(NamedTuple):
     def _tf_idf(self, x: sp.csr_array) -> sp.csr_array:
         def values(rows: slice) -> np.ndarray:
             run = row_run(x, rows).astype(np.float64)
-            run.data = np.sign(run.data) * np.sqrt(np.abs(run.data)) * self.by_column[run.indices]
-            lengths = np.sqrt(run.power(2).sum(axis=1))
-            return _LENGTH * run.data / np.repeat(lengths, np.diff(run.indptr))
+            run.data = np.sign(run.data) * np.sqrt(np.abs(run.data)) * self.factors[run.indices]
+            return _LENGTH * normalize(run, copy=False).data
 
         data = joined(map(values, row_blocks(x)), np.float32, x.data.shape)
         return sp.csr_array((data, x.indices, x.indptr), x.shape)
 
     def _directions(self, x: Attributes) -> np.ndarray:
-        gaps = (x if isinstance(x, np.ndarray) else x.toarray()) - self.by_column
-        return _LENGTH * normalize(np.c_[gaps / self.height, np.ones(len(gaps))], copy=False)
+        gaps = (x if isinstance(x, np.ndarray) else x.toarray()) - self.medians
+        return _LENGTH * normalize(np.c_[gaps * self.factors, np.ones(len(gaps))], copy=False)
+
+
+def _inverse_quantiles(sizes: np.ndarray, share: float) -> np.ndarray:
+    """One over each column's quantile, leaving out its zeros. A column of zeros gets 0."""
+    above = (np.count_nonzero(sizes, axis=0) * (1 - share)).astype(int)
+    quantiles = np.sort(sizes, axis=0)[-1 - above, np.arange(sizes.shape[1])]
+    return np.divide(1, quantiles, out=np.zeros_like(quantiles), where=quantiles > 0)

@@ -1,5 +1,6 @@
 """What runs beside the training loop: the interface, and the progress bar."""
 
+import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -9,6 +10,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 
 from dcpfast.methods.trainable import GUIDE, Trainable
 from dcpfast.training.step import TrainStep
+
+_PATIENCE, _GAIN = 1 / 6, 0.05  # in this share of its epochs, a term should fall by this share
 
 History = dict[str, list[float]]  # each term before each epoch's step, unweighted, and "total"
 
@@ -32,7 +35,12 @@ class Stage:
         return len(self.history["total"])
 
     def end_at_goal(self) -> None:
-        if self.goal is not None and GUIDE in self.history and self.history[GUIDE][-1] < self.goal:
+        """Or once the term has stopped falling, since equal nodes may start in two clusters."""
+        if self.goal is None or not (values := self.history.get(GUIDE)):
+            return
+        patience = math.ceil(self.epochs * _PATIENCE)
+        before = min(values[:-patience], default=math.inf)
+        if values[-1] < self.goal or (1 - _GAIN) * before < min(values) == values[-1]:
             self.epochs = self.done
 
 

@@ -28,7 +28,7 @@ _READ_SECONDS, _READ_EPOCHS = 0.25, 64
 _RESTART_EPOCHS = 10
 # Without `pretrain_epochs`, pretraining ends once the guide term is so low, or else after so many
 # epochs and steps.
-_LEARNED, _PRETRAIN_EPOCHS, _WARM_STEPS = 0.03, 30, 300
+_LEARNED, _PRETRAIN_EPOCHS, _WARM_STEPS = 0.05, 30, 300
 
 
 class Record(NamedTuple):

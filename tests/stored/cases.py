@@ -60,7 +60,8 @@ class Case(NamedTuple):
 
 
 _SMALL = {"n_clusters": 3, "hidden": 8, "epochs": 10, "n_init": 2, "random_state": 0}
-_PAPER = _SMALL | {"embedding_dim": 4, "pretrain_epochs": 10, "pretrain_learning_rate": 0.02}
+_WARM = _SMALL | {"embedding_dim": 4, "pretrain_epochs": 10, "pretrain_learning_rate": 0.02}
+_PAPER = _WARM | {"init": "pretrain"}
 _auto = partial(GraphClustering, **_SMALL | {"hidden": 2})
 CASES = {
     "auto": Case(_auto, new_links=_links[N:]),
@@ -70,6 +71,7 @@ CASES = {
     ),
     "scgc-genes": Case(partial(SCGC, **_PAPER), _cells[0], A, _cells[1], None),
     "dcp-dec": Case(partial(DCPDEC, **_PAPER, graph_hidden=8)),
+    "dcp-dec-warm": Case(partial(DCPDEC, **_WARM, graph_hidden=8)),
     "scgc": Case(partial(SCGC, **_PAPER), new_links=None),
     "scgc-star-table": Case(partial(SCGCStar, **_PAPER), _table[:N], A, _table[N:], None),
     "scgc-frame": Case(partial(SCGC, **_PAPER), _numbers[:N], A, _numbers[N:], None),

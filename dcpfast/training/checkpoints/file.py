@@ -25,6 +25,8 @@ def _to_version_2(contents: dict[str, Any]) -> None:
     for entry in filter(None, contents["trainings"]):
         start = entry["inputs"]["shapes"].get("earlier.0.weight")
         trainings[f"auto {start[1]}" if start else "method"] = entry
+    if contents["identity"].get("init") == "warm":  # its networks have learned unscaled inputs
+        trainings.pop("method", None)
     contents["trainings"], contents["rng"] = trainings, contents.pop("seeds")[0]
     contents["identity"].pop("max_clusters", None)
     contents["step_nodes"] = next(iter(contents.pop("steps", [])), None)
