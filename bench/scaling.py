@@ -24,6 +24,7 @@ from tests.support import ROOT, launched
 
 CLUSTERS, LINKS_PER_NODE, RANDOM_SHARE, SIGNAL = 20, 10, 0.3, 0.28
 _SHORT = "--epochs 2"
+NO_START = "--init pretrain --set pretrain_epochs=0"  # so that only the epochs count
 _FOLDER = TemporaryDirectory()
 
 
@@ -108,7 +109,7 @@ def shares() -> Rows:
 def methods() -> Rows:
     yield ["Method", "Epoch, s", "In batches, s", "Peak, MB", "In batches, MB"]
     for method in "dcp-dec", "scgc", "scgc-star":
-        options = f"--method {method} --epochs 3 --set pretrain_epochs=0"
+        options = f"--method {method} --epochs 3 {NO_START}"
         both = [run(planted(10**5), 1, options + size) for size in ("", " --batch-size 4096")]
         yield [f"`{method}`", *(f"{r.epoch:.1f}" for r in both), *(f"{r.peak:,.0f}" for r in both)]
 
@@ -117,7 +118,7 @@ def cores() -> Rows:
     """SCGC* on the same two cores, as one process and as two ranks. The median of turns counts."""
     yield ["Nodes", "Hops", "One process, s", "Two ranks, s", "Ratio"]
     for (n, epochs), hops in product([(20_000, 10), (100_000, 4)], [1, 4]):
-        options = f"--method scgc-star --epochs {epochs} --set pretrain_epochs=0 --set n_init=1"
+        options = f"--method scgc-star --epochs {epochs} {NO_START} --set n_init=1"
         options += f" --set hops={hops} --set tau=0.25"
         turns = [
             [run(planted(n), ranks, options, turn).epoch for ranks in (1, 2)] for turn in range(3)
@@ -130,7 +131,7 @@ def traffic() -> Rows:
     """An epoch's is the difference between two runs."""
     yield ["Method", "Ranks", "An epoch, MB", "Model, MB", "The rest of a run, MB"]
     for method, ranks in [("auto", 2), ("auto", 3), ("dcp-dec", 2), ("scgc-star", 2)]:
-        options = f"--method {method}" + " --set pretrain_epochs=0" * (method != "auto")
+        options = f"--method {method}" + f" {NO_START}" * (method != "auto")
         short, long = (run(planted(50_000), ranks, f"{options} --epochs {e}") for e in (1, 5))
         epoch = (long.traffic - short.traffic) / 4
         model = cost_model.traffic(method, 50_000, 64, CLUSTERS, ranks) / 1e6

@@ -79,4 +79,4 @@ def test_epoch_growth(timed, row, device, case, n):
     row["title"] = f"{NAMES[case]} epoch"
     links = links_of(np.random.default_rng(0).integers(n, size=(5 * n, 2)), n)
     model = METHODS[case](n_clusters=10, device=device, random_state=0, **GROWING[case])
-    time_epochs(timed, device, model, randn(n, 64).numpy(), links)
+    time_epochs(timed, device, model.set_params(init="pretrain"), randn(n, 64).numpy(), links)
