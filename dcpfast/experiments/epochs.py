@@ -27,6 +27,8 @@ class EpochWatcher(Callback):
     @contextmanager
     def around(self, stage: Stage) -> Iterator[None]:
         stage.method.views = None if stage.is_pretraining else {}
+        if type(stage.step.loader) is not Loader:
+            self._keep(stage, 0, afresh=True)
         yield
         self._keep(stage, stage.done, afresh=True)
         stage.method.views = None

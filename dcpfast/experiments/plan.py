@@ -15,6 +15,16 @@ from dcpfast.experiments.runs import LFR_GRID, Lfr, Run
 DATASETS = ("cora", "citeseer", "acm", "dblp", "usps", "pubmed", "hhar", "reuters", LFR_GRID)
 QUICK_DATASETS = ("digits", LFR_GRID)  # they need no download
 QUICK_SETTINGS = {"epochs": 5, "pretrain_epochs": 2, "n_init": 2}
+_OF_THE_START = (
+    "n_init",
+    "knn",
+    "knn_metric",
+    "scale",
+    "backend",
+    "precision",
+    "device",
+    "batch_size",
+)
 _NOT_SETTABLE = {
     "n_clusters": "it follows from the data's classes",
     "random_state": "it follows from --seeds",
@@ -111,11 +121,10 @@ def _first_seed(chosen: Selection) -> Iterator[PlannedRow]:
 
 
 def _with_defaults(rows: Iterator[PlannedRow]) -> Iterator[PlannedRow]:
-    """A warm start is the default method's result for that seed, on that method's own schedule."""
+    """A warm start is the default method's result for that seed, with its own network."""
 
     def start_of(run: Run) -> Run:
-        names = METHODS["auto"]().get_params().keys() - {"epochs", "learning_rate"}
-        changes = {name: value for name, value in run.changes.items() if name in names}
+        changes = {name: value for name, value in run.changes.items() if name in _OF_THE_START}
         return Run(run.dataset, "auto", run.seed, changes)
 
     for row in rows:

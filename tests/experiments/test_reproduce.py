@@ -62,6 +62,10 @@ def test_a_quick_run_has_every_method_table_and_figure():
     trained = real.drop(["auto", "kmeans"])
     assert (trained["best_epoch_by_labels"] >= trained["last_epoch"]).all()
 
+    by_default = real.dropna(subset="defaults")
+    assert {*by_default.index} == {"dcp-dec", "scgc", "scgc-star", *read_outs}
+    assert "| ACC | Published | ACC, defaults | ACC, their start |" in page
+
     lfr = acc("lfr").set_index(["noise", "mu", "method"])["published"]
     assert (len(lfr.dropna()), lfr[0.2, 0.8, "dcp-dec"], lfr[0.4, 0.6, "dfcn:q"]) == (
         48,
@@ -101,6 +105,20 @@ def test_the_best_epoch_is_what_a_run_of_that_length_gives_and_watching_changes_
     assert result["last"] == label_scores(CLASSES, clusters())
     if name == "dcp-dec":
         assert result["read_outs"]["qa"] == label_scores(CLASSES, clusters(readout="qa"))
+
+
+def test_the_defaults_stand_beside_the_papers_procedure_with_their_start():
+    reproduce(*ONE, "--studies=real", "--seeds=1")
+    (row,) = acc("real").itertuples()
+    settings = {"n_clusters": 4, "n_init": 1, "random_state": 0}
+    tiny = settings | {"epochs": 2, "pretrain_epochs": 1, "hidden": 8}
+    expected = (
+        METHODS["scgc"].from_preset("usps", **tiny).fit_predict(X),
+        METHODS["scgc"](**tiny).fit_predict(X, adjacency=A),
+        METHODS["auto"](**settings).fit_predict(X, adjacency=A),
+    )
+    assert [row.last_epoch, row.defaults, row.start] == [accuracy(CLASSES, c) for c in expected]
+    assert Run("cora", "scgc", 0).settings == Run("acm", "scgc", 0).settings
 
 
 def test_only_a_preset_with_knn_makes_its_own_links():
