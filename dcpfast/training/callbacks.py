@@ -11,7 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 from dcpfast.methods.trainable import GUIDE, Trainable
 from dcpfast.training.step import TrainStep
 
-_PATIENCE, _GAIN = 1 / 6, 0.05  # in this share of its epochs, a term should fall by this share
+_PATIENCE, _GAIN = 1 / 6, 0.01  # in this share of its epochs, a term should fall by this share
 
 History = dict[str, list[float]]  # each term before each epoch's step, unweighted, and "total"
 

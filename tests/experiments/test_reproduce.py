@@ -104,7 +104,8 @@ def test_the_best_epoch_is_what_a_run_of_that_length_gives_and_watching_changes_
     assert best["acc"] == by_length[best["epoch"]] == max(by_length)
     assert result["last"] == label_scores(CLASSES, clusters())
     if name == "dcp-dec":
-        assert result["read_outs"]["qa"] == label_scores(CLASSES, clusters(readout="qa"))
+        scores = label_scores(CLASSES, clusters(readout="qa"))  # under other cluster numbers
+        assert result["read_outs"]["qa"] == pytest.approx(scores, abs=1e-12)
 
 
 def test_the_defaults_stand_beside_the_papers_procedure_with_their_start():
