@@ -158,7 +158,7 @@ FITS = {
     "dcp-dec": fit(DCPDEC(3, **DCP), WORDS, LINKS),
     "dcp-dec without links": fit(DCPDEC(3, **DCP, readout="kmeans-zg"), DENSE, None),
     "dcp-dec in batches": fit(DCPDEC(3, **DCP, batch_size=N // 2), DENSE, LINKS),
-    "scgc, warm": fit(SCGC(3, **PAPER, init="warm"), DENSE, LINKS),
+    "scgc, pretrain": fit(SCGC(3, **PAPER, init="pretrain"), DENSE, LINKS),
     "scgc, uniform": fit(SCGC(3, **PAPER, batch_size=N // 2, sampling="uniform"), WORDS, LINKS),
     "scgc-star": fit(SCGCStar(3, **PAPER), WORDS, LINKS),
     "checksums": checksums,

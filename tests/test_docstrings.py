@@ -94,8 +94,9 @@ def test_the_docstring_names_every_parameter_and_no_other(name):
         model, others = re.search(pattern, docstring(name)).groups()
         others = set(re.findall(r"`(\w+)`", others))
         assert others <= entries(model, "Args")
+        usual = PUBLIC[model](**PUBLIC[model]._PAPER)
         for other in others:  # a default that differs needs its own entry
-            assert getattr(PUBLIC[name](), other) == getattr(PUBLIC[model](), other), other
+            assert getattr(PUBLIC[name](), other) == getattr(usual, other), other
         named |= others
     assert named == parameters(name)
 

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from dcpfast.auto.model import AutoModel
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import Communicator
-from dcpfast.core.devices import argmax, to_device, to_host
+from dcpfast.core.devices import to_device, to_host
 from dcpfast.methods.warm_start import WarmStart
 
 _HELD = 0.99  # the share of the nodes that averaging must leave in their cluster
@@ -18,11 +17,6 @@ _MOST_MOVED = 0.1
 class Start(NamedTuple):
     clusters: np.ndarray  # of this rank's nodes
     stability: float
-
-    @staticmethod
-    def of(model: AutoModel, stability: float) -> "Start":
-        q = model.soft_assignments(torch.from_numpy(model.embedding))
-        return Start(argmax(q, dim=1), stability * model.shows_clusters)
 
     def on(self, device: torch.device, count: int) -> WarmStart:
         targets = self.clusters[:, None] == np.arange(count)

@@ -5,7 +5,6 @@ import shlex
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import scipy.sparse as sp
 
 from dcpfast.cli.job import Job
 from dcpfast.cli.run_folder.files import CHECKPOINT
-from dcpfast.cli.run_folder.results import Results, finished_run
+from dcpfast.cli.run_folder.results import Results, finished_run, has_checkpoint
 from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
 from dcpfast.core.mapped import row_blocks
 from dcpfast.estimators.base import Estimator
@@ -29,17 +28,16 @@ from dcpfast.training.checkpoints.file import CHECKPOINT as CHECKPOINT_FORMAT
 _FREE = ("verbose", "device")  # settings that a resumed run may change
 
 
-def as_begun(job: Job) -> Job:
+def former_defaults(job: Job) -> dict[str, Any]:
     """Files of version 1 record the papers' start and schedule, which were then the defaults."""
     kind, folder = METHODS.get(job.method, Estimator), job.out
     if not (job.resume and folder and not job.preset and issubclass(kind, WarmEstimator)):
-        return job
-    if (folder / CHECKPOINT).is_file():
+        return {}
+    if has_checkpoint(folder):
         recorded = CHECKPOINT_FORMAT.read(folder / CHECKPOINT)["identity"]
     else:
         recorded = {} if job.overwrite else (finished_run(folder) or {}).get("settings", {})
-    same = {name: value for name, value in kind._PAPER.items() if recorded.get(name) == value}
-    return replace(job, settings=same | job.settings)
+    return {name: value for name, value in kind._PAPER.items() if recorded.get(name) == value}
 
 
 def identity_of(

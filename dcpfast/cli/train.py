@@ -9,7 +9,13 @@ from typing import Any, NamedTuple
 from dcpfast.cli.job import Job
 from dcpfast.cli.outputs import clusters_summary, model_files, model_names
 from dcpfast.cli.printout import describe, describe_columns, describe_files, logged_warnings
-from dcpfast.cli.resuming import as_begun, data_checksums, differences, identity_of, resumable
+from dcpfast.cli.resuming import (
+    data_checksums,
+    differences,
+    former_defaults,
+    identity_of,
+    resumable,
+)
 from dcpfast.cli.run_folder.files import CHECKPOINT
 from dcpfast.cli.run_folder.lock import held_folder
 from dcpfast.cli.run_folder.results import Results, finished_run
@@ -51,7 +57,8 @@ def run(job: Job) -> None:
         if comm.size > 1 and not (model._SUPPORTS_SHARDING and model.backend == "native"):
             able = ", ".join(name for name, kind in METHODS.items() if kind._SUPPORTS_SHARDING)
             raise ValueError(f"several ranks can train {able} on the native backend, and no other")
-        job = replace(job, settings=comm.broadcast({} if comm.rank else as_begun(job).settings))
+        former = comm.broadcast({} if comm.rank else former_defaults(job))
+        job = replace(job, settings=former | job.settings)
         may_be_done = job.resume and not job.overwrite and comm.rank == 0
         finished = finished_run(job.out) if may_be_done and job.out else None
         if comm.broadcast(finished is not None):

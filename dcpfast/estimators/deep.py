@@ -26,7 +26,7 @@ from dcpfast.core.memory_estimate import COLUMNS, Allocation, Footprint, Peak, S
 from dcpfast.core.quality import stability_on_halves
 from dcpfast.estimators.base import Estimator, FitInput, FitResult, NewNodes
 from dcpfast.estimators.fingerprints import fingerprints, matches_among
-from dcpfast.estimators.numbering import Assignment
+from dcpfast.estimators.numbering import Assignment, by_size
 from dcpfast.estimators.parameters import restored_parameters, stored_parameters
 from dcpfast.estimators.work import values_per_row, work_of
 from dcpfast.methods.base import Method, checked_read_out, hidden_widths
@@ -105,7 +105,11 @@ class AttributeEstimator(Estimator):
         found = survey(fit.x, fit.links, self._count, training, rng, settings)
         start = None
         if self._starts_warm:
-            start = Start.of(*cluster(found, None, self.n_init, settings))
+            model, stability = cluster(found, None, self.n_init, settings)
+            q = to_host(model.soft_assignments(torch.from_numpy(model.embedding)))
+            # The model's own numbers change with rounding, and each number has its own anchor.
+            clusters = by_size(q, comm := fit.context.comm)[1][comm.local_slice(len(q))]
+            start = Start(clusters, stability * model.shows_clusters)
         return found.n_clusters, found.candidates, found.doubts, start
 
     def _memory(self, fit: Footprint) -> Iterator[Peak]:

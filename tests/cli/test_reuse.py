@@ -16,6 +16,7 @@ from dcpfast.core.metrics import label_scores
 from dcpfast.training import trainer
 from tests.commands import QUICK, clusters, predict, summary, table, train
 from tests.people import cells, people
+from tests.stopping import Steps
 
 NODES, LINKS = people()
 NEW, NEW_LINKS = people(30, seed=1)
@@ -170,3 +171,21 @@ def test_resume_replaces_no_file_of_another_origin():
 
 def test_an_unwritable_folder_fails_before_the_data_is_read():
     assert "cannot write to" in train("missing.csv", "--out", "new.csv/out", status=2).stderr
+
+
+@pytest.mark.parametrize("method", ["dcp-dec", "scgc"])
+def test_a_run_that_began_with_the_former_defaults_resumes_with_them(method, monkeypatch):
+    run = [*DATA, f"--method={method}", "--set=hidden=4", "--epochs=3", "--no-report"]
+    former = {"learning_rate": 0.001, "pretrain_learning_rate": 0.001}
+    former["pretrain_epochs"] = 50 if method == "dcp-dec" else 30
+    begun = [*run, "--init=pretrain", *(f"--set={name}={x}" for name, x in former.items())]
+    train(*begun, "--out=alone")
+    Steps(monkeypatch).signal_at(5)
+    train(*begun, "--out=out", status=130)
+    assert (
+        "init was 'pretrain'"
+        in train(*run, "--init=warm", "--out=out", "--resume", status=2).stderr
+    )
+    assert "Resuming after" in train(*run, "--out=out", "--resume").stderr
+    assert summary()["history"] == summary("alone")["history"]
+    assert "nothing to resume" in train(*run, "--out=out", "--resume").stdout

@@ -45,7 +45,7 @@ def test_only_the_first_step_takes_new_memory(monkeypatch, kind, precision):
     monkeypatch.setattr(TrainStep, "step", counted)
     x, links, _ = planted()
     model = kind(3, hidden=32, epochs=4, pretrain_epochs=0, n_init=1, precision=precision)
-    model.fit(x, adjacency=links)
+    model.set_params(init="pretrain").fit(x, adjacency=links)
     assert blocks[0] > 0
     assert blocks == blocks[:1] * 4
 

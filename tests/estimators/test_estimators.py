@@ -115,7 +115,7 @@ def test_every_setting_reaches_the_training(kind):
         "epochs": 3, "learning_rate": 0.01, "pretrain_epochs": 3, "pretrain_learning_rate": 0.01,
         "pretrain_batch_size": 16, "knn": 2, "knn_metric": "euclidean", "hidden": 8,
         "graph_hidden": 8, "alpha": 3, "beta": 3, "gamma": 3, "reconstruction_weight": 3,
-        "form": "paper", "tau": 3, "hops": 3, "init": "warm",
+        "form": "paper", "tau": 3, "hops": 3, "init": "pretrain",
     }  # fmt: skip
     usual = small(kind).fit(X).history_
     for name in changes.keys() & kind().get_params().keys():
@@ -166,7 +166,7 @@ def test_works_in_scikit_learn(kind):
 def test_a_warm_start_finds_what_the_papers_start_misses(kind, batch_size):
     x, links, classes = block_model(n=200, signal=0.3, mixing=0.05)
     model = small(kind, n_clusters=4, pretrain_epochs=100, pretrain_batch_size=batch_size)
-    cold = accuracy(model.fit_predict(x, adjacency=links), classes)
+    cold = accuracy(model.set_params(init="pretrain").fit_predict(x, adjacency=links), classes)
     warm = accuracy(model.set_params(init="warm").fit_predict(x, adjacency=links), classes)
     assert warm > max(0.8, cold + 0.05)
 
@@ -366,7 +366,11 @@ def test_an_empty_graph_is_replaced_with_a_warning():
 @pytest.mark.parametrize(
     ("scale", "settings", "message"),
     [
-        (1e30, {}, "'attributes' is (NaN|infinite) in epoch 1 of pretraining the autoencoder"),
+        (
+            1e30,
+            {"init": "pretrain"},
+            "'attributes' is (NaN|infinite) in epoch 1 of pretraining the autoencoder",
+        ),
         (1, {"learning_rate": 1e20}, r"term '\w+' is (NaN|infinite) in epoch 2 of training"),
         (1, {"learning_rate": 1e20, "epochs": 1}, "overflows after epoch 1 of training"),
     ],
@@ -420,7 +424,7 @@ def test_a_large_ring_fits_but_the_reference_refuses_it():
     x = np.random.default_rng(0).random((n, 8), dtype=np.float32)
     ring = sp.eye(n, k=1) + sp.eye(n, k=1 - n)
     narrow = {"hidden": 4, "graph_hidden": 4, "embedding_dim": 2, "n_init": 1}
-    model = small(epochs=1, pretrain_epochs=0, **narrow)
+    model = small(init="pretrain", epochs=1, pretrain_epochs=0, **narrow)
     assert model.fit_predict(x, adjacency=ring).shape == (n,)
     with pytest.raises(
         MemoryError, match=r"400,000 nodes .* needs about [\d,]+\.\d GB.* the native"

@@ -21,7 +21,7 @@ from tests.support import ROOT, planted
 
 X, A, _ = planted(60)
 SMALL = {"n_clusters": 3, "hidden": 8, "epochs": 4, "n_init": 1, "random_state": 0}
-PAPER = SMALL | {"embedding_dim": 4, "pretrain_epochs": 3}
+PAPER = SMALL | {"init": "pretrain", "embedding_dim": 4, "pretrain_epochs": 3}
 pytestmark = pytest.mark.filterwarnings("ignore:Found .* clusters|The clusters have|The best count")
 
 
@@ -68,7 +68,7 @@ STOPS = {
     ),
     "scgc": (SCGC(**PAPER, backend="reference"), [(2, 2, AUTOENCODER), (3, 2, "training")]),
     "warm": (
-        SCGCStar(**PAPER, init="warm"),
+        SCGCStar(**PAPER | {"init": "warm"}),
         [(30, 30, "training auto"), (22, 2, AUTOENCODER), (2, 1, "training")],
     ),
     # It keeps the weights of its middle epoch.
@@ -150,7 +150,7 @@ def test_a_process_killed_while_it_writes_resumes_from_the_write_before(path):
 @pytest.mark.parametrize(
     ("module", "name", "position"),
     [
-        (deep, "_batch", None),
+        (deep, "Graph", None),
         (trainer, "kmeans", f"epoch 3 of {AUTOENCODER}"),
         (base, "quality", "epoch 4 of training"),
     ],
@@ -265,6 +265,31 @@ def test_the_trainings_that_version_1_lists_get_their_names(steps, path, case):
     new = CHECKPOINT.read(path)
     old = {"identity": {}, "seeds": [new["rng"]], "steps": [new["step_nodes"]]}
     CHECKPOINT._replace(version=1).write(path, old | {"trainings": [*new["trainings"].values()]})
+    fit(model, path)
+    assert (results(model), steps.taken) == (expected, 2 * needed)
+
+
+def test_a_warm_run_of_version_1_keeps_its_start_and_trains_again(steps, path):
+    model, identity = STOPS["warm"][0], {"init": "warm"}
+    expected, needed = results(model.fit(X, adjacency=A)), steps.taken
+    steps.signal_at(needed - 1)
+    with pytest.raises(KeyboardInterrupt):
+        fit_under(checkpoint_at(path, identity), model, X, A)
+    new = CHECKPOINT.read(path)
+    old = {"identity": identity, "seeds": [new["rng"]], "trainings": [*new["trainings"].values()]}
+    CHECKPOINT._replace(version=1).write(path, old)
+    fit_under(checkpoint := checkpoint_at(path, identity), model, X, A)
+    assert (checkpoint.resumed_at, results(model)) == ("epoch 50 of training auto", expected)
+
+
+@pytest.mark.parametrize("rate", [1e-9, 0.03], ids=["no gain", "learned"])
+def test_pretraining_that_ends_early_ends_there_after_a_stop_too(steps, path, rate):
+    model = SCGCStar(**SMALL, pretrain_learning_rate=rate)
+    expected, needed = results(model.fit(X, adjacency=A)), steps.taken
+    assert needed < 50 + 300
+    for step in (needed - 5, 1, 1):
+        steps.signal_at(step)
+        stop(model, path)
     fit(model, path)
     assert (results(model), steps.taken) == (expected, 2 * needed)
 

@@ -19,6 +19,7 @@ from tests.support import batch_of, method_of, planted
 
 X, A, _ = planted()
 SMALL = {"n_clusters": 3, "hidden": 16, "embedding_dim": 4, "n_init": 1, "random_state": 0}
+SMALL |= {"init": "pretrain"}
 METHODS = [
     (DCPDEC, {"graph_hidden": 16}),
     (DCPDEC, {"graph_hidden": 16, "form": "paper"}),

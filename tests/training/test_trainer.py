@@ -17,6 +17,7 @@ from tests.thread_ranks import on_threads
 
 X, A, _ = planted(60)
 SMALL = {"hidden": 8, "pretrain_epochs": 1, "epochs": 2, "n_init": 1, "random_state": 0}
+SMALL |= {"init": "pretrain"}
 pytestmark = pytest.mark.filterwarnings("ignore:Found .* clusters|The clusters have")
 
 

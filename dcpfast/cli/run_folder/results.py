@@ -36,13 +36,13 @@ class Results:
     ) -> None:
         self.folder, self._manifest = folder, _manifest(folder)
         self._names, self._inputs = [files.ASSIGNMENTS, files.EMBEDDING, *names], [*inputs]
-        if _has_checkpoint(folder) and not (overwrite or resume):
+        if has_checkpoint(folder) and not (overwrite or resume):
             raise FileExistsError(
                 f"{folder} holds an unfinished run; pass --overwrite to drop it, or pass --resume "
                 "to its own command"
             )
         was_killed = bool(self._manifest.staging_folders()) and not self._manifest.path.exists()
-        self._may_replace = overwrite or (resume and (_has_checkpoint(folder) or was_killed))
+        self._may_replace = overwrite or (resume and (has_checkpoint(folder) or was_killed))
         self._check()
 
     def expect(self, data: Dataset) -> None:
@@ -57,13 +57,13 @@ class Results:
         self.drop_checkpoint()
 
     def drop_checkpoint(self) -> None:
-        if _has_checkpoint(self.folder):
+        if has_checkpoint(self.folder):
             (self.folder / files.CHECKPOINT).unlink()
 
     def _check(self) -> Checksums:
         written = self._manifest.written()
         earlier = [self.folder / name for name in files.RESULTS if name in written]
-        checkpoint = [self.folder / files.CHECKPOINT] if _has_checkpoint(self.folder) else []
+        checkpoint = [self.folder / files.CHECKPOINT] if has_checkpoint(self.folder) else []
         staged = [file for folder in self._manifest.staging_folders() for file in folder.iterdir()]
         needed = [self.folder / name for name in self._names]
         for path in filter(Path.exists, needed + earlier + checkpoint + staged):
@@ -81,14 +81,14 @@ class Results:
 def finished_run(folder: Path) -> dict[str, Any] | None:
     """Return the run.json, of any version, of a training that has ended."""
     summary = _manifest(folder).read()
-    return summary if files.is_of_training(summary) and not _has_checkpoint(folder) else None
+    return summary if files.is_of_training(summary) and not has_checkpoint(folder) else None
 
 
 def _manifest(folder: Path) -> Manifest:
     return Manifest(folder / files.SUMMARY, FORMAT_VERSION, version1.written)
 
 
-def _has_checkpoint(folder: Path) -> bool:
+def has_checkpoint(folder: Path) -> bool:
     """A checkpoint changes during a run, so no manifest lists it. Its metadata identifies it."""
     if is_plain_file(path := folder / files.CHECKPOINT):
         with suppress(SafetensorError, OSError), safe_open(path, framework="numpy") as file:

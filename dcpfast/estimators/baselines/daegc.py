@@ -77,7 +77,8 @@ class DAEGC(DeepEstimator):
 
     The other parameters are those of `dcpfast.SCGC`: `max_clusters`, `init`, `pretrain_epochs`,
     `n_init`, `knn`, `knn_metric`, `scale`, `layer`, `use_rep`, `batch_key`, `spatial`, `backend`,
-    `precision`, `device`, `cuda_graph`, `random_state` and `verbose`.
+    `precision`, `device`, `cuda_graph`, `random_state` and `verbose`. Their defaults are those that
+    go with `init="pretrain"`.
 
     Attributes:
         labels_: (N,) each node's cluster. Cluster 0 is the largest.

@@ -34,7 +34,8 @@ class IDEC(AutoencoderEstimator):
     The other parameters are those of `dcpfast.SCGC`: `max_clusters`, `hidden`, `embedding_dim`,
     `init`, `pretrain_epochs`, `pretrain_learning_rate`, `pretrain_batch_size`, `epochs`,
     `learning_rate`, `n_init`, `knn`, `knn_metric`, `scale`, `layer`, `use_rep`, `batch_key`,
-    `spatial`, `backend`, `precision`, `device`, `cuda_graph`, `random_state` and `verbose`.
+    `spatial`, `backend`, `precision`, `device`, `cuda_graph`, `random_state` and `verbose`. Their
+    defaults are those that go with `init="pretrain"`.
 
     Attributes:
         labels_: (N,) each node's cluster. Cluster 0 is the largest.
