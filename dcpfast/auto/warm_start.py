@@ -8,6 +8,7 @@ import torch
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import Communicator
 from dcpfast.core.devices import to_device, to_host
+from dcpfast.core.metrics import accuracy
 from dcpfast.methods.warm_start import WarmStart
 
 _HELD = 0.99  # the share of the nodes that averaging must leave in their cluster
@@ -23,13 +24,13 @@ class Start(NamedTuple):
         return WarmStart(to_device(targets.astype(np.float32), device))
 
     def doubts(self, clusters: np.ndarray, comm: Communicator) -> list[str]:
-        """About a method that was meant to learn this start, and has ended with `clusters`."""
-        moved = comm.all_reduce(int((clusters != self.clusters).sum()))
-        if (share := moved / comm.total_rows(len(clusters))) <= _MOST_MOVED:
+        """About a method that has ended with `clusters`, which may have other numbers."""
+        if (share := 1 - accuracy(*map(comm.all_gather, (self.clusters, clusters)))) <= _MOST_MOVED:
             return []
         return [
-            f"{share:.0%} of the nodes have left the clusters that they started in. This method "
-            "may not suit the data: compare it with GraphClustering (--method auto)."
+            f"{share:.0%} of the nodes have left the clusters that they started in. This method, "
+            "or its epochs and rates, may not suit the data: compare the result with that of "
+            "GraphClustering (--method auto)."
         ]
 
 

@@ -73,7 +73,8 @@ def _estimator_class(method: str) -> type[Estimator]:
         return estimator_class(imported_method(method))
     if method not in METHODS:
         raise ValueError(
-            f"--method must be one of {', '.join(METHODS)}, or MODULE:CLASS, got {method!r}"
+            f"--method must be one of {', '.join(METHODS)}, or MODULE:CLASS or FILE.py:CLASS, "
+            f"got {method!r}"
         )
     return METHODS[method]
 

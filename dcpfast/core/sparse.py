@@ -257,8 +257,10 @@ class SparseMatrix:
         if self.shape != (n, n):
             raise ValueError(f"only a square matrix can be normalized, got shape {self.shape}")
         links = self.to_scipy().astype(np.float64)
-        if self_loops:
-            links = links + sp.eye_array(n, format="csr")
+        if self_loops:  # a sum of the matrices would drop the entries that are 0
+            entries, nodes = links.tocoo(), np.arange(n)
+            ends = np.r_[entries.row, nodes], np.r_[entries.col, nodes]
+            links = sp.csr_array((np.r_[entries.data, np.ones(n)], ends), self.shape)
         degrees = links.sum(axis=1)
         is_sound = np.isfinite(degrees) & (degrees > 0 if self_loops else degrees >= 0)
         for row in np.flatnonzero(~is_sound)[:1]:

@@ -62,7 +62,11 @@ def estimator(
     """
     if n_clusters is not None:
         settings["n_clusters"] = n_clusters
-    return estimator_class(method)(**settings)
+    kind = estimator_class(method)
+    for name in sorted(settings.keys() - kind().get_params().keys()):
+        hint = f". Annotate it, as in `{name}: float = 1.0`" * method._declares(name)
+        raise TypeError(f"{method.__name__} has no setting {name!r}{hint}")
+    return kind(**settings)
 
 
 @dataclass(repr=False, eq=False, kw_only=True)

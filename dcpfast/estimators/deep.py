@@ -183,14 +183,9 @@ class DeepEstimator(AttributeEstimator):
             own = stability_on_halves(recluster, count, rng, labels)
             return min(own, start.stability) if start else own
 
-        if start and self._keeps_start:
+        if start:
             doubts = [*doubts, *start.doubts(result.q.argmax(axis=1), comm)]
         return FitResult(result, links, record, candidates, stability, doubts)
-
-    @property
-    def _keeps_start(self) -> bool:
-        """Whether the schedule is the one that is made to keep a warm start."""
-        return len(self._left_to_start) == len(_SCHEDULED)
 
     @property
     def _rescales(self) -> bool:
@@ -275,8 +270,8 @@ class DeepEstimator(AttributeEstimator):
         }
 
     def _restore(self, state: dict[str, Any], device: torch.device) -> None:
-        self._fingerprints, self._loop = state["fingerprints"], state["loop"]
-        self._rescaling = state["rescaling"] and Rescaling(**state["rescaling"])
+        self._fingerprints, self._loop = state.get("fingerprints"), state.get("loop")
+        self._rescaling = Rescaling(**fields) if (fields := state.get("rescaling")) else None
         self._method = self._rebuilt(state).to(device)
 
     def _rebuilt(self, state: dict[str, Any]) -> Method:

@@ -27,9 +27,6 @@ def _to_version_2(contents: dict[str, Any]) -> None:
     if contents["method"] == "auto":
         upgrade_to_version_2(state, contents["fitted"]["signals"])
         contents["fitted"]["levels"] = {count: contents["fitted"]["labels"]}
-    if "design" in state:
-        state |= {"rescaling": None, "loop": None}
-        state.setdefault("fingerprints", None)
     if contents["method"] == "dfcn":
         state["weights"]["attended"] = []
 

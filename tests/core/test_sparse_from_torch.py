@@ -179,3 +179,10 @@ def test_without_self_loops_normalizing_keeps_the_entries():
     assert symmetric.values().tolist() == pytest.approx([14**-0.5, 10 * 14**-0.5, 0, 0])
     with pytest.raises(ValueError, match="row 0 of M sums to -1"):
         SparseMatrix.from_edge_index(EDGES, -WEIGHTS).normalized(self_loops=False)
+
+
+def test_an_edge_of_weight_0_keeps_its_entry_when_loops_are_added():
+    edges, weights = torch.tensor([[0, 1, 2], [1, 0, 2]]), torch.tensor([0.0, 3, 1])
+    adj = SparseMatrix.from_edge_index(edges, weights).normalized()
+    assert adj.indices().tolist() == [[0, 0, 1, 1, 2], [0, 1, 0, 1, 2]]
+    assert adj.values().tolist() == [0.25, 0.75, 0, 1, 1]

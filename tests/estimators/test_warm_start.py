@@ -75,10 +75,16 @@ def test_noise_is_not_called_stable():
     assert model.quality_["stability"] == 0
 
 
-def test_a_method_that_cannot_hold_its_start_says_so():
+@pytest.mark.filterwarnings("error")
+def test_a_read_out_that_renumbers_the_clusters_has_not_lost_them():
+    assert accuracy(CLASSES, fit(DCPDEC, readout="kmeans-zg").labels_) > 0.97
+
+
+@pytest.mark.parametrize("settings", [{}, {"epochs": 5}])
+def test_a_method_that_cannot_hold_its_start_says_so(settings):
     some_blank = X * (np.arange(len(X)) % 3 > 0)[:, None]
     with pytest.warns(UserWarning, match="left the clusters that they started in"):
-        fit(SCGCStar, some_blank)
+        fit(SCGCStar, some_blank, **settings)
 
 
 @KINDS

@@ -140,6 +140,24 @@ def test_a_resumed_run_with_dropout_ends_as_one_left_alone(tmp_path, monkeypatch
     np.testing.assert_array_equal(model.embedding_, expected)
 
 
+def test_a_buffer_that_training_makes_and_grows_is_resumed(tmp_path, monkeypatch):
+    def after_epoch(self, number):
+        seen = getattr(self, "seen", torch.zeros(0))
+        self.register_buffer("seen", torch.cat([seen, torch.tensor([float(number)])]))
+
+    model, path = make(variant(after_epoch=after_epoch), epochs=4), tmp_path / "checkpoint"
+    Steps(monkeypatch).signal_at(2)
+    with pytest.raises(KeyboardInterrupt):
+        fit_under(checkpoint_at(path, verbose=False), model, X, A)
+    fit_under(checkpoint_at(path, verbose=False), model, X, A)
+    assert model._method.seen.tolist() == [1, 2, 3, 4]
+
+
+def test_a_setting_without_an_annotation_is_explained():
+    with pytest.raises(TypeError, match=r"no setting 'spread'\. Annotate it"):
+        make(variant(spread=1.0), spread=2.0)
+
+
 def _unguided_parts(self):
     def terms(batch):
         return {"size": Term(1, self.net(batch.dense_x).square().mean())}

@@ -81,7 +81,13 @@ class TrainerCheckpoint(Callback):
 
     def _restore(self, stage: Stage, saved: Entry) -> None:
         """The values are copied in place, and before any step, so a CUDA graph sees them."""
-        stage.method.load_state_dict({k: torch.from_numpy(v) for k, v in saved["weights"].items()})
+        weights = {name: torch.from_numpy(values) for name, values in saved["weights"].items()}
+        known, device = stage.method.state_dict(), stage.step.loader.whole.device
+        for name, tensor in weights.items():
+            if name not in known or known[name].shape != tensor.shape:  # training has made it so
+                path, _, leaf = name.rpartition(".")
+                stage.method.get_submodule(path).register_buffer(leaf, tensor.to(device, copy=True))
+        stage.method.load_state_dict(weights)
         if adam := saved["adam"]:
             stage.step.adam.restore({k: [*map(torch.from_numpy, v)] for k, v in adam.items()})
         self._rng.bit_generator.state = saved["rng"]
