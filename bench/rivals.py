@@ -358,15 +358,16 @@ def contrast_moments(z, adj, *learned_tau, tau, hops, jit, reduction="mean"):
         numerators = _walked_sums(z, adj, hops, coefficients, jit)
         return _contrast(numerators, jit(denominators), reduction)
 
-    def gradient(loss, z):
-        return forward_and_backward(loss, [z.detach(), adj, *learned_tau])()[1]
+    def gradients(loss, z):
+        return forward_and_backward(loss, [z.detach(), adj, *learned_tau])()[1:]
 
     def tiled(z, adj, tau=tau):
         return ops.neighbor_contrast(z, adj, tau, hops, True, "tiled", reduction=reduction)
 
-    exact = gradient(tiled, z.double())
+    exact = gradients(tiled, z.double())
     for degree in range(2, 8):
-        if relative_error(gradient(build(degree, lambda f: f), z), exact) <= MOMENTS_TOLERANCE:
+        found = gradients(build(degree, lambda f: f), z)
+        if max(map(relative_error, found, exact)) <= MOMENTS_TOLERANCE:
             return build(degree, jit)
     raise ValueError(f"no degree up to {degree} is accurate enough at tau = {tau}")
 
