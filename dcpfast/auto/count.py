@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from dcpfast.auto.readout import ReadOut
-from dcpfast.auto.rows import nearest, sample
+from dcpfast.auto.rows import nearest
 from dcpfast.auto.settings import Settings
+from dcpfast.core.sampling import sample
 from dcpfast.training.kmeans import draw_seed, kmeans_seeds, lloyd
 
 _RUNS, _STEPS = 4, 10  # of k-means for each count

@@ -9,13 +9,14 @@ from torch import Tensor
 from torch.linalg import vector_norm
 
 from dcpfast.auto.network import AutoNetwork
-from dcpfast.auto.rows import gather_sample, robust_mean, unit
+from dcpfast.auto.rows import robust_mean, unit
 from dcpfast.auto.settings import Settings
 from dcpfast.auto.smoothing import Smoothing, mixed, smoothed
 from dcpfast.auto.spectral import spectral_coordinates, without_fragments
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.devices import HOST, to_device, to_host
 from dcpfast.core.graph import Graph
+from dcpfast.core.sampling import gather_sample
 from dcpfast.nn import Batch
 from dcpfast.preprocessing.pca import PCA
 from dcpfast.training.context import FitContext

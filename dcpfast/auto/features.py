@@ -7,13 +7,14 @@ import torch
 from torch import Tensor
 
 from dcpfast.auto.reduction import NystroemPCA, Reduced, Reduction
-from dcpfast.auto.rows import gather_sample, unit
+from dcpfast.auto.rows import unit
 from dcpfast.auto.settings import Settings
 from dcpfast.auto.weights import by_nearness, with_unit_weights
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import Communicator
 from dcpfast.core.devices import to_host
 from dcpfast.core.graph import Attributes
+from dcpfast.core.sampling import gather_sample
 from dcpfast.preprocessing.neighbors import neighbors_of_rows
 from dcpfast.preprocessing.pca import PCA
 

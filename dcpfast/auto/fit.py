@@ -28,7 +28,7 @@ from dcpfast.auto.model import AutoModel
 from dcpfast.auto.partition import Clustering
 from dcpfast.auto.readout import ReadOut, placed
 from dcpfast.auto.reduction import Reduced
-from dcpfast.auto.rows import gather_sample, unit
+from dcpfast.auto.rows import unit
 from dcpfast.auto.settings import Settings
 from dcpfast.auto.smoothing import Smoothing
 from dcpfast.auto.sources import ONLY, Evidence, Sources, choose_sources, shows_clusters
@@ -38,6 +38,7 @@ from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
 from dcpfast.core.devices import to_host
 from dcpfast.core.graph import Attributes
+from dcpfast.core.sampling import gather_sample
 from dcpfast.preprocessing.pca import PCA
 
 _NO_CLUSTERS = (

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dcpfast.auto.rows import gather_sample, nearest, quick_centers, unit
+from dcpfast.auto.rows import nearest, quick_centers, unit
 from dcpfast.auto.settings import Settings
 from dcpfast.auto.spectral import spectral_coordinates
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.devices import blocks, to_device
+from dcpfast.core.sampling import gather_sample
 from dcpfast.core.sparse import symmetric
 from dcpfast.nn.backends import ops_for
 from dcpfast.preprocessing.pca import PCA, column_means

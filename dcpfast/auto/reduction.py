@@ -8,12 +8,13 @@ import torch
 from sklearn.preprocessing import normalize
 from torch import Tensor
 
-from dcpfast.auto.rows import robust_mean, sample, unit
+from dcpfast.auto.rows import robust_mean, unit
 from dcpfast.auto.settings import Settings
 from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
 from dcpfast.core.devices import HOST, block_size, blocks, to_device, to_host
 from dcpfast.core.graph import Attributes
 from dcpfast.core.mapped import release, slices
+from dcpfast.core.sampling import sample
 from dcpfast.core.sparse import SparseMatrix, from_checked
 from dcpfast.preprocessing.attributes import idf
 from dcpfast.preprocessing.pca import PCA, leading_axes, product

@@ -1,7 +1,6 @@
 """Small operations on the rows of a dense tensor, which several steps share."""
 
 import math
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +10,7 @@ from torch.linalg import vector_norm
 from dcpfast.auto.settings import Settings
 from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
 from dcpfast.core.devices import argmax, blocks, to_device, to_host
+from dcpfast.core.sampling import gather_sample, sample
 from dcpfast.preprocessing.pca import column_means
 from dcpfast.training.kmeans import draw_seed, kmeans_runs, lloyd
 
@@ -23,16 +23,6 @@ def unit(rows: Tensor, out: Tensor | None = None) -> Tensor:
     lengths = vector_norm(rows, dim=1, keepdim=True)
     lengths.masked_fill_(lengths < 10 * torch.finfo(rows.dtype).eps, 1)
     return torch.div(rows, lengths, out=out)
-
-
-def sample(n: int, most: int, rng: np.random.Generator) -> np.ndarray:
-    """Return at most `most` of the numbers below n, in order."""
-    return np.arange(n) if n <= most else np.sort(rng.choice(n, most, replace=False))
-
-
-def gather_sample(x: Any, most: int, rng: np.random.Generator, comm: Communicator) -> Any:
-    """Give every rank a copy of the same sample of all ranks' rows."""
-    return comm.gather_rows(x, sample(comm.total_rows(x.shape[0]), most, rng))
 
 
 def nearest(rows: Tensor, centers: Tensor) -> np.ndarray:

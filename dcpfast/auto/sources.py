@@ -10,11 +10,11 @@ from torch import Tensor
 
 from dcpfast.auto.attribute_tests import a_column_has_gaps, columns_form_clusters
 from dcpfast.auto.link_tests import Communities, link_strength
-from dcpfast.auto.rows import gather_sample
 from dcpfast.auto.settings import Settings
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.communicator import Communicator
 from dcpfast.core.graph import Attributes
+from dcpfast.core.sampling import gather_sample
 
 USES = ("auto", "both", "attributes", "links")
 

@@ -8,10 +8,11 @@ from scipy.spatial.distance import cdist
 from torch import Tensor
 
 from dcpfast.auto.reduction import Reduced
-from dcpfast.auto.rows import covering_centers, sample, squared_gaps
+from dcpfast.auto.rows import covering_centers, squared_gaps
 from dcpfast.auto.settings import Settings
 from dcpfast.core.communicator import Communicator
 from dcpfast.core.devices import blocks, to_device, to_host
+from dcpfast.core.sampling import sample
 
 
 def of_embedding(z: Tensor) -> Reduced:

@@ -16,16 +16,16 @@ _MOST_MOVED = 0.1
 
 
 class Start(NamedTuple):
-    clusters: np.ndarray  # of this rank's nodes
+    clusters: np.ndarray  # of all ranks' nodes
     stability: float
 
-    def on(self, device: torch.device, count: int) -> WarmStart:
-        targets = self.clusters[:, None] == np.arange(count)
+    def on(self, rows: slice, device: torch.device, count: int) -> WarmStart:
+        targets = self.clusters[rows, None] == np.arange(count)
         return WarmStart(to_device(targets.astype(np.float32), device))
 
     def doubts(self, clusters: np.ndarray, comm: Communicator) -> list[str]:
         """About a method that has ended with `clusters`, which may have other numbers."""
-        if (share := 1 - accuracy(*map(comm.all_gather, (self.clusters, clusters)))) <= _MOST_MOVED:
+        if (share := 1 - accuracy(self.clusters, comm.all_gather(clusters))) <= _MOST_MOVED:
             return []
         return [
             f"{share:.0%} of the nodes have left the clusters that they started in. This method, "
@@ -43,8 +43,8 @@ def loop_weight(links: Adjacency, clusters: np.ndarray) -> float:
     """
     if not (entries := links.n_entries()):
         return 1.0
-    own = to_device(clusters, links.device)
-    every, excess = links.comm.all_gather(own), links.weights.new_empty(links.n_rows)
+    every = to_device(clusters, links.device)
+    own, excess = every[links.own_rows()], links.weights.new_empty(links.n_rows)
     for rows, _, block in links.blocks():
         is_inside = block.by_entry(own[rows]) == block.by_column(every)
         excess[rows] = block.row_sums(torch.where(is_inside, -block.weights, block.weights))

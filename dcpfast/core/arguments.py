@@ -10,6 +10,7 @@ from numbers import Integral
 import torch
 from torch import Tensor
 
+from dcpfast.core.coo import check_dense
 from dcpfast.core.series import MAX_DEGREE, MAX_SERIES_TAU
 from dcpfast.core.sparse import SparseMatrix
 
@@ -17,15 +18,8 @@ MAX_TAU = 500  # e^tau, summed over the nodes, must fit float64
 _MAX_FLOAT32_TAU = 40  # and so must e^tau / e^-tau in the working precision
 
 
-def _check_dense(name: str, value: Tensor) -> None:
-    if not isinstance(value, Tensor):
-        raise TypeError(f"{name} must be a torch.Tensor, got {type(value).__name__}")
-    if value.layout != torch.strided:
-        raise TypeError(f"{name} must be a dense tensor, got layout {value.layout}")
-
-
 def matrix(name: str, value: Tensor) -> Tensor:
-    _check_dense(name, value)
+    check_dense(name, value)
     if value.ndim != 2 or value.numel() == 0:
         raise ValueError(f"{name} must be 2-D and not empty, got shape {tuple(value.shape)}")
     return _in_full_precision(name, value)
@@ -102,7 +96,7 @@ def operand(name: str, x: Tensor, adj: SparseMatrix, square: bool) -> Tensor:
 
 
 def entry_values(values: Tensor, adj: SparseMatrix, x: Tensor) -> Tensor:
-    _check_dense("values", values)
+    check_dense("values", values)
     if values.shape != (adj.nnz,):
         raise ValueError(
             f"values must have shape ({adj.nnz},), one for each entry of adj in the order of "

@@ -8,6 +8,8 @@ from torch import Tensor
 
 from dcpfast.core.arrays import MAX_SIDE, check_sides
 
+_IF_SPARSE = " (see SparseMatrix.from_torch)"
+
 
 class Coo(NamedTuple):
     """Entry e holds values[e] at (rows[e], columns[e]). A place may repeat."""
@@ -37,7 +39,7 @@ class Coo(NamedTuple):
 
 def of_edges(edge_index: Tensor, edge_weight: Tensor | None, num_nodes: int | None) -> Coo:
     """An edge's target is its row, and its source is its column. The weights stay as they are."""
-    _check_dense("edge_index", edge_index)
+    check_dense("edge_index", edge_index, _IF_SPARSE)
     if edge_index.ndim != 2 or len(edge_index) != 2:
         raise ValueError(f"edge_index must have shape (2, E), got {tuple(edge_index.shape)}")
     if edge_index.is_floating_point() or edge_index.is_complex() or edge_index.dtype == torch.bool:
@@ -55,7 +57,7 @@ def of_edges(edge_index: Tensor, edge_weight: Tensor | None, num_nodes: int | No
             )
     if edge_weight is None:
         edge_weight = torch.ones(count, dtype=torch.float32, device=device)
-    _check_dense("edge_weight", edge_weight)
+    check_dense("edge_weight", edge_weight, _IF_SPARSE)
     if (edge_weight.shape, edge_weight.device) != ((count,), device):
         raise ValueError(
             f"edge_weight must have shape ({count},) and be on {device}, to match edge_index, got "
@@ -121,13 +123,11 @@ def summed_at(places: Coo, edges: Coo) -> Tensor:
     return edges.values.new_zeros(len(keys)).index_add(0, at, edges.values)
 
 
-def _check_dense(name: str, value: Tensor) -> None:
+def check_dense(name: str, value: Tensor, hint: str = "") -> None:
     if not isinstance(value, Tensor):
         raise TypeError(f"{name} must be a torch.Tensor, got {type(value).__name__}")
     if value.layout != torch.strided:
-        raise TypeError(
-            f"{name} must be a dense tensor (see SparseMatrix.from_torch), got {value.layout}"
-        )
+        raise TypeError(f"{name} must be a dense tensor{hint}, got layout {value.layout}")
 
 
 def _node_count(num_nodes: int) -> int:

@@ -108,7 +108,7 @@ class AttributeEstimator(Estimator):
             model, stability = cluster(found, None, self.n_init, settings)
             q = to_host(model.soft_assignments(torch.from_numpy(model.embedding)))
             # The model's own numbers change with rounding, and each number has its own anchor.
-            clusters = by_size(q, comm := fit.context.comm)[1][comm.local_slice(len(q))]
+            clusters = by_size(q, fit.context.comm)[1]
             start = Start(clusters, stability * model.shows_clusters)
         return found.n_clusters, found.candidates, found.doubts, start
 
@@ -164,7 +164,7 @@ class DeepEstimator(AttributeEstimator):
             self._loop = loop_weight(adjacency, start.clusters)
         whole = self._batch(x, adjacency, device, self.backend)
         method = self._built(whole.graph.attributes.shape[1], count, seed).to(device)
-        method.warm_start = start.on(device, count) if start else None
+        method.warm_start = start.on(adjacency.own_rows(), device, count) if start else None
 
         # Links that follow from the attributes are known again when the attributes are.
         self._fingerprints = fingerprints(x) if fit.links is None and method.reads_links else None

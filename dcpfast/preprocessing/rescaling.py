@@ -9,6 +9,7 @@ from sklearn.preprocessing import normalize
 from dcpfast.core.communicator import Communicator
 from dcpfast.core.graph import Attributes
 from dcpfast.core.mapped import is_mapped, joined, joined_on_disk, row_blocks, row_run
+from dcpfast.core.sampling import gather_sample
 from dcpfast.preprocessing.attributes import idf
 
 _LENGTH = 4.0
@@ -35,9 +36,8 @@ class Rescaling(NamedTuple):
                 totals[1] += np.bincount(run.indices, np.sqrt(np.abs(run.data)), f)
             counts, roots = comm.all_reduce(totals)
             return Rescaling(idf(n, counts) * counts / np.where(counts, roots, 1), None)
-        count = min(n, max(_SAMPLED_VALUES // f, _FEWEST_ROWS))
-        rows = np.sort(np.random.default_rng(0).choice(n, count, replace=False))
-        gaps = comm.gather_rows(x, rows).astype(np.float64)
+        most = max(_SAMPLED_VALUES // f, _FEWEST_ROWS)
+        gaps = gather_sample(x, most, np.random.default_rng(0), comm).astype(np.float64)
         gaps -= (medians := np.median(gaps, axis=0))
         factors = _inverse_quantiles(np.abs(gaps), 0.9)
         lengths = np.linalg.norm(gaps * factors, axis=1, keepdims=True)
