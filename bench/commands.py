@@ -12,7 +12,8 @@ import numpy as np
 import torch
 
 from bench.measure import hardware
-from bench.scaling import planted, run
+from bench.scaling import run
+from bench.synthetic import planted
 from tests.support import PUBLIC_FILES
 
 

@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import product
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -20,26 +19,11 @@ import numpy as np
 import psutil
 
 from bench import cost_model
+from bench.synthetic import CLUSTERS, FOLDER, LINKS_PER_NODE, planted
 from tests.support import ROOT, launched
 
-CLUSTERS, LINKS_PER_NODE, RANDOM_SHARE, SIGNAL = 20, 10, 0.3, 0.28
 _SHORT = "--epochs 2"
 NO_START = "--init pretrain --set pretrain_epochs=0"  # so that only the epochs count
-_FOLDER = TemporaryDirectory()
-
-
-@cache
-def planted(n: int, width: int = 64, links_per_node: int = LINKS_PER_NODE) -> Path:
-    rng, count = np.random.default_rng(0), n * links_per_node
-    classes, sources = rng.integers(CLUSTERS, size=n), rng.integers(n, size=count)
-    sizes, own = np.bincount(classes), classes[sources]
-    peers = classes.argsort()[(sizes.cumsum() - sizes)[own] + rng.integers(sizes[own])]
-    targets = np.where(rng.random(count) < RANDOM_SHARE, rng.integers(n, size=count), peers)
-    x = rng.standard_normal((n, width), np.float32)
-    x += (SIGNAL * rng.standard_normal((CLUSTERS, width), np.float32))[classes]
-    path = Path(_FOLDER.name, f"{n}-{width}-{links_per_node}.npz")
-    np.savez(path, x=x, edge_index=np.stack([sources, targets]), y=classes)
-    return path
 
 
 class Run(NamedTuple):
@@ -60,7 +44,7 @@ def run(data: Path, ranks: int = 1, options: str = "", turn: int = 0, report: bo
     def carried() -> int:
         return psutil.net_io_counters(pernic=True)["lo"].bytes_recv
 
-    out = Path(_FOLDER.name, "out")
+    out = Path(FOLDER.name, "out")
     words = [data, "--out", out, "--overwrite", "--quiet", *options.split()]
     words += ["--no-report"] * (not report)
     command, environment = launched(ranks, "tests.command_memory", *words)

@@ -20,7 +20,7 @@ from torch.utils.benchmark import Timer
 
 from bench import cases
 from bench.measure import Peak, check_agreement, hardware
-from bench.scaling import CLUSTERS, planted
+from bench.synthetic import CLUSTERS, planted
 from dcpfast import DCPDEC, GraphClustering
 from dcpfast.core.metrics import label_scores
 from dcpfast.estimators.resources import choose_device

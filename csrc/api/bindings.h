@@ -46,11 +46,14 @@ struct type_caster<dcpfast::Threads> : view_caster<dcpfast::Threads, int> {};
 
 namespace dcpfast {
 
+template <class Kernel>
+void bind_kernel(pybind11::module_ module, const char* name, Kernel kernel) {
+  module.def(name, kernel, pybind11::call_guard<pybind11::gil_scoped_release>());
+}
+
 template <class T, class Launch>
 void bind_kernels(pybind11::module_ module, const Kernels<T, Launch>& kernels) {
-  const auto bind = [&](const char* name, auto kernel) {
-    module.def(name, kernel, pybind11::call_guard<pybind11::gil_scoped_release>());
-  };
+  const auto bind = [&](const char* name, auto kernel) { bind_kernel(module, name, kernel); };
   bind("spmm", kernels.spmm);
   bind("sddmm", kernels.sddmm);
   bind("student_t", kernels.student_t);

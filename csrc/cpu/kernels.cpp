@@ -5,8 +5,12 @@
 
 namespace dcpfast::DCPFAST_ISA {
 
+template <class T>
+constexpr CpuKernels<T> kCpuTable{kTable<T>,       matmul<T>,        link_lengths<T>, nearest<T>,
+                                  cluster_sums<T>, group_weights<T>, linkage<T>};
+
 // Plain data, so that reading it runs no instruction that this CPU may lack.
-extern const CpuKernels<float> kFloat32{kTable<float>, matmul<float>};
-extern const CpuKernels<double> kFloat64{kTable<double>, matmul<double>};
+extern const CpuKernels<float> kFloat32 = kCpuTable<float>;
+extern const CpuKernels<double> kFloat64 = kCpuTable<double>;
 
 }  // namespace dcpfast::DCPFAST_ISA

@@ -10,5 +10,15 @@ namespace dcpfast::DCPFAST_ISA {
 
 template <class T>
 void matmul(Launch, Operand<T>, Operand<T>, In<T>, bool, bool, Out<T>);
+template <class T>
+void link_lengths(Launch, Csr<T>, In<T>, In<T>, Out<T>);
+template <class T>
+void nearest(Launch, In<T>, In<T>, In<T>, Out<Column>, Out<T>);
+template <class T>
+void cluster_sums(Launch, In<T>, In<T>, In<T>, Index, Out<double>);
+template <class T>
+void group_weights(Launch, Csr<T>, In<Column>, In<Column>, Out<T>);
+template <class T>
+void linkage(Launch, Out<T>, Out<T>, double, double, Out<Column>);
 
 }  // namespace dcpfast::DCPFAST_ISA

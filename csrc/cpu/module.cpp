@@ -21,7 +21,12 @@ DCPFAST_DECLARE_ISA(avx512)
 template <class T>
 void bind_cpu_kernels(pybind11::module_ module, const CpuKernels<T>& kernels) {
   bind_kernels(module, kernels.shared);
-  module.def("matmul", kernels.matmul, pybind11::call_guard<pybind11::gil_scoped_release>());
+  bind_kernel(module, "matmul", kernels.matmul);
+  bind_kernel(module, "link_lengths", kernels.link_lengths);
+  bind_kernel(module, "nearest", kernels.nearest);
+  bind_kernel(module, "cluster_sums", kernels.cluster_sums);
+  bind_kernel(module, "group_weights", kernels.group_weights);
+  bind_kernel(module, "linkage", kernels.linkage);
 }
 
 PYBIND11_MODULE(_cpu, module) {

@@ -1,4 +1,4 @@
-// An instruction set's kernels: those of every backend, and one that a GPU leaves to cuBLAS.
+// An instruction set's kernels: those of every backend, and those that a GPU leaves to torch.
 #pragma once
 
 #include "api/kernels.h"
@@ -13,6 +13,27 @@ struct CpuKernels {
   // positive.
   void (*matmul)(Threads, Operand<T> a, Operand<T> b, In<T> bias, bool rectify, bool gate,
                  Out<T> c);
+
+  // |left[i] - right[j]|^2 at the entries (i, j) of a, whose values are not read.
+  void (*link_lengths)(Threads, Csr<T> a, In<T> left, In<T> right, Out<T> squares);
+
+  // Each row's nearest center, and its squared distance. With `scales`, that of a center is first
+  // multiplied by its scale.
+  void (*nearest)(Threads, In<T> rows, In<T> centers, In<T> scales, Out<Column> found,
+                  Out<T> squares);
+
+  // For several runs, whose centers follow each other: the sum of the weighted rows that are
+  // nearest to each center. Columns of the rows beyond the centers' are summed, but not compared.
+  void (*cluster_sums)(Threads, In<T> rows, In<T> weights, In<T> centers, Index runs,
+                       Out<double> sums);
+
+  // table[g][h] = the sum of the entries of a whose row is in group g, and whose column in h.
+  void (*group_weights)(Threads, Csr<T> a, In<Column> row_groups, In<Column> column_groups,
+                        Out<T> table);
+
+  // The merges of Dendrogram.over in dcpfast/auto/dendrogram.py. It overwrites its two matrices.
+  void (*linkage)(Threads, Out<T> links, Out<T> sums, double power, double free_links,
+                  Out<Column> merges);
 };
 
 }  // namespace dcpfast

@@ -7,6 +7,8 @@ import scipy.sparse as sp
 
 from dcpfast.auto.pieces import Pieces
 from dcpfast.auto.settings import Settings
+from dcpfast.core.csr import by_entry, reweighted
+from dcpfast.ops._groups import group_weights, linkage
 
 _ROUNDS, _MOVING = 12, 0.6  # if all pieces moved in a round, pairs of them would swap for ever
 
@@ -22,8 +24,7 @@ class Dendrogram(NamedTuple):
         pieces: Pieces, resolution: float, rng: np.random.Generator, settings: Settings
     ) -> "Dendrogram":
         """Find small communities in a bootstrap of the links, and join them by average linkage."""
-        links = pieces.links
-        links = sp.coo_array((rng.gamma(links.data), links.coords), links.shape)
+        links = reweighted(pieces.links, rng.gamma(pieces.links.data))
         leaves = _communities(links, resolution, rng)
         return Dendrogram.over(leaves, pieces._replace(links=links), 1, 1, settings)
 
@@ -36,26 +37,8 @@ class Dendrogram(NamedTuple):
         Alike groups get a fraction of a link for free, so that they join first where links end.
         """
         links, sums = pieces.links_between(leaves), pieces.direction_sums(leaves)
-        volumes = links.sum(axis=1) + 1e-9
-        directions = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(min=1e-30)
-        barred = np.zeros(len(links))
-
-        def densities(of: int | slice) -> np.ndarray:
-            free = settings.free_links * ((1 + directions[of] @ directions.T) / 2) ** 2
-            return (links[of] + free) / np.multiply.outer(volumes[of], volumes) ** power + barred
-
-        density = densities(slice(None))
-        np.fill_diagonal(density, -np.inf)
-        merges = np.empty((max(len(links) - fewest, 0), 2), np.int32)
-        for step in range(len(merges)):
-            kept, gone = merges[step] = divmod(int(density.argmax()), len(links))
-            volumes[kept] += volumes[gone]
-            sums[kept] += sums[gone]
-            directions[kept] = sums[kept] / (np.sqrt(sums[kept] @ sums[kept]) or 1)
-            links[kept] = links[:, kept] = links[kept] + links[gone]
-            density[kept] = density[:, kept] = densities(kept)
-            density[kept, kept] = density[gone] = density[:, gone] = barred[gone] = -np.inf
-        return Dendrogram(leaves, merges)
+        count = max(len(links) - fewest, 0)
+        return Dendrogram(leaves, linkage(links, sums, count, power, settings.free_links))
 
     @property
     def n_leaves(self) -> int:
@@ -83,24 +66,19 @@ class Dendrogram(NamedTuple):
         return np.unique(groups, return_inverse=True)[1][self.leaves]
 
 
-def _communities(links: sp.coo_array, resolution: float, rng: np.random.Generator) -> np.ndarray:
+def _communities(links: sp.csr_array, resolution: float, rng: np.random.Generator) -> np.ndarray:
     """Let pieces move to the linked group that raises the modularity most, from one group each."""
     pieces = groups = np.arange(links.shape[0])
-    rows, columns = np.hstack([links.coords, links.coords[::-1]])
-    weights = np.tile(links.data, 2)
-    volumes = np.bincount(rows, weights, len(pieces))
+    links = links + links.T
+    volumes = links.sum(axis=1)
     chance = volumes * (resolution / (volumes.sum() or 1))
-    weights[rows == columns] = 0
+    links.data[links.indices == by_entry(links, pieces)] = 0
     for _ in range(_ROUNDS):
-        totals = np.bincount(groups, volumes)
-        places = (pieces * len(totals))[rows] + groups[columns]
-        gains = np.bincount(places, weights, len(pieces) * len(totals)).astype(float, copy=False)
-        own = pieces * len(totals) + groups
-        staying = gains[own] - chance * (totals[groups] - volumes)
-        linked = gains[places] - chance[rows] * totals[groups][columns]
-        gains.fill(-np.inf)
-        gains[places], gains[own] = linked, staying
-        best = gains.reshape(len(pieces), -1).argmax(axis=1)
+        totals, gains = np.bincount(groups, volumes), group_weights(links, pieces, groups)
+        staying = gains[pieces, groups] - chance * (totals[groups] - volumes)
+        gains = np.where(gains > 0, gains - np.outer(chance, totals), -np.inf)
+        gains[pieces, groups] = staying
+        best = gains.argmax(axis=1)
         groups = np.where(rng.random(len(pieces)) < _MOVING, best, groups)
         groups = np.unique(groups, return_inverse=True)[1]
     return groups

@@ -17,8 +17,10 @@ from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.devices import HOST, to_device, to_host
 from dcpfast.core.graph import Graph
 from dcpfast.core.sampling import gather_sample
+from dcpfast.core.workspace import reusing_memory
 from dcpfast.nn import Batch
 from dcpfast.preprocessing.pca import PCA
+from dcpfast.training.batches import NeighborLoader
 from dcpfast.training.context import FitContext
 from dcpfast.training.schedule import Schedule
 from dcpfast.training.trainer import Record, check_embedding
@@ -35,6 +37,7 @@ class Training(NamedTuple):
     device: torch.device  # of the network
     home: torch.device  # of the arrays of all nodes
     title: str
+    is_sampled: bool  # whether the epochs run on a sample of the nodes
 
 
 class Embedder(NamedTuple):
@@ -98,14 +101,17 @@ def embed(
     # Batches are picked from an array on the host.
     graph = Graph(to_host(inputs) if schedule.batch_size else inputs, links)
     whole = Batch(graph, training.device, training.backend)
-    if whole.device == batch.device:
+    size = max(settings.trained_nodes, schedule.batch_size or 0)
+    if training.is_sampled and size < links.n_nodes:
+        whole = NeighborLoader(whole, size).sample(size, rng)
+    elif whole.device == batch.device:
         whole.row_normalized = batch.row_normalized
     trainer = training.context.trainer(f"auto {width}", whole, schedule, rng)
     record = trainer.fit(network.to(training.device), training.title)
-    del whole, trainer  # to make room for the smoothing
 
     when = f"after epoch {schedule.epochs} of {training.title}"
     codes = _codes(network, inputs, training.backend, when)
+    del graph, whole, trainer, inputs  # to make room for the smoothing
     means: dict[str, float] = {}
     codes = smoothed(codes, batch, smoothing.restart, means, settings)
     pca = PCA.of(codes, max(settings.embedding_width, width), comm)
@@ -119,6 +125,7 @@ def embed(
 @torch.no_grad()
 def _codes(network: AutoNetwork, inputs: Tensor, backend: str, when: str) -> Tensor:
     batch, encoder = Batch(Graph.unlinked(inputs), inputs.device, backend), network.encoder
-    codes = batch.by_blocks(network.joined_codes, encoder.mlp.width, encoder.weight.device)
+    with reusing_memory(encoder.weight.device):
+        codes = batch.by_blocks(network.joined_codes, encoder.mlp.width, encoder.weight.device)
     check_embedding(codes, when)
     return codes

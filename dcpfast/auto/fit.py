@@ -105,7 +105,8 @@ def survey(
     h = h if sources.uses_attributes else None
 
     # 3. Choose how far to smooth. Coordinates from the links agree with them by construction.
-    agreement = 0.0 if h is None else comm.broadcast(link_tests.agreement(h, graph))
+    agreement = 0.0 if h is None else link_tests.agreement(h, graph, stream(3), settings)
+    agreement = comm.broadcast(agreement)
     is_noisy = sources == ONLY["both"] and not evidence.attributes_have_clusters
     strength = (evidence.link_strength or 0) * (sources == ONLY["both"])
     smoothing = Smoothing.suited_to(agreement, strength, is_noisy, settings)

@@ -21,8 +21,9 @@ _ROUNDING = 1e-5  # a share of the largest variance
 BEYOND_CHANCE = (1.1, 1.4)  # between these multiples of chance, a correlation begins to count
 
 
-def agreement(h: Tensor, links: Adjacency) -> float:
+def agreement(h: Tensor, links: Adjacency, rng: np.random.Generator, settings: Settings) -> float:
     """The mean cosine between the centered rows at the ends of a link."""
+    links = links.sampled(settings.probe_entries, rng)
     return _mean_product(_centered(h, links), links)
 
 
@@ -31,6 +32,7 @@ def link_strength(
 ) -> float:
     """How much a node's links say about the cluster that its attributes alone would give it."""
     comm, degree, strengths = links.comm, links.n_entries() / links.n_nodes, []
+    links = links.sampled(settings.probe_entries, rng)
     for k in settings.probes:
         some = gather_sample(h, settings.probe_rows, rng, comm)
         centers, _ = comm.broadcast(quick_centers(some, min(k, len(some)), rng, settings))

@@ -19,7 +19,7 @@ from dcpfast.core.memory_estimate import (
 from dcpfast.preprocessing.neighbors import search_memory
 
 
-def auto_memory(fit: Footprint, settings: Settings) -> Iterator[Peak]:
+def auto_memory(fit: Footprint, settings: Settings, is_sampled: bool) -> Iterator[Peak]:
     code, reduced = settings.code_width(int(fit.k)), min(fit.f, settings.width)
     width = settings.width if fit.f <= settings.few_directions else reduced  # of the unit rows
     if fit.f:
@@ -36,12 +36,13 @@ def auto_memory(fit: Footprint, settings: Settings) -> Iterator[Peak]:
         block = max(fit.link_block, 24 * min(fit.n * width, GPU_BLOCK))
         return [fit.links(12 * fit.on_gpu * is_whole, True), fit.only_on_gpu(block, NODES)]
 
+    trained = min(settings.trained_nodes / fit.all_nodes, 1) if is_sampled and is_whole else 1
     training = [
-        fit.in_step(sum(hidden) + (8 + 4 * fit.on_gpu) * code, LAYERS),
-        fit.gathered(fit.stepped * code),
+        fit.in_step(trained * (sum(hidden) + (8 + 4 * fit.on_gpu) * code), LAYERS),
+        fit.gathered(trained * fit.stepped * code),
         # The weights have two earlier copies too.
         Allocation(24 * count_weights(width, *hidden, code), LAYERS, True),
-        fit.pairs(10),
+        fit.pairs(10 * trained**2),
     ]
     yield [*kept, normalized, *training, *on_gpu(max(hidden, default=0))]
     # Smoothing weighs the links anew, and walks with three codes side by side.

@@ -6,8 +6,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from dcpfast.core.communicator import Communicator
-
 _FLOOR = 1e-5  # a share of the total variance that is added, to stay above float32's rounding
 _TINY = 1e-12
 
@@ -28,6 +26,9 @@ class Mixture(NamedTuple):
         """Return (..., K, N) log joint densities, less a term that all clusters share."""
         return linear_logits(self.weights, self.offsets, z)
 
+    def shares(self, z: Tensor) -> Tensor:
+        return _shares(self.logits(z))
+
     def merit(self, z: Tensor, sizes: Tensor) -> Tensor:
         """The log likelihood per fitted node, less the entropy of its assignment (the ICL)."""
         logits = self.logits(z)
@@ -35,28 +36,20 @@ class Mixture(NamedTuple):
 
 
 def fit_mixture(
-    z: Tensor,
-    shares: Tensor,
-    steps: int,
-    ridge: float,
-    comm: Communicator,
-    pieces: tuple[Tensor, Tensor] | None = None,
+    z: Tensor, sizes: Tensor, shares: Tensor, steps: int, ridge: float, scatter: Tensor | float = 0
 ) -> Mixture:
     """Run EM on the (N, d) points, from the (..., K, N) shares of each cluster in them.
 
-    If the points are the means of `pieces`, give their (..., N) sizes and the scatter within them.
+    The points stand for (..., N) `sizes` of nodes, whose covariance around them is `scatter`. It
+    overwrites the shares.
     """
-    if pieces is None:
-        masses, n = None, comm.total_rows(len(z))
-        moments = comm.all_reduce((z.T @ z).double()) / n
-    else:
-        masses, n = (pieces[0] / pieces[0].sum(dim=-1, keepdim=True))[..., None, :], 1
-        moments = (z.T * masses @ z).double() + pieces[1]
+    masses = (sizes / sizes.sum(dim=-1, keepdim=True))[..., None, :]
+    moments = (z.T * masses @ z).double() + scatter
     floor = _FLOOR * moments.diagonal(dim1=-2, dim2=-1).sum(dim=-1, keepdim=True) + _TINY
     for step in range(steps + 1):
-        shares = shares if masses is None else shares * masses
-        sizes = comm.all_reduce(shares.sum(dim=-1).double()) + _TINY
-        means, priors = comm.all_reduce((shares @ z).double()) / sizes[..., None], sizes / n
+        shares = shares.mul_(masses)
+        priors = shares.sum(dim=-1).double() + _TINY
+        means = (shares @ z).double() / priors[..., None]
         covariance = moments - means.mT @ (priors[..., None] * means)
         variances = covariance.diagonal(dim1=-2, dim2=-1)
         variances += ridge * variances.mean(dim=-1, keepdim=True) + floor
@@ -76,5 +69,5 @@ def linear_logits(weights: Tensor, offsets: Tensor, z: Tensor) -> Tensor:
 
 def _shares(logits: Tensor) -> Tensor:
     """A softmax that stops short of denormal numbers, which are slow to multiply."""
-    odds = logits.sub_(logits.amax(dim=-2, keepdim=True)).clamp_(min=-50).exp_()
+    odds = logits.sub_(logits.amax(dim=-2, keepdim=True)).clamp_(min=-40).exp_()
     return odds.div_(odds.sum(dim=-2, keepdim=True))

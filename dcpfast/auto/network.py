@@ -23,7 +23,10 @@ class _Residual(nn.Module):
             nn.init.zeros_(parameter)
 
     def forward(self, batch: Batch) -> Tensor:
-        return run_stack(batch.x, [Layer(self.weight)]) + self.mlp(batch)
+        return self.linear(batch) + self.mlp(batch)
+
+    def linear(self, batch: Batch) -> Tensor:
+        return run_stack(batch.x, [Layer(self.weight)])
 
 
 class AutoNetwork(Trainable):
@@ -62,4 +65,6 @@ class AutoNetwork(Trainable):
         return {name: [*encoder.parameters()] for name, encoder in encoders.items()}
 
     def joined_codes(self, batch: Batch) -> Tensor:
-        return torch.cat([normalize(encode(batch)) for encode in (*self.earlier, self.encoder)], 1)
+        start, middle = self.earlier  # the MLP adds nothing at the start
+        codes = start.linear(batch), middle(batch), self.encoder(batch)  # type: ignore[operator]
+        return torch.cat([*map(normalize, codes)], 1)

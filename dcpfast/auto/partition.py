@@ -41,9 +41,9 @@ class Partition(NamedTuple):
         They fall with the square of the log odds. Smoothing makes the posterior itself so sure that
         most nodes would tie at 1. A node that `is_lost` has only the clusters' sizes to go by.
         """
-        logits, centers = self.logits(z), to_device(self.centers, z.device).double()
+        logits, centers = self.logits(z), to_device(self.centers, z.device)
         best = argmax(logits, dim=0)
-        support = to_device(self.support[nearest(z.double(), centers), best], z.device)
+        support = to_device(self.support[nearest(z, centers), best], z.device)
         cosines = unit(z) @ unit(to_device(self.means, z.device)).T
         own = to_device(best, z.device)[:, None]
         lead = cosines.gather(1, own)[:, 0] - cosines.scatter(1, own, -1).amax(dim=1)
@@ -76,7 +76,7 @@ class Clustering(NamedTuple):
         On links alone, a zero row is a node that no link places.
         """
         q, is_lost = z.new_empty(len(z), len(self.means())), ~z.any(dim=1) & on_links_alone
-        for run in blocks(z, max(len(self.root.centers), q.shape[1])):
+        for run in blocks(z, max(len(self.root.weights), q.shape[1])):
             odds, support = self.root.odds(z[run], is_lost[run])
             for cluster, split in self.splits:
                 parts, own = split.odds(z[run], is_lost[run])

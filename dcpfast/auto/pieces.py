@@ -13,6 +13,7 @@ from torch import Tensor
 from dcpfast.auto.rows import nearest, unit
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.devices import blocks, to_device, to_host
+from dcpfast.ops._groups import group_weights
 
 # Sums are taken of whole numbers, which come out the same in any order, on any device or ranks.
 _LINK_UNITS, _CODE_UNITS = 2**20, 2**28
@@ -21,12 +22,13 @@ _LINK_UNITS, _CODE_UNITS = 2**20, 2**28
 class Pieces(NamedTuple):
     """Every rank has the same, on the host. `clusters` below have a number for each piece."""
 
+    of_nodes: np.ndarray  # (N,) each node's piece
     sizes: np.ndarray  # (P,) nodes
     means: Tensor  # (P, d) of the embedding
     directions: np.ndarray  # (P, d): the means of its unit rows
     scatter: Tensor  # (d, d): the covariance within the pieces
-    links: sp.coo_array  # (P, P) weights, where the mean link has 1. Each link counts once
-    counts: sp.coo_array  # likewise, with every weight taken as 1
+    links: sp.csr_array  # (P, P) weights, where the mean link has 1. Each link counts once
+    counts: sp.csr_array  # likewise, with every weight taken as 1
 
     @staticmethod
     def around(centers: np.ndarray, z: Tensor, links: Adjacency) -> "Pieces":
@@ -43,7 +45,7 @@ class Pieces(NamedTuple):
             sums.index_add_(0, own[run], both.mul_(_CODE_UNITS).long())
             moments += z[run].double().T @ z[run].double()
         between = own.new_zeros(2, count * count)
-        for rows, _, block in links.blocks():
+        for rows, _, block in links.blocks(least=4 * count * count):
             places = block.by_entry(own[rows] * count).add_(block.by_column(pieces))
             between[0].index_add_(0, places, (block.weights * _LINK_UNITS).long())
             between[1] += places.bincount(minlength=count * count) * _LINK_UNITS
@@ -55,7 +57,14 @@ class Pieces(NamedTuple):
         weights = np.triu(comm.all_reduce(to_host(between)).reshape(2, count, count) / _LINK_UNITS)
         weights[:, range(count), range(count)] /= 2
         shape = torch.tensor(means).float(), directions, torch.tensor(scatter)
-        return Pieces(sizes, *shape, *map(sp.coo_array, weights))
+        return Pieces(every, sizes, *shape, *map(sp.csr_array, weights))
+
+    def sample(self, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Draw about so many nodes, and more of small pieces. Also return what each stands for."""
+        shares = np.maximum(1 / len(self.of_nodes), 1 / (4 * len(self.sizes) * self.sizes.clip(1)))
+        chances = (count * shares).clip(max=1)[self.of_nodes]
+        nodes = np.flatnonzero(rng.random(len(chances)) < chances)
+        return nodes, 1 / chances[nodes]
 
     def weighted_points(self) -> tuple[Tensor, Tensor]:
         """The directions and the sizes, for k-means."""
@@ -67,9 +76,7 @@ class Pieces(NamedTuple):
 
     def links_between(self, clusters: np.ndarray) -> np.ndarray:
         """Return a symmetric matrix, whose rows add up to the clusters' volumes."""
-        k, links = clusters.max() + 1, self.links
-        places = (clusters * k)[links.row] + clusters[links.col]
-        weights = np.bincount(places, links.data, k * k).reshape(k, k)
+        weights = group_weights(self.links, clusters, clusters)
         return weights + weights.T
 
     def direction_sums(self, clusters: np.ndarray) -> np.ndarray:

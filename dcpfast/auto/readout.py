@@ -20,8 +20,8 @@ from dcpfast.auto.pieces import Pieces
 from dcpfast.auto.rows import covering_centers, nearest
 from dcpfast.auto.settings import Settings
 from dcpfast.core.adjacency import Adjacency
-from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
-from dcpfast.core.devices import argmax, to_host
+from dcpfast.core.communicator import Communicator
+from dcpfast.core.devices import argmax, to_device, to_host
 from dcpfast.training.kmeans import draw_seed, kmeans_seeds, lloyd
 
 _BLOCK = 2**24  # assignments that EM holds at a time, over all restarts
@@ -112,17 +112,19 @@ class ReadOut:
             if is_traced or (is_same and _stability(pieces, rival) > _stability(pieces, vote)):
                 vote = rival
         vote, is_traced = self.comm.broadcast((vote, is_traced))
-        shape = self._traced(vote.clusters) if is_traced else self._round(vote.clusters)
+        shape = self._traced(vote.clusters) if is_traced else self._round(vote.clusters, rng)
         return Partition(
             *shape, self.sketch.centers, _support(pieces, vote, settings), settings.margin
         ), _stability(pieces, vote)
 
-    def _round(self, clusters: np.ndarray) -> _Gaussians:
-        """One Gaussian for each cluster, which EM refines on all nodes unless that empties one."""
+    def _round(self, clusters: np.ndarray, rng: np.random.Generator) -> _Gaussians:
+        """One Gaussian for each cluster, which EM refines on nodes unless that empties one."""
         pieces, settings, k = self.pieces, self.settings, int(clusters.max()) + 1
         voted = self.comm.broadcast(_fitted(pieces, clusters, k, 0, settings.ridge))
-        shares = voted.to(self.z.device).logits(self.z).softmax(dim=0)
-        refined = fit_mixture(self.z, shares, settings.last_em_steps, settings.ridge, self.comm)
+        nodes, sizes = self.comm.broadcast(pieces.sample(settings.fitted_rows, rng))
+        z = self.comm.gather_rows(self.z, nodes)
+        shares, masses = voted.to(z.device).shares(z), to_device(sizes, z.device).float()
+        refined = fit_mixture(z, masses, shares, settings.last_em_steps, settings.ridge)
         choices = self.comm.broadcast(refined.to(voted.means.device)), voted
         filled = [pieces.filled(argmax(fit.logits(pieces.means), dim=0)) for fit in choices]
         if max(filled) < k:
@@ -261,7 +263,7 @@ def _fitted(
     """Run EM from each row of clusters."""
     shares = (torch.from_numpy(clusters)[..., None, :] == torch.arange(n_clusters)[:, None]).float()
     sizes = torch.tensor(pieces.sizes).float() if sizes is None else sizes
-    return fit_mixture(pieces.means, shares, steps, ridge, SINGLE_PROCESS, (sizes, pieces.scatter))
+    return fit_mixture(pieces.means, sizes, shares, steps, ridge, pieces.scatter)
 
 
 def _vote(pieces: Pieces, voters: np.ndarray, n_clusters: int) -> Vote:

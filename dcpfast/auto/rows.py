@@ -9,8 +9,9 @@ from torch.linalg import vector_norm
 
 from dcpfast.auto.settings import Settings
 from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
-from dcpfast.core.devices import argmax, blocks, to_device, to_host
+from dcpfast.core.devices import blocks, to_host
 from dcpfast.core.sampling import gather_sample, sample
+from dcpfast.ops._distances import nearest_centers
 from dcpfast.preprocessing.pca import column_means
 from dcpfast.training.kmeans import draw_seed, kmeans_runs, lloyd
 
@@ -26,19 +27,13 @@ def unit(rows: Tensor, out: Tensor | None = None) -> Tensor:
 
 
 def nearest(rows: Tensor, centers: Tensor) -> np.ndarray:
-    halves, found = centers.square().sum(dim=1) / -2, np.empty(len(rows), np.int64)
-    for run in blocks(rows, len(centers)):
-        found[run] = argmax(torch.addmm(halves, rows[run], centers.T), dim=1)
-    return found
+    return squared_gaps(rows, centers)[0]
 
 
 def squared_gaps(rows: Tensor, centers: Tensor) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's nearest center, and its squared distance from it."""
-    found, squares = nearest(rows, centers), rows.new_empty(len(rows))
-    for run in blocks(rows):
-        gaps = centers[to_device(found[run], rows.device)].sub_(rows[run])
-        squares[run] = gaps.square_().sum(dim=1)
-    return found, to_host(squares)
+    found, squares = nearest_centers(rows, centers)
+    return to_host(found.long()), to_host(squares)
 
 
 def covering_centers(
@@ -97,7 +92,5 @@ def quick_centers(
     """Return the centers of a short k-means on a sample of rows, and their inertia per row."""
     some = rows[sample(len(rows), settings.probe_rows, rng)]
     runs = kmeans_runs(some, k, settings.probe_runs, settings.kmeans_steps, draw_seed(rng))
-    scores = torch.matmul(some, runs.mT).sub_(runs.square().sum(dim=2)[:, None] / 2)
-    gaps = runs.take_along_dim(scores.argmax(dim=2, keepdim=True), dim=1).sub_(some)
-    inertias = to_host(gaps.square_().sum(dim=(1, 2)))
+    inertias = to_host(torch.stack([nearest_centers(some, run)[1].sum() for run in runs]))
     return runs[int(inertias.argmin())], float(inertias.min()) / len(some)

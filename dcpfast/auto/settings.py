@@ -18,12 +18,11 @@ class Settings:
     max_clusters: int | None = None
     hidden: tuple[int, ...] = (256,)
     tau: float = 0.25
-    epochs: int = 50
     learning_rate: float = 1e-3
 
     # Reducing the attributes
     width: int = 128
-    fitted_rows: int = 50_000  # the sample that a reduction is fitted on
+    fitted_rows: int = 50_000  # the sample that a reduction or a mixture is fitted on
     words_below: float = 0.5  # the share of non-zeros under which attributes are counts of words
     few_directions: int = 15  # if so many hold `most_variance`, kernel PCA makes more
     most_variance: float = 0.99
@@ -38,6 +37,7 @@ class Settings:
     # Testing for clusters
     probes: tuple[int, ...] = (2, 4, 8, 16)  # the numbers of clusters that each test tries
     probe_rows: int = 3000
+    probe_entries: int = 2**21  # of the links, to compare them with the attributes
     probe_runs: int = 3
     kmeans_steps: int = 30
     standard_errors: float = 2.5  # a measure counts only beyond so many
@@ -73,6 +73,8 @@ class Settings:
     mixed_restart: float = 0.15
 
     # Embedding
+    epochs: int = 50  # unless they are given, and then on all nodes
+    trained_nodes: int = 20_000  # the sample that they run on
     code_range: tuple[int, int] = (16, 128)  # within it, the code has a column for each cluster
     embedding_width: int = 24  # or the code's, if that is more
     faint_rows: float = 1e-3  # spectral ones under this share of the mean squared length are noise
@@ -86,7 +88,7 @@ class Settings:
     splits: tuple[float, ...] = (1, 1.5, 2, 2.5, 3)  # the groups for each cluster in a restart
     merge_powers: tuple[float, ...] = (1, 0.5)  # in turn: small groups join sooner, or large ones
     em_steps: int = 15  # on the pieces
-    last_em_steps: int = 9  # on all nodes
+    last_em_steps: int = 9  # on nodes
     ridge: float = 0.4  # added to the mixture's covariance, as a share of its mean variance
     voting: float = 1 / 3  # the share of the restarts that vote
 

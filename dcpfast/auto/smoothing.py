@@ -11,6 +11,7 @@ from dcpfast.auto.weights import squared_lengths
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.graph import Graph
 from dcpfast.core.sparse import SparseMatrix
+from dcpfast.core.workspace import reusing_memory
 from dcpfast.nn import Batch
 
 
@@ -50,8 +51,9 @@ def smoothed(
     def walked(adj: SparseMatrix, most_steps: int) -> Tensor:
         """Personalized PageRank, for about as many steps as a walk lasts."""
         rows = codes
-        for _ in range(min(most_steps, math.ceil(1.2 / restart))):
-            rows = batch.ops.spmm(adj, rows).lerp_(codes, restart)
+        with reusing_memory(codes.device):
+            for _ in range(min(most_steps, math.ceil(1.2 / restart))):
+                rows = batch.ops.spmm(adj, rows).lerp_(codes, restart)
         return normalize(rows, out=rows)
 
     trial = walked(batch.row_normalized, settings.trial_steps)

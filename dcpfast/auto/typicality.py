@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
@@ -11,8 +10,9 @@ from dcpfast.auto.reduction import Reduced
 from dcpfast.auto.rows import covering_centers, squared_gaps
 from dcpfast.auto.settings import Settings
 from dcpfast.core.communicator import Communicator
-from dcpfast.core.devices import blocks, to_device, to_host
+from dcpfast.core.devices import to_device, to_host
 from dcpfast.core.sampling import sample
+from dcpfast.ops._distances import nearest_centers
 
 
 def of_embedding(z: Tensor) -> Reduced:
@@ -66,11 +66,8 @@ class Typicality(NamedTuple):
         return np.maximum(*measures, dtype=np.float32)
 
     def _distances(self, rows: Tensor) -> np.ndarray:
-        centers, radii = (to_device(part, rows.device).double() for part in self[:2])
-        found = centers.new_empty(len(rows))
-        for run in blocks(rows, len(centers)):
-            found[run] = torch.cdist(rows[run].double(), centers).div_(radii).amin(dim=1)
-        return to_host(found)
+        centers, radii = (to_device(part, rows.device) for part in self[:2])
+        return to_host(nearest_centers(rows, centers, radii**-2)[1].sqrt_())
 
 
 def _reaches(

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from dcpfast.core.adjacency import Adjacency
-from dcpfast.core.devices import block_size, to_host
+from dcpfast.core.devices import to_host
 from dcpfast.core.mapped import BAND, slices
+from dcpfast.ops._distances import link_lengths
 
-_CPU_BLOCK = 2**19  # values of the links' ends
 _SAMPLED_ENTRIES = 2**20
 _LEAST_SCALE = 1e-3  # as a share of the mean, for rows that repeat
 _FAINTEST = 20  # no neighbor's weight falls under exp(-20)
@@ -69,13 +69,10 @@ def by_nearness(neighbors: Adjacency, points: Tensor, falloff: float, rank: int)
 
 def squared_lengths(links: Adjacency, rows: Tensor) -> Tensor:
     """The squared distance between the rows at the ends of each entry."""
-    lengths, nodes = torch.zeros_like(links.weights), torch.arange(len(rows), device=rows.device)
+    lengths = torch.zeros_like(links.weights)
     for band in slices(rows.shape[1], BAND if links.comm.size > 1 else rows.shape[1]):
         own = rows[:, band].contiguous()
         every = links.comm.all_gather(own)
-        size = block_size(rows.device, _CPU_BLOCK) // own.shape[1]
         for run, at, block in links.blocks():
-            parts = block.by_entry(nodes[run]), block.columns, lengths[at]
-            for i, j, out in zip(*(part.split(size) for part in parts), strict=True):
-                out += own.index_select(0, i).sub_(every.index_select(0, j)).square_().sum(dim=1)
+            lengths[at] += link_lengths(block, own[run], every)
     return lengths

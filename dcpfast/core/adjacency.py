@@ -94,9 +94,9 @@ class Adjacency(NamedTuple):
             return values.new_zeros(self.n_rows)
         return torch.segment_reduce(values, "sum", offsets=self.offsets, unsafe=True)
 
-    def blocks(self) -> Iterator[tuple[slice, slice, Adjacency]]:
+    def blocks(self, least: int = 0) -> Iterator[tuple[slice, slice, Adjacency]]:
         """Yield runs of rows: their place, that of their entries, and a view of them."""
-        size = min(block_size(self.device), MOST_ENTRIES)
+        size = min(max(block_size(self.device), least), MOST_ENTRIES)
         if self.nnz <= size:
             yield slice(0, self.n_rows), slice(0, self.nnz), self
             return
@@ -110,7 +110,17 @@ class Adjacency(NamedTuple):
 
     def filtered(self, kept: Tensor) -> Adjacency:
         """Keep the entries that a mask marks."""
-        at = kept.nonzero()[:, 0]
+        return self._entries(kept.nonzero()[:, 0])
+
+    def sampled(self, most: int, rng: np.random.Generator) -> Adjacency:
+        """Keep about so many of all ranks' entries, or all. The result is not symmetric."""
+        if (run := -(-(total := self.n_entries()) // most)) <= 1:
+            return self
+        at = np.arange(0, total, run)
+        at = self.comm.local_rows(at + rng.integers(run, size=len(at)), self.nnz)
+        return self._entries(to_device(at, self.device))
+
+    def _entries(self, at: Tensor) -> Adjacency:
         offsets = torch.searchsorted(at, self.offsets.long())
         return Adjacency(offsets, self.columns[at], self.weights[at], self.n_nodes, self.comm)
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 
 import numpy as np
@@ -69,6 +69,11 @@ class Workspace:
         if not (block := next((block for block in fitting if block.is_free), None)):
             self._blocks.append(block := _Block(int(size * _NEW_ROOM)))
         return block
+
+
+def reusing_memory(device: torch.device) -> AbstractContextManager[None]:
+    """For a loop outside of training, which needs the same arrays in every turn."""
+    return Workspace("fp32", reuses_memory=device.type == "cpu").activated()
 
 
 def active() -> Workspace | None:

@@ -31,6 +31,7 @@ from dcpfast.preprocessing.links import new_links
 from dcpfast.training.trainer import Record
 
 _G = TypeVar("_G", bound="GraphClustering")
+_PASSES = 10
 _LEFT_OUT = {
     "attributes": "The links agree with the attributes no more than chance would, so the clusters "
     "come from the attributes alone. To overrule that, set use to 'both' or 'links'.",
@@ -55,7 +56,7 @@ class GraphClustering(Estimator):
             would mislead, with a warning.
         hidden: The widths of the network's hidden layers.
         tau: Multiplies the cosines in the contrastive loss; from 0 to 500.
-        epochs: The epochs of training.
+        epochs: The epochs of training on all nodes. None is 50 on a sample of up to 20,000 nodes.
         learning_rate: Adam's step size.
         batch_size: The nodes in a step. None is the whole graph, if that fits in memory.
         n_init: The restarts of the Gaussian mixture.
@@ -118,7 +119,7 @@ class GraphClustering(Estimator):
     use: str = Settings.use
     hidden: int | Sequence[int] = Settings.hidden
     tau: float = Settings.tau
-    epochs: int = Settings.epochs
+    epochs: int | None = None  # type: ignore[assignment]
     learning_rate: float = Settings.learning_rate
     batch_size: int | None = None
 
@@ -198,9 +199,9 @@ class GraphClustering(Estimator):
         settings = self._auto_settings()
         if self.use == "auto" and links is not None and self._encoding and self._encoding.is_idle:
             settings = replace(settings, use="links")
-        training = Training(
-            context, self._schedule(), self.backend, device, self._home(device), "training"
-        )
+        devices, is_sampled = (device, self._home(device)), self.epochs is None
+        schedule = replace(self._schedule(), epochs=settings.epochs if is_sampled else self.epochs)
+        training = Training(context, schedule, self.backend, *devices, "training", is_sampled)
         found = survey(x, links, self._count, training, rng, settings)
         self._model, stability = cluster(found, blank, self.n_init, settings)
         z, record, self.levels_ = found.embedded.z, found.embedded.record, {}
@@ -247,19 +248,26 @@ class GraphClustering(Estimator):
             rival = used == "attributes" and found.evidence.communities is not None
             yield _LEFT_OUT[used] + " The links have communities of their own." * rival
 
+    @classmethod
+    def _check_settings(cls, settings: dict[str, Any]) -> None:
+        super()._check_settings({k: v for k, v in settings.items() if k != "epochs" or v is not None})
+
     def _auto_settings(self) -> Settings:
         hidden = tuple(layer_widths(self.hidden))
         return replace(super()._auto_settings(), use=self.use, hidden=hidden, tau=self.tau)
 
     def _memory(self, fit: Footprint) -> Iterator[Peak]:
-        return auto_memory(fit, self._auto_settings())
+        return auto_memory(fit, self._auto_settings(), is_sampled=self.epochs is None)
 
     def _work(self, sizes: Sizes) -> float:
         settings = self._auto_settings()
         code = settings.code_width(1)
         inputs = min(sizes.attributes or code, settings.width)
         weights = count_weights(inputs, *settings.hidden, code)
-        return work_of(sizes, inputs, self.epochs, weights, code * (self.backend == "reference"))
+        epochs = self.epochs
+        if epochs is None:  # the passes over all nodes take as long as a few epochs on all
+            epochs = max(settings.epochs * min(settings.trained_nodes / sizes.nodes, 1), _PASSES)
+        return work_of(sizes, inputs, epochs, weights, code * (self.backend == "reference"))
 
     def _gather_rows(self, gather: Callable[[Any], Any]) -> None:
         names = ("rows", "coordinates", "embedding", "remoteness", "neighbors")

@@ -100,7 +100,7 @@ class AttributeEstimator(Estimator):
             weight_decay=0,
         )
         devices = fit.device, self._home(fit.device)
-        training = Training(fit.context, schedule, self.backend, *devices, "training auto")
+        training = Training(fit.context, schedule, self.backend, *devices, "training auto", True)
         rng = deepcopy(fit.rng)  # so the method draws the same numbers with this step or without
         found = survey(fit.x, fit.links, self._count, training, rng, settings)
         start = None
@@ -114,7 +114,7 @@ class AttributeEstimator(Estimator):
 
     def _memory(self, fit: Footprint) -> Iterator[Peak]:
         if self._runs_auto:
-            yield from auto_memory(fit, self._auto_settings())
+            yield from auto_memory(fit, self._auto_settings(), is_sampled=True)
         if fit.searches:
             yield search_memory(fit, fit.values)
 

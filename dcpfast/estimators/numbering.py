@@ -28,8 +28,10 @@ def by_size(q: np.ndarray, comm: Communicator) -> tuple[np.ndarray, np.ndarray]:
     """
     kept, labels = np.arange(q.shape[1]), comm.all_gather(q.argmax(axis=1))
     while True:
-        found, firsts, sizes = np.unique(labels, return_index=True, return_counts=True)
-        order = found[np.lexsort((firsts, -sizes))]
+        sizes = np.bincount(labels)
+        firsts = np.full(len(sizes), len(labels))
+        np.minimum.at(firsts, labels, np.arange(len(labels)))
+        order = np.lexsort((firsts, -sizes))[: np.count_nonzero(sizes)]
         if np.array_equal(order, np.arange(len(kept))):
             return kept, labels
         kept = kept[order]

@@ -24,7 +24,8 @@ _BUILD_CUDA = (
 
 # The arguments of csrc/api/kernels.h and csrc/cpu/table.h. A letter is a size that must agree
 # within a call; a sparse matrix names its rows, "" is a scalar tensor, and None is a plain number.
-# A matrix in capitals may be the transpose of a contiguous one.
+# A matrix in capitals may be the transpose of a contiguous one. An array has the precision of
+# the first, unless a dtype follows its letters.
 _SHAPES: dict[str, tuple[str | None, ...]] = {
     "spmm": ("m", "nd", "md"),
     "sddmm": ("m", "md", "nd", "e"),
@@ -42,6 +43,11 @@ _SHAPES: dict[str, tuple[str | None, ...]] = {
         *("n", "n", "", "nd", ""),
     ),
     "matmul": ("MK", "KN", "n", None, None, "mn"),
+    "link_lengths": ("m", "md", "nd", "e"),
+    "nearest": ("nd", "kd", "k", "n int32", "n"),
+    "cluster_sums": ("nw", "n", "kd", None, "kw float64"),
+    "group_weights": ("m", "m int32", "n int32", "gh"),
+    "linkage": ("gg", "gd", None, None, "sp int32"),
 }
 _TAKE_A_RANGE = {"cluster_kl", "adjacency_mse", "neighbor_contrast"}  # before those arguments
 _PRECISIONS = {torch.float32: "float32", torch.float64: "float64"}
@@ -104,7 +110,7 @@ def launch(
 
     A kernel that takes a range of rows needs `comm`, and its arguments are this rank's rows.
     """
-    first = next(argument for argument in arguments if isinstance(argument, Tensor))
+    first = next(a for a in arguments if isinstance(a, Tensor) and a.dtype != torch.int32)
     dtype, device = first.dtype, first.device
     if dtype not in _PRECISIONS:
         raise TypeError(f"{kernel} takes float32 or float64, got {dtype}")
@@ -130,8 +136,10 @@ def launch(
             stored = argument if argument.is_contiguous() else argument.T
             views.append((address(stored, dtype), *argument.shape, stored is not argument))
         elif isinstance(argument, Tensor):
+            letters, _, own = letters.partition(" ")
             _check_shape(kernel, argument.shape, letters, sizes)
-            views.append((address(argument, dtype), *(1, 1, *argument.shape)[-2:]))
+            data = address(argument, getattr(torch, own) if own else dtype)
+            views.append((data, *(1, 1, *argument.shape)[-2:]))
         elif isinstance(argument, Csr):
             rows, entries = argument.offsets.numel() - 1, argument.values.numel()
             _check_shape(kernel, (rows,), letters, sizes)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from dcpfast.core.devices import block_size
+from dcpfast.ops._distances import cluster_sums, distance_factors, nearest_centers
 
 _FIRST_ROWS, _FIRST_ROWS_PER_CLUSTER = 4096, 200  # the first sample has the larger of these
 _GROWTH = 4  # a round has this many times the rows of the last, and as many times fewer runs
 _MOST_STEPS, _FEWEST_STEPS = 400, 5  # in between, a round's steps shrink as its rows grow
 _TOLERANCE = 1e-4  # a run ends once its centers' squared moves are this share of the variance
-_CPU_BLOCK = 2**19  # distances at a time
 
 
 class _Sample(NamedTuple):
@@ -86,7 +84,7 @@ def _standardized(points: Tensor) -> tuple[Tensor, Tensor, float]:
     Squared distances then neither cancel, overflow nor vanish.
     """
     origin = points.mean(dim=0)
-    rows = pad(points, (0, 2), value=1)
+    rows = pad(points, (0, 2), value=1).contiguous()
     x = rows[:, :-2].sub_(origin)
     unit = max(x.amax().item(), -x.amin().item()) or 1.0
     rows[:, -1] = x.div_(unit).norm(dim=1).square()
@@ -116,9 +114,7 @@ def _shares(rows: Tensor, centers: Tensor) -> Tensor:
     A third goes evenly to the rows, a third evenly to the clusters, and a third by the squared
     distance to the nearest center.
     """
-    factors, size = _factors(centers).T, 1 + block_size(rows.device, _CPU_BLOCK) // len(centers)
-    nearest = [(block @ factors).min(dim=1) for block in rows.split(size)]
-    squares, clusters = (torch.cat(parts) for parts in zip(*nearest, strict=True))
+    clusters, squares = nearest_centers(rows[:, :-2], centers)
     squares.clamp_(min=torch.finfo(rows.dtype).tiny)
     by_cluster = 1 / clusters.bincount().to(rows.dtype)[clusters]
     return (1 / len(rows) + by_cluster / by_cluster.sum() + squares / squares.sum()) / 3
@@ -129,19 +125,13 @@ def _uniform(rng: torch.Generator, device: torch.device, count: int) -> Tensor:
     return torch.rand(count, generator=rng, dtype=torch.float64).to(device)
 
 
-def _factors(centers: Tensor) -> Tensor:
-    """Return -2 c, |c|^2, 1 for each center. Times a sample's row, that is |x - c|^2."""
-    squares = centers.square().sum(dim=-1, keepdim=True)
-    return torch.cat([-2 * centers, squares, torch.ones_like(squares)], dim=-1)
-
-
 def _seeds(sample: _Sample, n_runs: int, n_clusters: int, rng: torch.Generator) -> Tensor:
     """Return (runs, K, d) centers by greedy k-means++: each is the best of a few trials."""
     rows, weights = sample
     runs = torch.arange(n_runs, device=rows.device)
     counts = [n_runs] + [n_runs * (2 + int(math.log(n_clusters)))] * (n_clusters - 1)  # of trials
     chosen: list[Tensor] = []
-    factors, columns = _factors(rows[:, :-2]), rows.T
+    factors, columns = distance_factors(rows[:, :-2]), rows.T
     nearest = rows.new_full((n_runs, len(rows)), math.inf)  # squared distances to the chosen
     for draws in _uniform(rng, rows.device, sum(counts)).split(counts):
         odds = weights * nearest if chosen else weights.expand(n_runs, -1)
@@ -159,10 +149,9 @@ def _lloyd(sample: _Sample, centers: Tensor, steps: int, tolerance: float) -> Te
     n_runs, k, d = centers.shape
     totals = centers.new_empty(n_runs, k, d + 2, dtype=torch.float64)  # of each run's last step
     running = torch.arange(n_runs, device=centers.device)
-    numbers = torch.arange(1, k + 1, dtype=centers.dtype, device=centers.device)[:, None]
     for _ in range(steps):
         old = centers[running]
-        totals[running] = found = _cluster_sums(sample, old, numbers)
+        totals[running] = found = cluster_sums(*sample, old)
         sums, masses, _ = found.split([d, 1, 1], dim=2)
         means = torch.where(masses > 0, sums / masses, old)
         centers[running] = means.to(centers.dtype)
@@ -172,18 +161,3 @@ def _lloyd(sample: _Sample, centers: Tensor, steps: int, tolerance: float) -> Te
     sums, masses, squares = totals.split([d, 1, 1], dim=2)
     explained = (sums * torch.where(masses > 0, sums / masses, 0)).sum(dim=2, keepdim=True)
     return (squares - explained).sum(dim=(1, 2))
-
-
-def _cluster_sums(sample: _Sample, centers: Tensor, numbers: Tensor) -> Tensor:
-    """Add up, in float64, the weighted rows that are nearest to each of the centers."""
-    factors = _factors(centers)
-    size = max(256, block_size(centers.device, _CPU_BLOCK) // centers.shape[:2].numel())
-
-    def sums_of(rows: Tensor, weights: Tensor) -> Tensor:
-        # These passes are vectorized and argmin is not. A tie goes to the highest number.
-        table = factors @ rows.T
-        table.eq_(table.amin(dim=1, keepdim=True)).mul_(numbers)
-        table.eq_(table.amax(dim=1, keepdim=True)).mul_(weights)
-        return (table @ rows).double()
-
-    return reduce(Tensor.add_, map(sums_of, sample.rows.split(size), sample.weights.split(size)))

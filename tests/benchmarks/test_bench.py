@@ -5,7 +5,7 @@ import importlib
 import numpy as np
 import pytest
 
-from bench import scaling
+from bench import synthetic
 
 
 @pytest.mark.parametrize("name", ["accuracy", "cells", "commands", "reading", "targets"])
@@ -14,7 +14,7 @@ def test_a_script_imports(name):
 
 
 def test_the_planted_graph_is_as_its_page_says():
-    with np.load(scaling.planted(4000)) as arrays:
+    with np.load(synthetic.planted(4000)) as arrays:
         x, (sources, targets), classes = arrays["x"], arrays["edge_index"], arrays["y"]
     means = np.array([x[classes == c].mean(axis=0) for c in range(20)])
     assert (x.shape, len(sources)) == ((4000, 64), 40_000)
