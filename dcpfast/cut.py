@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from dcpfast.cli import options
+from dcpfast.cli import options, startup
 from dcpfast.train import job_of_command
 
 __all__: list[str] = []
@@ -34,7 +34,11 @@ def cut(
     if n_clusters is None:
         raise ValueError("give the number of clusters with -k, as in -k 12")
     k, cluster = _whole("-k", n_clusters), None if within is None else _whole("--within", within)
-    from dcpfast.cli.cut import Cut, run  # only now, so that --help does not wait for torch
+    if not run_dir.is_dir():
+        fault = "is a file" if run_dir.exists() else "does not exist"
+        raise NotADirectoryError(f"{run_dir} {fault}; give the folder that train wrote")
+    with startup.first_imports():
+        from dcpfast.cli.cut import Cut, run  # only now, so that --help does not wait for torch
 
     command = options.command_to_repeat(context)
     run(Cut(run_dir, k, cluster, out, overwrite, not no_report, command), job_of_command)

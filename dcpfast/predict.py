@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option
 
-from dcpfast.cli import options
+from dcpfast.cli import options, startup
 
 __all__: list[str] = []
 
@@ -44,9 +44,13 @@ def predict(
     quiet: options.NoBars = False,
 ) -> None:
     """Assign new nodes to the clusters of a finished run."""
-    request, command = options.reading_request(context.params), options.command_to_repeat(context)
-    from dcpfast.cli.predict import run  # only now, so that --help does not wait for torch
+    run_dir.stat()
+    startup.check_files(data, edges)
+    with startup.first_imports():
+        request = options.reading_request(context.params)
+        from dcpfast.cli.predict import run  # only now, so that --help does not wait for torch
 
+    command = options.command_to_repeat(context)
     names = {name: context.params[name] for name in options.NAMES}
     run(run_dir, method, data, request, names, (device or "auto").lower(), out, overwrite, command)
 

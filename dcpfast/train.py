@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Context, Option
 from typer.main import get_command
 
-from dcpfast.cli import options
+from dcpfast.cli import options, startup
 
 if TYPE_CHECKING:
     from dcpfast.cli.job import Job
@@ -109,8 +109,9 @@ def train(
     quiet: Annotated[bool, Option("--quiet", help="Show no progress bars.")] = False,
 ) -> None:
     """Find the clusters in data that has attributes, links or both."""
-    job = _job(context)
-    from dcpfast.cli.train import run  # only now, so that --help does not wait for torch
+    with startup.first_imports():
+        job = _job(context, is_new=True)
+        from dcpfast.cli.train import run  # only now, so that --help does not wait for torch
 
     run(job)
 
@@ -125,20 +126,24 @@ def job_of_command(command: str) -> "Job":
     return _job(context)
 
 
-def _job(context: Any) -> "Job":
+def _job(context: Any, is_new: bool = False) -> "Job":
     given = context.params
     k = given["n_clusters"]
     k = k and options.setting_value(k.lstrip("0") or k)  # 07 is 7
     flags = {name: given[name] for name in (*_SETTINGS, *options.NAMES)}
     flags |= {"n_clusters": k, "random_state": given["seed"], "spatial": given["spatial"] or None}
     settings = options.merged_settings(flags, given["assignments"])
+    method = given["method"] if ":" in given["method"] else given["method"].lower()
+    if is_new:
+        startup.check_method(method, settings)
+        startup.check_files(given["data"], given["edges"])
     request = options.reading_request(given)
     from dcpfast.cli.job import Job
 
     return Job(
         data=given["data"],
         request=request,
-        method=method if ":" in (method := given["method"]) else method.lower(),
+        method=method,
         preset=given["preset"],
         settings=settings,
         assignments=tuple(given["assignments"] or ()),

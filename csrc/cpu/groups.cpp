@@ -1,4 +1,4 @@
-// The links between groups of nodes, and the order in which linkage joins such groups.
+// The links between groups of nodes, the moves that raise their modularity, and their linkage.
 #include "cpu/buffer.h"
 #include "cpu/kernels.h"
 
@@ -105,6 +105,27 @@ void group_weights(Launch launch, Csr<T> a, In<Column> row_groups, In<Column> co
 }
 
 template <class T>
+void best_groups(Launch, Csr<T> a, In<Column> groups, In<T> volumes, double resolution,
+                 Out<Column> best) {
+  const Buffer<double> totals(a.rows), weights(a.rows);
+  for (Index i = 0; i < a.rows; ++i) totals[groups.data[i]] += volumes.data[i];
+  for (Index i = 0; i < a.rows; ++i) {
+    const Index begin = a.offsets[i], end = a.offsets[i + 1], own = groups.data[i];
+    for (Index e = begin; e < end; ++e)
+      if (a.columns[e] != i) weights[groups.data[a.columns[e]]] += a.values[e];
+    const double chance = resolution * volumes.data[i];
+    double most = weights[own] - chance * (totals[own] - volumes.data[i]);
+    weights[best.data[i] = own] = 0;
+    for (Index e = begin; e < end; ++e) {
+      const Column group = groups.data[a.columns[e]];
+      const double gain = weights[group] - chance * totals[group];
+      if (weights[group] > 0 && gain > most) most = gain, best.data[i] = group;
+      weights[group] = 0;
+    }
+  }
+}
+
+template <class T>
 void linkage(Launch, Out<T> links, Out<T> sums, double power, double free_links,
              Out<Column> merges) {
   Linkage<T> groups(links, sums, power, free_links);
@@ -112,6 +133,7 @@ void linkage(Launch, Out<T> links, Out<T> sums, double power, double free_links,
 }
 
 DCPFAST_INSTANTIATE(group_weights);
+DCPFAST_INSTANTIATE(best_groups);
 DCPFAST_INSTANTIATE(linkage);
 
 }  // namespace dcpfast::DCPFAST_ISA

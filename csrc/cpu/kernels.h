@@ -19,6 +19,8 @@ void cluster_sums(Launch, In<T>, In<T>, In<T>, Index, Out<double>);
 template <class T>
 void group_weights(Launch, Csr<T>, In<Column>, In<Column>, Out<T>);
 template <class T>
+void best_groups(Launch, Csr<T>, In<Column>, In<T>, double, Out<Column>);
+template <class T>
 void linkage(Launch, Out<T>, Out<T>, double, double, Out<Column>);
 
 }  // namespace dcpfast::DCPFAST_ISA

@@ -60,7 +60,8 @@ struct Stripe {
     constexpr int kStep = (kCacheLine + sizeof(V) - 1) / sizeof(V);
 #pragma GCC unroll 8
     for (int v = 0; v < vectors; v += kStep) __builtin_prefetch(row + at(v), 0, 2);
-    __builtin_prefetch(row + last + kLanesOf<V> - 1, 0, 2);
+    const T* end = row + last + kLanesOf<V>;
+    if (Index(end) % kCacheLine || vectors % kStep) __builtin_prefetch(end - 1, 0, 2);
   }
 };
 

@@ -9,6 +9,16 @@
 namespace dcpfast::DCPFAST_ISA {
 namespace {
 
+// Whether a core reaches only a part of the last cache. Intel's cores share all of it, and read a
+// band that misses their own cache no faster than whole rows.
+bool has_split_cache() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 // The widest that fits the cache, from eight cache lines down to two.
 template <class T>
 Index band_width(Csr<T> a, In<T> x) {
@@ -16,7 +26,8 @@ Index band_width(Csr<T> a, In<T> x) {
   if (a.entries < 8 * x.rows || x.rows * row_bytes <= kCacheBytes) return x.cols;
   Index bytes = 8 * kCacheLine;
   while (bytes > 2 * kCacheLine && x.rows * bytes > kCacheBytes) bytes /= 2;
-  return 2 * bytes > row_bytes ? x.cols : bytes / sizeof(T);
+  const bool repays_a_copy = x.rows * bytes <= kCacheBytes || has_split_cache();
+  return 2 * bytes > row_bytes || !repays_a_copy ? x.cols : bytes / sizeof(T);
 }
 
 template <class T>

@@ -31,6 +31,11 @@ struct CpuKernels {
   void (*group_weights)(Threads, Csr<T> a, In<Column> row_groups, In<Column> column_groups,
                         Out<T> table);
 
+  // For each node of a symmetric a: its own group or a linked one, whichever has the most weight
+  // of its links, less `resolution` times the two volumes. Groups have numbers under a.rows.
+  void (*best_groups)(Threads, Csr<T> a, In<Column> groups, In<T> volumes, double resolution,
+                      Out<Column> best);
+
   // The merges of Dendrogram.over in dcpfast/auto/dendrogram.py. It overwrites its two matrices.
   void (*linkage)(Threads, Out<T> links, Out<T> sums, double power, double free_links,
                   Out<Column> merges);

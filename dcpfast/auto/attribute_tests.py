@@ -78,8 +78,9 @@ def _looseness(rows: Tensor, k: int, rng: np.random.Generator, settings: Setting
 
 
 def _shuffled(x: Attributes, rng: np.random.Generator) -> sp.csr_array:
-    n, by_column = x.shape[0], sp.csc_array(x, copy=True)
-    for column in np.flatnonzero(counts := np.diff(by_column.indptr)):
-        start, end = by_column.indptr[column : column + 2]
-        by_column.indices[start:end] = rng.choice(n, counts[column], replace=False)
-    return by_column.tocsr()
+    """Each column's rows go through their own random affine map, which is a permutation."""
+    n, entries = x.shape[0], sp.coo_array(x)
+    used, columns = np.unique(entries.col, return_inverse=True)
+    factors = rng.choice(np.flatnonzero(np.gcd(np.arange(n), n) == 1), len(used))[columns]
+    rows = factors * rng.permutation(n)[entries.row] + rng.integers(n, size=len(used))[columns]
+    return sp.csr_array((entries.data, (rows % n, entries.col)), x.shape)

@@ -7,8 +7,8 @@ import scipy.sparse as sp
 
 from dcpfast.auto.pieces import Pieces
 from dcpfast.auto.settings import Settings
-from dcpfast.core.csr import by_entry, reweighted
-from dcpfast.ops._groups import group_weights, linkage
+from dcpfast.core.csr import reweighted
+from dcpfast.ops._groups import best_groups, linkage
 
 _ROUNDS, _MOVING = 12, 0.6  # if all pieces moved in a round, pairs of them would swap for ever
 
@@ -68,17 +68,9 @@ class Dendrogram(NamedTuple):
 
 def _communities(links: sp.csr_array, resolution: float, rng: np.random.Generator) -> np.ndarray:
     """Let pieces move to the linked group that raises the modularity most, from one group each."""
-    pieces = groups = np.arange(links.shape[0])
-    links = links + links.T
+    groups, links = np.arange(links.shape[0]), links + links.T
     volumes = links.sum(axis=1)
-    chance = volumes * (resolution / (volumes.sum() or 1))
-    links.data[links.indices == by_entry(links, pieces)] = 0
     for _ in range(_ROUNDS):
-        totals, gains = np.bincount(groups, volumes), group_weights(links, pieces, groups)
-        staying = gains[pieces, groups] - chance * (totals[groups] - volumes)
-        gains = np.where(gains > 0, gains - np.outer(chance, totals), -np.inf)
-        gains[pieces, groups] = staying
-        best = gains.argmax(axis=1)
-        groups = np.where(rng.random(len(pieces)) < _MOVING, best, groups)
-        groups = np.unique(groups, return_inverse=True)[1]
-    return groups
+        best = best_groups(links, groups, volumes, resolution)
+        groups = np.where(rng.random(len(groups)) < _MOVING, best, groups)
+    return np.unique(groups, return_inverse=True)[1]

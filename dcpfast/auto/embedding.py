@@ -14,6 +14,7 @@ from dcpfast.auto.settings import Settings
 from dcpfast.auto.smoothing import Smoothing, mixed, smoothed
 from dcpfast.auto.spectral import spectral_coordinates, without_fragments
 from dcpfast.core.adjacency import Adjacency
+from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.devices import HOST, to_device, to_host
 from dcpfast.core.graph import Graph
 from dcpfast.core.sampling import gather_sample
@@ -55,13 +56,12 @@ class Embedder(NamedTuple):
         return self.network.encoder.weight.device if n_nodes <= _MOST_ON_GPU else HOST
 
     def apply(self, h: Tensor, links: Adjacency, settings: Settings) -> Tensor:
-        batch = Batch(Graph(h, links), h.device, self.backend)
-        inputs = mixed(batch, self.smoothing)
+        inputs = mixed(h, links, self.smoothing, self.backend)
         inputs -= to_device(self.origin, h.device)
         inputs *= self.scale
         codes = _codes(self.network, inputs, self.backend, "for these rows")
         restart, means = self.smoothing.restart, {**self.link_means}
-        return self.components.apply(smoothed(codes, batch, restart, means, settings))
+        return self.components.apply(smoothed(codes, links, restart, means, self.backend, settings))
 
 
 class Embedded(NamedTuple):
@@ -86,15 +86,14 @@ def embed(
         coordinates = without_fragments(spectral_coordinates(links, width, rng), links, settings)
         h = coordinates = unit(coordinates[links.own_rows()])
 
-    batch = Batch(Graph(h, links), h.device, training.backend)
-    inputs = mixed(batch, smoothing)
-    origin = comm.broadcast(robust_mean(gather_sample(inputs, settings.fitted_rows, rng, comm)))
+    inputs = mixed(h, links, smoothing, training.backend)
+    some = gather_sample(inputs, settings.fitted_rows, rng, comm)
+    origin, axes = comm.broadcast((robust_mean(some), PCA.of(some, width, SINGLE_PROCESS).axes))
     inputs -= origin
     squares = links.total(vector_norm(inputs, dim=1).square_().sum(dtype=torch.float64))
     scale = math.sqrt(links.n_nodes / (squares or math.inf))
     inputs *= scale
 
-    axes = PCA.of(inputs, width, comm).axes
     start = torch.from_numpy(np.pad(axes, ((0, 0), (0, width - axes.shape[1]))))
     generator = torch.Generator().manual_seed(int(rng.integers(2**63)))
     network = AutoNetwork(start, settings.hidden, settings.tau, schedule.epochs, generator)
@@ -104,16 +103,14 @@ def embed(
     size = max(settings.trained_nodes, schedule.batch_size or 0)
     if training.is_sampled and size < links.n_nodes:
         whole = NeighborLoader(whole, size).sample(size, rng)
-    elif whole.device == batch.device:
-        whole.row_normalized = batch.row_normalized
     trainer = training.context.trainer(f"auto {width}", whole, schedule, rng)
     record = trainer.fit(network.to(training.device), training.title)
 
     when = f"after epoch {schedule.epochs} of {training.title}"
     codes = _codes(network, inputs, training.backend, when)
-    del graph, whole, trainer, inputs  # to make room for the smoothing
+    del some, graph, whole, trainer, inputs  # to make room for the smoothing
     means: dict[str, float] = {}
-    codes = smoothed(codes, batch, smoothing.restart, means, settings)
+    codes = smoothed(codes, links, smoothing.restart, means, training.backend, settings)
     pca = PCA.of(codes, max(settings.embedding_width, width), comm)
     z = pca.apply(codes)
     if coordinates is not None:

@@ -11,7 +11,7 @@ from dcpfast.auto.rows import unit
 from dcpfast.auto.settings import Settings
 from dcpfast.auto.weights import by_nearness, with_unit_weights
 from dcpfast.core.adjacency import Adjacency
-from dcpfast.core.communicator import Communicator
+from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
 from dcpfast.core.devices import to_host
 from dcpfast.core.graph import Attributes
 from dcpfast.core.sampling import gather_sample
@@ -44,10 +44,11 @@ class Features(NamedTuple):
         rows, _ = reduced = (reduction := comm.broadcast(reduction)).apply(x, device)
         if metric == "auto":
             metric = "cosine" if reduction.origin is None else "euclidean"
-        leading = PCA.of(rows, settings.searched_width, comm)
-        lift = NystroemPCA.if_needed(gather_sample(rows, most, rng, comm), rng, settings)
+        some = gather_sample(rows, most, rng, comm)
+        leading = PCA.of(some, settings.searched_width, SINGLE_PROCESS)
+        lift = NystroemPCA.if_needed(some, rng, settings)
         neighbors = settings.knn, metric, settings.falloff
-        return Features(reduction, comm.broadcast(lift), leading, *neighbors), reduced
+        return Features(reduction, *comm.broadcast((lift, leading)), *neighbors), reduced
 
     def directions(self, rows: Tensor) -> Tensor:
         h = unit(self.lift.apply(rows) if self.lift else rows)

@@ -25,7 +25,7 @@ from dcpfast.auto.domains import Domains
 from dcpfast.auto.embedding import Embedded, Training, embed
 from dcpfast.auto.features import Features, mixed_links
 from dcpfast.auto.model import AutoModel
-from dcpfast.auto.partition import Clustering
+from dcpfast.auto.partition import Clustering, Partition
 from dcpfast.auto.readout import ReadOut, placed
 from dcpfast.auto.reduction import Reduced
 from dcpfast.auto.rows import unit
@@ -199,13 +199,10 @@ def cluster(
     return model, stability
 
 
-def other_levels(
-    found: Survey, model: AutoModel, n_init: int, settings: Settings
-) -> list[AutoModel]:
-    """Step 6: the same model at the other counts that are worth a look."""
+def other_levels(found: Survey, n_init: int, settings: Settings) -> list[Partition]:
+    """Step 6: the other counts that are worth a look."""
     counts = levels_around(found.n_clusters, found.candidates or found.ranked(), settings)
-    partitions = (found.read_out.partition(k, n_init)[0] for k in counts if k != found.n_clusters)
-    return [model._replace(clustering=Clustering(partition)) for partition in partitions]
+    return [found.read_out.partition(k, n_init)[0] for k in counts if k != found.n_clusters]
 
 
 def _fill_space(reduced: Reduced, comm: Communicator, settings: Settings) -> bool:

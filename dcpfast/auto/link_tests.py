@@ -11,6 +11,7 @@ from dcpfast.auto.rows import nearest, quick_centers, unit
 from dcpfast.auto.settings import Settings
 from dcpfast.auto.spectral import spectral_coordinates
 from dcpfast.core.adjacency import Adjacency
+from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.devices import blocks, to_device
 from dcpfast.core.sampling import gather_sample
 from dcpfast.core.sparse import symmetric
@@ -37,16 +38,17 @@ def link_strength(
         some = gather_sample(h, settings.probe_rows, rng, comm)
         centers, _ = comm.broadcast(quick_centers(some, min(k, len(some)), rng, settings))
         strengths.append(_strength(links, comm.all_gather(nearest(h, centers)), degree, settings))
-    return max(strengths) * (1 - _opposition(h, links, max(settings.probes))) ** 2
+    return max(strengths) * (1 - _opposition(h, links, rng, settings)) ** 2
 
 
-def _opposition(h: Tensor, links: Adjacency, width: int) -> float:
+def _opposition(h: Tensor, links: Adjacency, rng: np.random.Generator, settings: Settings) -> float:
     """From 0 to 1: how far links join unlike nodes, against how far they join alike ones.
 
     It compares the two directions among the leading components in which the ends of links correlate
     least and most. Smoothing would erase the first.
     """
-    comm, rows = links.comm, PCA.of(h, width, links.comm).apply(h)
+    comm, some = links.comm, gather_sample(h, settings.fitted_rows, rng, links.comm)
+    rows = comm.broadcast(PCA.of(some, max(settings.probes), SINGLE_PROCESS)).apply(h)
     degrees = links.row_sums(links.weights).float()[:, None]
     rows -= comm.all_reduce(degrees.T @ rows) / links.total(degrees)
     across = ops_for("native", comm).spmm(symmetric(links), rows)

@@ -13,6 +13,7 @@ from torch import Tensor
 from dcpfast.auto.rows import nearest, unit
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.devices import blocks, to_device, to_host
+from dcpfast.core.metrics import adjusted_rand_index, contingency
 from dcpfast.ops._groups import group_weights
 
 # Sums are taken of whole numbers, which come out the same in any order, on any device or ranks.
@@ -35,8 +36,8 @@ class Pieces(NamedTuple):
         """Each node belongs to the center that is nearest in the embedding."""
         comm, count, width = links.comm, len(centers), z.shape[1]
         every = comm.all_gather(nearest(z, to_device(centers, z.device)))
-        pieces = to_device(every, z.device)
-        own = pieces[links.own_rows()]
+        pieces = to_device(every, z.device).to(torch.int16 if count < 2**15 else torch.int32)
+        own = pieces[links.own_rows()].long()
 
         sums = own.new_zeros(count, 2 * width)
         moments = z.new_zeros(width, width, dtype=torch.float64)
@@ -117,11 +118,4 @@ class Pieces(NamedTuple):
 
     def rand_index(self, first: np.ndarray, second: np.ndarray) -> float:
         """The adjusted Rand index of the nodes."""
-        shape = first.max() + 1, second.max() + 1
-        table = np.bincount(first * shape[1] + second, self.sizes, np.prod(shape)).reshape(shape)
-        both, rows, columns, every = (
-            np.sum(counts * (counts - 1)) for counts in (table, *map(table.sum, (1, 0, None)))
-        )
-        chance = rows * columns / (every or 1)
-        best = (rows + columns) / 2 - chance
-        return float((both - chance) / best) if best > 0 else 1.0
+        return adjusted_rand_index(contingency(first, second, self.sizes))

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 import torch
-from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import row_norms
 from torch import Tensor
 
 from dcpfast.auto.rows import robust_mean, unit
 from dcpfast.auto.settings import Settings
 from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
+from dcpfast.core.csr import by_entry
 from dcpfast.core.devices import HOST, block_size, blocks, to_device, to_host
 from dcpfast.core.graph import Attributes
 from dcpfast.core.mapped import release, slices
@@ -95,7 +96,8 @@ class Reduction(NamedTuple):
             return dense.double().clamp(*bounds).sub_(origin).mul_(self.scales.item()).float()
         x = sp.csr_array(x)[:, self.columns].astype(np.float64)
         x.data = np.sign(x.data) * np.sqrt(np.abs(x.data)) * self.scales[x.indices]
-        return from_checked((normalize(x) if all(x.shape) else x).astype(np.float32)).to(device)
+        x.data /= by_entry(x, row_norms(x).clip(min=1e-300))
+        return from_checked(x.astype(np.float32)).to(device)
 
 
 _NO_AXES = np.zeros((0, 1), np.float32)

@@ -3,16 +3,18 @@
 import math
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from dcpfast.auto.settings import Settings
 from dcpfast.auto.weights import squared_lengths
 from dcpfast.core.adjacency import Adjacency
-from dcpfast.core.graph import Graph
-from dcpfast.core.sparse import SparseMatrix
+from dcpfast.core.sparse import symmetric
 from dcpfast.core.workspace import reusing_memory
-from dcpfast.nn import Batch
+from dcpfast.nn.backends import ops_for
+
+_HEAVIEST = 1e25  # of a new node's links, so that their sum fits float32
 
 
 class Smoothing(NamedTuple):
@@ -35,33 +37,51 @@ class Smoothing(NamedTuple):
         return Smoothing(*(a + mixing * (b - a) for a, b in zip(self, mixed, strict=True)))
 
 
-def mixed(batch: Batch, smoothing: Smoothing) -> Tensor:
-    h = batch.dense_x
-    return batch.ops.spmm(batch.row_normalized, h).lerp_(h, 1 - smoothing.borrowed)
+class _Average:
+    """A V = (W V + V) / (degrees + 1), so that no matrix with self-loops is built."""
+
+    def __init__(self, links: Adjacency, backend: str) -> None:
+        weights = links.weights.float().clamp(max=_HEAVIEST)
+        self._matrix = symmetric(links.reweighted(weights))
+        self._spmm = ops_for(backend, links.comm.for_rows(links.n_rows)).spmm
+        self._shares = 1 / (1 + links.row_sums(weights)[:, None])
+
+    def added_to(self, start: Tensor, rows: Tensor, factor: float) -> Tensor:
+        """Return start + factor A rows."""
+        sums = self._spmm(self._matrix, rows).add_(rows)
+        return torch.addcmul(start, sums, factor * self._shares, out=sums)
+
+
+def mixed(h: Tensor, links: Adjacency, smoothing: Smoothing, backend: str) -> Tensor:
+    own = 1 - smoothing.borrowed
+    return _Average(links, backend).added_to(h, h, smoothing.borrowed / own).mul_(own)
 
 
 def smoothed(
-    codes: Tensor, batch: Batch, restart: float, means: dict[str, float], settings: Settings
+    codes: Tensor,
+    links: Adjacency,
+    restart: float,
+    means: dict[str, float],
+    backend: str,
+    settings: Settings,
 ) -> Tensor:
     """Return unit rows. A trial shows which links have ends that stay apart; those count less.
 
     The links are compared with `means`. Those that it lacks are taken of these links, and added.
     """
 
-    def walked(adj: SparseMatrix, most_steps: int) -> Tensor:
-        """Personalized PageRank, for about as many steps as a walk lasts."""
-        rows = codes
+    def walked(average: _Average, most_steps: int) -> Tensor:
+        """Personalized PageRank over the restart, for about as many steps as a walk lasts."""
         with reusing_memory(codes.device):
-            for _ in range(min(most_steps, math.ceil(1.2 / restart))):
-                rows = batch.ops.spmm(adj, rows).lerp_(codes, restart)
+            rows = average.added_to(codes, codes, (1 - restart) / restart)
+            for _ in range(min(most_steps, math.ceil(1.2 / restart)) - 1):
+                rows = average.added_to(codes, rows, 1 - restart)
         return normalize(rows, out=rows)
 
-    trial = walked(batch.row_normalized, settings.trial_steps)
-    weighted = _weighted(batch.graph.links, trial, settings.link_tolerance, means)
-    del trial, batch.row_normalized  # to make room for the next
-    adj = Graph(codes, weighted).normalized("row", batch.device)
-    del weighted
-    return walked(adj, settings.most_steps)
+    trial = walked(_Average(links, backend), settings.trial_steps)
+    average = _Average(_weighted(links, trial, settings.link_tolerance, means), backend)
+    del trial  # to make room for the next
+    return walked(average, settings.most_steps)
 
 
 def _weighted(

@@ -16,8 +16,6 @@ from dcpfast.core.communicator import Communicator
 from dcpfast.core.graph import Attributes
 from dcpfast.core.sampling import gather_sample
 
-USES = ("auto", "both", "attributes", "links")
-
 
 class Sources(NamedTuple):
     uses_attributes: bool

@@ -71,11 +71,6 @@ class Job:
 def _estimator_class(method: str) -> type[Estimator]:
     if ":" in method:
         return estimator_class(imported_method(method))
-    if method not in METHODS:
-        raise ValueError(
-            f"--method must be one of {', '.join(METHODS)}, or MODULE:CLASS or FILE.py:CLASS, "
-            f"got {method!r}"
-        )
     return METHODS[method]
 
 

@@ -64,11 +64,10 @@ def model_files(
         class_names=data.class_names,
         study=data.study,
     )
-    writers = node_files(data, findings, model.get_params())
-    writers[MODEL_FILE] = partial(save_model, model, extra=extra)
+    slowest: Writers = {MODEL_FILE: partial(save_model, model, extra=extra)}
     if report:
-        writers[REPORT] = partial(write_report, findings=findings)
-    return writers
+        slowest[REPORT] = partial(write_report, findings=findings)
+    return slowest | node_files(data, findings, model.get_params())
 
 
 def _levels(model: Estimator) -> dict[int, np.ndarray]:

@@ -12,9 +12,9 @@ from torch import Tensor
 
 from dcpfast.core.coo import check_dense
 from dcpfast.core.series import MAX_DEGREE, MAX_SERIES_TAU
+from dcpfast.core.settings import MAX_TAU
 from dcpfast.core.sparse import SparseMatrix
 
-MAX_TAU = 500  # e^tau, summed over the nodes, must fit float64
 _MAX_FLOAT32_TAU = 40  # and so must e^tau / e^-tau in the working precision
 
 

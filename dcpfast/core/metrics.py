@@ -2,8 +2,7 @@
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
-from sklearn.metrics.cluster import contingency_matrix
+from scipy.special import entr
 
 UNLABELLED = -1
 
@@ -17,23 +16,53 @@ def label_scores(labels: np.ndarray, clusters: np.ndarray) -> dict[str, float]:
     known = labels != UNLABELLED
     if not known.any():
         return {}
-    labels, clusters = labels[known], clusters[known]
-    counts = contingency_matrix(labels, clusters)
+    counts = contingency(labels[known], clusters[known])
     matching = best_matching(counts)
     return {
-        "acc": float(counts[matching].sum() / len(labels)),
-        "nmi": float(normalized_mutual_info_score(labels, clusters, average_method="arithmetic")),
-        "ari": float(adjusted_rand_score(labels, clusters)),
+        "acc": float(counts[matching].sum() / counts.sum()),
+        "nmi": normalized_mutual_information(counts),
+        "ari": adjusted_rand_index(counts),
         "f1": float(_f1(counts)[matching].sum() / len(counts)),
     }
 
 
 def accuracy(labels: np.ndarray, clusters: np.ndarray) -> float:
-    """The ACC of `label_scores` alone, which is much quicker."""
+    """The ACC of `label_scores` alone."""
     known = labels != UNLABELLED
-    counts = np.zeros((labels.max() + 1, clusters.max() + 1))
-    np.add.at(counts, (labels[known], clusters[known]), 1)
+    counts = contingency(labels[known], clusters[known])
     return float(counts[linear_sum_assignment(counts, maximize=True)].sum() / known.sum())
+
+
+def contingency(
+    first: np.ndarray, second: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Count the pairs of two numberings from 0. A number that is unused gets no row or column.
+
+    All scores come from this one pass. scikit-learn's would each sort the nodes again.
+    """
+    rows, columns = ((np.bincount(part) > 0).cumsum()[part] - 1 for part in (first, second))
+    shape = rows.max() + 1, columns.max() + 1
+    counts = np.bincount(rows * shape[1] + columns, weights, shape[0] * shape[1])
+    return counts.reshape(shape).astype(np.float64, copy=False)
+
+
+def adjusted_rand_index(counts: np.ndarray) -> float:
+    both, rows, columns, every = (
+        np.sum(sums * (sums - 1)) for sums in (counts, *map(counts.sum, (1, 0, None)))
+    )
+    chance = rows * columns / (every or 1)
+    best = (rows + columns) / 2 - chance
+    return 1.0 if both == rows == columns else float((both - chance) / best)
+
+
+def normalized_mutual_information(counts: np.ndarray) -> float:
+    """Over the mean of the two entropies."""
+    if np.count_nonzero(counts) == max(counts.shape) == min(counts.shape):
+        return 1.0
+    both, rows, columns = (
+        entr(sums / counts.sum()).sum() for sums in (counts, *map(counts.sum, (1, 0)))
+    )
+    return float(max(2 - 2 * both / (rows + columns), 0))
 
 
 def best_matching(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
-from sklearn.metrics import adjusted_rand_score
 from torch import Tensor
 
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.devices import blocks, to_device
+from dcpfast.core.metrics import adjusted_rand_index, contingency
 
 _ROWS = 2000  # for the silhouette
 _HALF, _REPEATS = 5000, 3
@@ -26,7 +26,8 @@ def stability_on_halves(
     n = len(clusters)
     half = max(n_clusters, min(n // 2, _HALF))
     halves = (np.sort(rng.choice(n, half, replace=False)) for _ in range(_REPEATS))
-    return float(np.mean([adjusted_rand_score(clusters[at], recluster(at)) for at in halves]))
+    tables = (contingency(clusters[at], recluster(at)) for at in halves)
+    return float(np.mean([*map(adjusted_rand_index, tables)]))
 
 
 def quality(

@@ -1,7 +1,6 @@
 """Benchmark graphs by name, and a generator of synthetic ones."""
 
 from dcpfast.datasets.lfr import make_lfr
-from dcpfast.datasets.named import NAMES as NAMES
 from dcpfast.datasets.named import load
 from dcpfast.datasets.named import read_named as read_named
 

@@ -1,11 +1,9 @@
 """Finds the data that a name, or a command's argument, stands for."""
 
 import os
-from difflib import get_close_matches
 from pathlib import Path
 
-from sklearn.datasets import load_digits
-
+from dcpfast.core.names import DATASET_NAMES, dataset_hint
 from dcpfast.datasets.cache import cached
 from dcpfast.datasets.graph import LabeledGraph, graph_of
 from dcpfast.datasets.sources import SOURCES
@@ -16,7 +14,6 @@ from dcpfast.io.read import completed, read_dataset
 from dcpfast.io.tables import read_table
 
 _TEXT_STEMS = {"hhar": "hhar", "reuters": "reut"}  # file names of the sets with no download
-NAMES = ("digits", *SOURCES, *_TEXT_STEMS)
 
 
 def load(name: str) -> LabeledGraph:
@@ -43,34 +40,28 @@ def load(name: str) -> LabeledGraph:
         >>> adjacency is None  # the digits have no links
         True
     """
-    if not isinstance(name, str) or name.lower() not in NAMES:
-        raise ValueError(f"no data set is named {name!r}. {_hint(str(name))}")
+    if not isinstance(name, str) or name.lower() not in DATASET_NAMES:
+        raise ValueError(f"no data set is named {name!r}. {dataset_hint(str(name))}")
     return graph_of(_read(name.lower(), Request()))
 
 
 def read_named(data: str, request: Request) -> Dataset:
     """Read a path or a benchmark. If `data` is both, the path wins, except for "digits"."""
     name, path = data.lower(), Path(data)
-    if name == "digits" or (name in NAMES and not holds_data(path)):
+    if name == "digits" or (name in DATASET_NAMES and not holds_data(path)):
         return _read(name, request)
     try:
         return read_dataset(path, request)
     except FileNotFoundError as error:
         if path.name != data or error.filename or holds_data(path):
             raise
-        raise FileNotFoundError(f"{error}. {_hint(data)}") from None
-
-
-def _hint(unknown: str) -> str:
-    unknown = unknown.lower()
-    near = [name for name in NAMES if len(unknown) > 2 and unknown in name]
-    if near := near or get_close_matches(unknown, NAMES, cutoff=0.66):
-        return f"Did you mean {' or '.join(near)}?"
-    return f"The names are {', '.join(NAMES)}."
+        raise FileNotFoundError(f"{error}. {dataset_hint(data)}") from None
 
 
 def _read(name: str, request: Request) -> Dataset:
     if name == "digits":
+        from sklearn.datasets import load_digits
+
         pixels, labels = load_digits(return_X_y=True)
         return completed(Found(matrix=pixels / 16, labels=labels), Files(name, None), request)
     own = _own_files()

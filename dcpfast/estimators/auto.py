@@ -23,9 +23,9 @@ from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
 from dcpfast.core.devices import HOST, to_device, to_host
 from dcpfast.core.graph import Attributes
 from dcpfast.core.memory_estimate import Footprint, Peak, Sizes, count_weights
+from dcpfast.core.settings import check_whole, layer_widths
 from dcpfast.estimators.base import Estimator, FitInput, FitResult, NewNodes, computing_on
 from dcpfast.estimators.numbering import Assignment, by_size
-from dcpfast.estimators.validation import check_whole, layer_widths
 from dcpfast.estimators.work import work_of
 from dcpfast.preprocessing.links import new_links
 from dcpfast.training.trainer import Record
@@ -205,8 +205,9 @@ class GraphClustering(Estimator):
         found = survey(x, links, self._count, training, rng, settings)
         self._model, stability = cluster(found, blank, self.n_init, settings)
         z, record, self.levels_ = found.embedded.z, found.embedded.record, {}
-        for other in other_levels(found, self._model, self.n_init, settings):
-            kept, labels = by_size(self._assignment(other, z, other.remoteness).q, context.comm)
+        for other in other_levels(found, self.n_init, settings):
+            odds = other.all_odds(z, on_links_alone=not found.sources.uses_attributes)
+            kept, labels = by_size(to_host(odds), context.comm)
             self.levels_[len(kept)] = labels
         record.seconds["pretrain"] = perf_counter() - began - record.seconds["train"]
         self.signals_ = {
@@ -250,7 +251,9 @@ class GraphClustering(Estimator):
 
     @classmethod
     def _check_settings(cls, settings: dict[str, Any]) -> None:
-        super()._check_settings({k: v for k, v in settings.items() if k != "epochs" or v is not None})
+        super()._check_settings(
+            {k: v for k, v in settings.items() if k != "epochs" or v is not None}
+        )
 
     def _auto_settings(self) -> Settings:
         hidden = tuple(layer_widths(self.hidden))

@@ -29,6 +29,7 @@ from dcpfast.core.devices import HOST, host_by_default, matmul_precision
 from dcpfast.core.graph import Attributes
 from dcpfast.core.memory_estimate import Footprint, Peak, Sizes
 from dcpfast.core.quality import quality, size_warnings
+from dcpfast.core.settings import check_settings, layer_widths
 from dcpfast.core.sparse import SparseMatrix
 from dcpfast.estimators.inputs import Inputs, attributes_of, given_links
 from dcpfast.estimators.numbering import Assignment, by_size, renumbered
@@ -40,7 +41,6 @@ from dcpfast.estimators.resources import (
     memory_errors,
 )
 from dcpfast.estimators.stored import Stored
-from dcpfast.estimators.validation import check_settings, layer_widths
 from dcpfast.estimators.work import repays_a_gpu
 from dcpfast.preprocessing.containers import Unpacked, unpack
 from dcpfast.preprocessing.prepared import Prepared

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
 
-from dcpfast.datasets import NAMES
+from dcpfast.core.names import DATASET_NAMES
+from dcpfast.core.settings import check_settings
 from dcpfast.estimators.catalog import METHODS
 from dcpfast.estimators.deep import WarmEstimator
-from dcpfast.estimators.validation import check_settings
 from dcpfast.experiments import published
 from dcpfast.experiments.runs import LFR_GRID, Lfr, Run
 
@@ -85,7 +85,7 @@ class Selection:
         check_settings(self.settings.items())
         self.has_default_datasets = not self.datasets
         names = self.datasets or (QUICK_DATASETS if self.quick else DATASETS)
-        self.datasets = _known("--datasets", names, [*NAMES, LFR_GRID])
+        self.datasets = _known("--datasets", names, [*DATASET_NAMES, LFR_GRID])
         self.studies = _known("--studies", self.studies, STUDIES)
         self.seeds = self.seeds or range(1 if self.quick else 3)
 

@@ -7,13 +7,11 @@ from scipy.optimize import linear_sum_assignment
 from torch import Generator, Tensor, nn
 
 from dcpfast.core.memory_estimate import COLUMNS, LAYERS, Footprint, Peak, count_weights
+from dcpfast.core.settings import READOUTS
 from dcpfast.methods.autoencoder import autoencoder_memory
 from dcpfast.methods.base import Method
 from dcpfast.methods.trainable import KMeans, Part, Term, Terms
 from dcpfast.nn import Batch, Decoder, Encoder, GraphEncoder
-
-FORMS = ("code", "paper")
-READOUTS = ("qg", "qa", "kmeans-zg", "kmeans-za")
 
 
 class DcpDec(Method):

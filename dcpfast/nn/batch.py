@@ -18,7 +18,7 @@ from dcpfast.core.sparse import SparseMatrix, from_checked, symmetric, to_dense
 from dcpfast.nn.backends import ops_for
 
 _T = TypeVar("_T")
-_BLOCK = 2**23  # values of a layer that a pass without gradients holds
+_BLOCK = 2**21  # values of a layer that a pass without gradients holds
 
 
 class Batch:

@@ -2,8 +2,8 @@
 
 import numpy as np
 import scipy.sparse as sp
+import sklearn
 import torch
-from sklearn.decomposition import PCA
 from torch import Tensor, nn
 
 from dcpfast import ops
@@ -28,7 +28,9 @@ class Components(nn.Module):
             self.axes.fill_diagonal_(1)
         elif largest := abs(x.max(axis=0) - x.min(axis=0)).max():
             count, solver = min(width, x.shape[0] - 1), "arpack" if sp.issparse(x) else "randomized"
-            pca = PCA(count, copy=False, svd_solver=solver, random_state=0).fit(x / largest)
+            pca = sklearn.decomposition.PCA(
+                count, copy=False, svd_solver=solver, random_state=0
+            ).fit(x / largest)
             self.axes[:, :count] = torch.from_numpy(pca.components_.T.copy())
 
     def forward(self, batch: Batch) -> Tensor:

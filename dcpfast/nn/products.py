@@ -9,10 +9,12 @@ from dcpfast.ops import _native
 # The values of a gradient that pass back through a ReLU at a time: on the CPU, few enough to stay
 # in the cache. On a GPU, enough to fill it.
 _CPU_BLOCK, _GPU_BLOCK = 2**20, 2**26
+_SHALLOW = 128  # up to this depth, fusing the bias and the ReLU gains more than MKL does
 
 
-def _goes_to_kernel(out: Tensor) -> bool:
-    return out.dtype != torch.bfloat16 and _native.has_slow_blas(out.device)
+def _goes_to_kernel(out: Tensor, depth: int, is_fused: bool) -> bool:
+    is_shallow = is_fused and depth <= _SHALLOW
+    return out.dtype != torch.bfloat16 and _native.beats_blas(out.device, is_shallow)
 
 
 def _operand(x: Tensor) -> Tensor:
@@ -23,9 +25,10 @@ def product(
     a: Tensor, b: Tensor, out: Tensor, bias: Tensor | None = None, rectified: bool = False
 ) -> Tensor:
     """Write a b + bias to `out`, through a ReLU if it is `rectified`."""
-    if _goes_to_kernel(out) and out.is_contiguous():
+    by_kernel = _goes_to_kernel(out, len(b), rectified)
+    if by_kernel and out.is_contiguous():
         _native.launch("matmul", _operand(a), _operand(b), bias, rectified, False, out)
-    elif _goes_to_kernel(out) and bias is None:
+    elif by_kernel and bias is None:
         product(b.T, a.T, out.T, rectified=rectified)
     else:
         torch.mm(a, b, out=out)
@@ -42,7 +45,7 @@ def where_positive(grad: Tensor, h: Tensor, out: Tensor) -> Tensor:
 
 def pass_back_into(h: Tensor, grad: Tensor, weight: Tensor) -> Tensor:
     """Overwrite the output h of a ReLU with the gradient by its input."""
-    if _goes_to_kernel(h):
+    if _goes_to_kernel(h, grad.shape[1], True):
         _native.launch("matmul", _operand(grad), _operand(weight.T), None, False, True, h)
         torch.autograd.graph.increment_version(h)  # so autograd refuses a second pass
         return h

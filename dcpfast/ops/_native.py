@@ -47,6 +47,7 @@ _SHAPES: dict[str, tuple[str | None, ...]] = {
     "nearest": ("nd", "kd", "k", "n int32", "n"),
     "cluster_sums": ("nw", "n", "kd", None, "kw float64"),
     "group_weights": ("m", "m int32", "n int32", "gh"),
+    "best_groups": ("n", "n int32", "n", None, "n int32"),
     "linkage": ("gg", "gd", None, None, "sp int32"),
 }
 _TAKE_A_RANGE = {"cluster_kl", "adjacency_mse", "neighbor_contrast"}  # before those arguments
@@ -85,9 +86,9 @@ def has_bf16(device: torch.device) -> bool:
     return _cpu.has_bf16
 
 
-def has_slow_blas(device: torch.device) -> bool:
+def beats_blas(device: torch.device, is_shallow: bool) -> bool:
     """torch multiplies with MKL, which is tuned for Intel's CPUs and well below peak on AMD's."""
-    return _cpu.is_amd and kernels_for(device) in ("avx2", "avx512")
+    return (is_shallow or _cpu.is_amd) and kernels_for(device) in ("avx2", "avx512")
 
 
 def kernels_for(device: torch.device) -> str:

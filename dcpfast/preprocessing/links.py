@@ -136,8 +136,7 @@ def _copy_if_symmetric(matrix: Any) -> sp.csr_array | None:
     parts, own = ((m.data, m.indices, m.indptr) for m in (mirrored, matrix))
     if not (all(map(np.array_equal, parts, own)) and mirrored.has_canonical_format):
         return None
-    wide = map(np.asarray, parts, (np.float64, np.int64, np.int64))
-    return sp.csr_array(tuple(wide), shape=matrix.shape)
+    return _compact(*parts, matrix.shape)
 
 
 def _evenly_weighted(listed: sp.coo_array, weight: float, heavier: np.ndarray) -> sp.csr_array:
@@ -185,10 +184,19 @@ def _firsts(ordered: np.ndarray) -> np.ndarray:
 
 
 def _from_places(places: np.ndarray, weights: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
-    """The places are distinct and in order. Their array becomes that of the columns."""
+    """The places are distinct and in order. It overwrites them."""
     offsets = places.searchsorted(np.arange(shape[0] + 1, dtype=np.int64) << 32)
     places &= _LOW_HALF
-    return sp.csr_array((weights, places, offsets), shape=shape)
+    return _compact(weights, places, offsets, shape)
+
+
+def _compact(
+    weights: np.ndarray, columns: np.ndarray, offsets: np.ndarray, shape: tuple[int, int]
+) -> sp.csr_array:
+    """The columns get the kernels' type, unless there are too many entries for it."""
+    index = np.int32 if max(len(columns), *shape) < 2**31 else np.int64
+    parts = map(np.asarray, (weights, columns, offsets), (np.float64, index, index))
+    return sp.csr_array(tuple(parts), shape=shape)
 
 
 def new_links(adjacency: Any, n_new: int | None, fitted: sp.csr_array) -> tuple[sp.csr_array, bool]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import normalize
+import sklearn
 
 from dcpfast.core.communicator import Communicator
 from dcpfast.core.graph import Attributes
@@ -55,14 +55,16 @@ class Rescaling(NamedTuple):
         def values(rows: slice) -> np.ndarray:
             run = row_run(x, rows).astype(np.float64)
             run.data = np.sign(run.data) * np.sqrt(np.abs(run.data)) * self.factors[run.indices]
-            return _LENGTH * normalize(run, copy=False).data
+            return _LENGTH * sklearn.preprocessing.normalize(run, copy=False).data
 
         data = joined(map(values, row_blocks(x)), np.float32, x.data.shape)
         return sp.csr_array((data, x.indices, x.indptr), x.shape)
 
     def _directions(self, x: Attributes) -> np.ndarray:
         gaps = (x if isinstance(x, np.ndarray) else x.toarray()) - self.medians
-        return _LENGTH * normalize(np.c_[gaps * self.factors, np.ones(len(gaps))], copy=False)
+        return _LENGTH * sklearn.preprocessing.normalize(
+            np.c_[gaps * self.factors, np.ones(len(gaps))], copy=False
+        )
 
 
 def _inverse_quantiles(sizes: np.ndarray, share: float) -> np.ndarray:

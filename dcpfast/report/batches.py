@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.metrics import normalized_mutual_info_score
+import sklearn
 
 from dcpfast.preprocessing.study import Groups
 from dcpfast.report.drawing import REST_COLOR
@@ -36,7 +36,8 @@ def make_up(findings: Findings, clusters: list[int]) -> MakeUp | None:
     """By the corrected batches, or else by the suspect column that the clusters follow most."""
 
     def agreement(groups: Groups) -> float:
-        return normalized_mutual_info_score(groups.codes, findings.clusters, average_method="min")
+        score = sklearn.metrics.normalized_mutual_info_score
+        return score(groups.codes, findings.clusters, average_method="min")
 
     batches = findings.study.batches or max(findings.study.suspects, key=agreement, default=None)
     if batches is None or len(batches.names) < 2:

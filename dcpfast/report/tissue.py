@@ -6,9 +6,7 @@ from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
-from scipy.ndimage import distance_transform_edt
-from scipy.spatial import KDTree
+import scipy
 
 from dcpfast.report.cluster_cards import MAX_CARDS
 from dcpfast.report.drawing import REST_COLOR, color
@@ -46,6 +44,8 @@ def tissue(findings: Findings) -> Tissue | None:
     colored, inks = pooled(clusters, MAX_CARDS)
     palette = bytes.fromhex("".join(["#ffffff", *map(color, colored), REST_COLOR]).replace("#", ""))
 
+    from PIL import Image  # only a tissue needs it
+
     def section(at: int) -> Section:
         cells = np.random.default_rng(0).permutation(members[at])  # any may end up on top
         image = Image.fromarray(_painted(plane[cells], 1 + inks[cells], side))
@@ -65,6 +65,8 @@ def _painted(positions: np.ndarray, inks: np.ndarray, side: int) -> np.ndarray:
     canvas = np.zeros(pixels.max(axis=0)[::-1] + margin + 1, np.uint8)
     canvas[pixels[:, 1], pixels[:, 0]] = inks
     taken = np.argwhere(canvas)
-    spacings, _ = KDTree(taken).query(taken[:: 1 + len(taken) // _PROBES], [1 + _SPACING_RANK])
-    distances, nearest = distance_transform_edt(canvas == 0, return_indices=True)
+    spacings, _ = scipy.spatial.KDTree(taken).query(
+        taken[:: 1 + len(taken) // _PROBES], [1 + _SPACING_RANK]
+    )
+    distances, nearest = scipy.ndimage.distance_transform_edt(canvas == 0, return_indices=True)
     return canvas[tuple(nearest)] * (distances <= np.clip(np.median(spacings) / 2, 1, margin))

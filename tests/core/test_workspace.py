@@ -57,7 +57,7 @@ def test_only_the_first_step_takes_new_memory(monkeypatch, kind, precision):
 def test_a_stack_matches_plain_torch(
     monkeypatch, by_kernel, is_sparse, rectified, precision, least, most
 ):
-    monkeypatch.setattr(_native, "has_slow_blas", lambda _: by_kernel)
+    monkeypatch.setattr(_native, "beats_blas", lambda *_: by_kernel)
     x, adj = randn(1100, 9).relu(), awkward_adj(1100)
     weights = [randn(9, 33), randn(33), randn(20, 33).T, randn(20, 17)]
 
@@ -80,7 +80,7 @@ def test_a_stack_matches_plain_torch(
 def test_dead_units_are_skipped_and_change_no_result(
     monkeypatch, by_kernel, share, precision, most
 ):
-    monkeypatch.setattr(_native, "has_slow_blas", lambda _: by_kernel)
+    monkeypatch.setattr(_native, "beats_blas", lambda *_: by_kernel)
     x, weights = randn(1100, 150), [randn(150, 200), randn(190, 200).T, randn(190, 180)]
     x[-1, 0], weights[0][0, 0] = 1e3, 10  # so the first unit, if dead, lives for the last node
     biases = [randn(w.shape[1]) for w in weights]
@@ -109,7 +109,7 @@ def test_a_unit_with_a_nan_is_not_dead():
 
 @pytest.mark.parametrize("by_kernel", [False, True])
 def test_a_second_backward_pass_is_refused(monkeypatch, by_kernel):
-    monkeypatch.setattr(_native, "has_slow_blas", lambda _: by_kernel)
+    monkeypatch.setattr(_native, "beats_blas", lambda *_: by_kernel)
     layers = [Layer(randn(5, 7).requires_grad_()), Layer(randn(7, 3))]
     with Workspace("fp32", reuses_memory=True).activated():
         total = run_stack(randn(20, 5), layers).sum()

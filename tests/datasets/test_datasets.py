@@ -17,7 +17,8 @@ import scipy.io
 import scipy.sparse as sp
 
 from dcpfast import datasets
-from dcpfast.datasets import NAMES, load, read_named
+from dcpfast.core.names import DATASET_NAMES as NAMES
+from dcpfast.datasets import load, read_named
 from dcpfast.datasets.sources import SOURCES, Sizes
 from dcpfast.io.dataset import Request
 from tests.commands import QUICK, summary, train

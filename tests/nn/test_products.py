@@ -19,7 +19,7 @@ SIZES = [(1, 1, 1), (7, 5, 3), (1100, 9, 33), (530, 515, 270), (35, 2100, 10), (
 @pytest.fixture(params=[*_native.instruction_sets, "torch"])
 def route(request, use, monkeypatch):
     use(request.param)
-    monkeypatch.setattr(_native, "has_slow_blas", lambda _: request.param != "torch")
+    monkeypatch.setattr(_native, "beats_blas", lambda *_: request.param != "torch")
     monkeypatch.setattr(products, "_CPU_BLOCK", 1)  # so that 1,100 rows make three blocks
 
 
@@ -48,7 +48,7 @@ def test_every_layout(route, size, dtype):
 def test_any_size_on_any_number_of_threads(size, layouts, threads):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch, "get_num_threads", lambda: threads)
-        patch.setattr(_native, "has_slow_blas", lambda _: True)
+        patch.setattr(_native, "beats_blas", lambda *_: True)
         check(*size, torch.float32, *layouts)
 
 

@@ -7,6 +7,7 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -16,6 +17,7 @@ from typing import Any
 Writers = dict[str, Callable[[Path], object]]  # by the name of the file
 Checksums = dict[str, str]  # likewise
 
+_WRITING_THREADS = 3  # while one waits for the disk, others format and hash
 _BEFORE = "before.json"  # in a staging folder, the manifest of the files that are being replaced
 
 
@@ -85,10 +87,14 @@ class Manifest:
                 shutil.rmtree(leftover, ignore_errors=True)
 
         staging = Path(mkdtemp(prefix=self._staging_prefix, dir=folder))
+
+        def staged(name: str) -> str:
+            writers[name](staging / name)
+            return _file_checksum(staging / name)
+
         try:
-            for name, write in writers.items():
-                write(staging / name)
-            new = {name: _file_checksum(staging / name) for name in writers}
+            with ThreadPoolExecutor(_WRITING_THREADS) as pool:
+                new = dict(zip(writers, pool.map(staged, writers), strict=True))
             before = check() if check else self.require_free(writers)
             kept = {k: v for k, v in before.items() if k not in (*removes, self.path.name)}
             # Whenever the process dies from here on, one of these two lists each file.

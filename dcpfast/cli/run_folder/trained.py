@@ -46,9 +46,6 @@ class TrainedRun(NamedTuple):
 
 
 def _summary(folder: Path) -> dict[str, Any]:
-    if not folder.is_dir():
-        fault = "is a file" if folder.exists() else "does not exist"
-        raise NotADirectoryError(f"{folder} {fault}; give the folder that train wrote")
     summary = read_json(path := folder / files.SUMMARY)
     if isinstance(version := summary.get("format_version"), int) and version > FORMAT_VERSION:
         raise ValueError(f"{path} has format version {version}, which needs a newer dcpfast")

@@ -9,10 +9,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
+import sklearn
 import torch
-from sklearn import cluster
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics.pairwise import euclidean_distances
 
 from dcpfast.core.graph import Attributes
 from dcpfast.core.memory_estimate import CLUSTERS, COLUMNS, Allocation, Footprint, Peak, Sizes
@@ -77,11 +76,11 @@ class KMeans(AttributeEstimator):
             links = nearest_neighbors(x, self.knn, self.knn_metric, fit.device)
         counted = perf_counter()
 
-        def fitted(rows: Attributes, n_init: int) -> cluster.KMeans:
+        def fitted(rows: Attributes, n_init: int) -> Any:
             if not isinstance(rows, np.ndarray):  # scikit-learn takes 32-bit indices only
                 rows = sp.csr_matrix((rows.data, rows.indices, rows.indptr), rows.shape)
             steps = max(1, self.epochs)
-            model = cluster.KMeans(
+            model = sklearn.cluster.KMeans(
                 count, n_init=n_init, max_iter=steps, random_state=draw_seed(fit.rng)
             )
             with warnings.catch_warnings():
@@ -113,7 +112,7 @@ class KMeans(AttributeEstimator):
         return work_of(sizes, values_per_row(sizes), epochs=0, weights=0, pair_width=0)
 
     def _assign(self, new: NewNodes) -> Assignment:
-        distances = euclidean_distances(self._required(new.x), self._centers)
+        distances = sklearn.metrics.euclidean_distances(self._required(new.x), self._centers)
         weights = 1 / (1 + np.square(distances, dtype=np.float64))  # Student's t, as elsewhere
         return Assignment(distances, self._centers, weights / weights.sum(axis=1, keepdims=True))
 

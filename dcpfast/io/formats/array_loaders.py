@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.io
+import scipy
 import scipy.sparse as sp
 
 from dcpfast.core.arrays import check_sides, checked_sparse

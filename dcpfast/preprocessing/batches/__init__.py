@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import normalize
+import sklearn
 
 from dcpfast.preprocessing.attributes import as_attributes, idf
 from dcpfast.preprocessing.batches.harmony import Harmony
@@ -61,7 +61,7 @@ def _weighted(x: sp.csr_array, weights: np.ndarray) -> sp.csr_array:
     """Tf-idf with unit rows, as the default method would have taken them."""
     x = x.astype(np.float64)
     x.data = np.sign(x.data) * np.sqrt(np.abs(x.data)) * weights[x.indices]
-    return normalize(x)
+    return sklearn.preprocessing.normalize(x)
 
 
 def _with_gaps(x: Any, gaps: np.ndarray | None) -> Any:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import normalize
+import sklearn
 
 from dcpfast.preprocessing.pca import principal_axes
 
@@ -26,11 +26,13 @@ class Topics(NamedTuple):
 
     @staticmethod
     def fit(bag: sp.csr_array) -> "Topics":
-        rows = normalize(bag[:: 1 + bag.shape[0] // _FITTED_ROWS])
+        rows = sklearn.preprocessing.normalize(bag[:: 1 + bag.shape[0] // _FITTED_ROWS])
         shuffled = rows.tocoo()
         shuffled.coords = np.random.default_rng(0).permutation(shuffled.row), shuffled.col
         axes, variances = principal_axes(rows, _MAX_TOPICS)
-        _, by_chance = principal_axes(normalize(shuffled.tocsr()), _MAX_TOPICS)
+        _, by_chance = principal_axes(
+            sklearn.preprocessing.normalize(shuffled.tocsr()), _MAX_TOPICS
+        )
         variances = variances.clip(min=1e-9)
         stands_out = bool(variances[0] > _MIN_EXCESS * by_chance[0])
         stds = ((1 - by_chance / variances) * (_MAX_STD if stands_out else 0)).clip(min=_MIN_STD)
@@ -38,4 +40,4 @@ class Topics(NamedTuple):
         return Topics(axes, (rows @ axes).mean(axis=0), stands_out)
 
     def apply(self, bag: sp.csr_array) -> np.ndarray:
-        return normalize(bag) @ self.axes - self.origin
+        return sklearn.preprocessing.normalize(bag) @ self.axes - self.origin

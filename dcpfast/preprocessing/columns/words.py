@@ -11,8 +11,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
-from sklearn.preprocessing import normalize
+import sklearn
 
 from dcpfast.preprocessing.attributes import idf
 from dcpfast.preprocessing.columns import scripts
@@ -106,6 +105,8 @@ class Words:
     @staticmethod
     def fit(name: str, codes: np.ndarray, texts: list[str]) -> tuple[Words, sp.csr_array] | None:
         """As `Category.fit`. Return None if each word is in just one row, or in all rows."""
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
+
         counter = CountVectorizer(
             analyzer=lambda text: [w for w in scripts.words(text) if w not in ENGLISH_STOP_WORDS]
         )
@@ -132,6 +133,8 @@ class Words:
 
     def raw(self, frame: pd.DataFrame) -> sp.csr_array:
         codes, texts = distinct(frame[self.columns[0]])
+        from sklearn.feature_extraction.text import CountVectorizer
+
         counter = CountVectorizer(analyzer=_TOKENIZERS[self.tokenizer], vocabulary=self.words)
         return self._tf_idf(sp.csr_array(counter.transform(texts))[codes])
 
@@ -141,7 +144,7 @@ class Words:
     def _tf_idf(self, counts: sp.csr_array) -> sp.csr_array:
         counts.sort_indices()
         counts.data = (1 + np.log(counts.data)) * self.weights[counts.indices]
-        return normalize(counts).astype(np.float32)
+        return sklearn.preprocessing.normalize(counts).astype(np.float32)
 
 
 def _canonical(text: str) -> str:

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
+import sklearn
 import torch
-from sklearn.neighbors import NearestNeighbors
 from sklearn.utils.extmath import row_norms
 
 from dcpfast.core.communicator import Communicator
@@ -16,7 +16,7 @@ from dcpfast.preprocessing.links import undirected
 from dcpfast.preprocessing.neighbors import exact
 from dcpfast.preprocessing.neighbors.duplicates import search_with_duplicates
 
-EXACT_ROWS = 100_000  # up to here, comparing all pairs takes less time than training does
+EXACT_ROWS = 20_000  # up to here, comparing all pairs is as fast as the approximate search
 EXACT_ROWS_ON_GPU = 2_000_000  # where the approximate search would have only the host
 _EXACT_POINTS = 10_000  # that new rows are compared with
 _MOST_BY_DESCENT = 4000  # faiss tracks up to 4,096 neighbors, and some of those are spare
@@ -66,7 +66,8 @@ def nearest_among(points: np.ndarray, queries: np.ndarray, k: int) -> tuple[np.n
     Among many points it is approximate, but still finds one that equals the query.
     """
     if len(points) <= _EXACT_POINTS or exact.suits_a_tree(points):
-        return NearestNeighbors(n_neighbors=k).fit(points).kneighbors(queries.astype(np.float64))
+        search = sklearn.neighbors.NearestNeighbors(n_neighbors=k).fit(points)
+        return search.kneighbors(queries.astype(np.float64))
     from dcpfast.preprocessing.neighbors.approximate import by_cells  # to spare faiss's import
 
     return by_cells(points, queries, k)

@@ -1,19 +1,15 @@
-"""The values that each estimator parameter may take."""
+"""The values that each estimator parameter may take. Checking them needs no torch."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dcpfast.auto.sources import USES
-from dcpfast.core.arguments import MAX_TAU
-from dcpfast.core.workspace import PRECISIONS
-from dcpfast.methods.dcp_dec import FORMS, READOUTS
-from dcpfast.nn.backends import BACKENDS
-from dcpfast.training.batches import SAMPLINGS
-
+READOUTS = ("qg", "qa", "kmeans-zg", "kmeans-za")
+MAX_TAU = 500  # e^tau, summed over the nodes, must fit float64
 _MOST = 10**9  # so that the bytes in a layer can be counted in 64 bits
 
 
@@ -52,7 +48,7 @@ _NAME = _Rule("a name, or None", lambda v: v is None or isinstance(v, str))
 _WIDTHS = _Rule(
     "layer widths such as (512, 256)", lambda v: all(map(_COUNT.allows, layer_widths(v)))
 )
-_RULES = {
+RULES = {
     "n_clusters": _Rule(
         f"{_COUNT.wording}, or 'auto'", lambda v: _COUNT.allows(v) or _one_of("auto").allows(v)
     ),
@@ -66,7 +62,7 @@ _RULES = {
     "use_rep": _NAME,
     "batch_key": _NAME,
     "spatial": _SWITCH,
-    "use": _one_of(*USES),
+    "use": _one_of("auto", "both", "attributes", "links"),
     "init": _one_of("pretrain", "warm"),
     "hidden": _WIDTHS,
     "graph_hidden": _WIDTHS,
@@ -78,7 +74,7 @@ _RULES = {
     "weight_decay": _WEIGHT,
     "tol": _Rule("a share from 0 to 1", lambda v: _is_number(v) and 0 <= v <= 1),
     "n_components": _COUNT,
-    "form": _one_of(*FORMS),
+    "form": _one_of("code", "paper"),
     "readout": _one_of(*READOUTS),
     "tau": _Rule(f"a number from 0 to {MAX_TAU}", lambda v: _is_number(v) and 0 <= v <= MAX_TAU),
     "hops": _COUNT,
@@ -88,13 +84,16 @@ _RULES = {
     "pretrain_learning_rate": _RATE,
     "pretrain_batch_size": _COUNT,
     "batch_size": _Rule(f"{_COUNT.wording}, or None", lambda v: v is None or _COUNT.allows(v)),
-    "sampling": _one_of(*SAMPLINGS),
+    "sampling": _one_of("neighbors", "uniform"),
     "n_init": _COUNT,
     "knn": _COUNT,
     "knn_metric": _one_of("auto", "euclidean", "cosine"),
-    "backend": _one_of(*BACKENDS),
-    "precision": _one_of(*PRECISIONS),
-    "device": _Rule("a device", lambda _: True),  # resources.choose_device words its own errors
+    "backend": _one_of("native", "reference"),
+    "precision": _one_of("fp32", "tf32", "bf16"),
+    "device": _Rule(
+        "'auto', 'cpu', 'cuda' or 'cuda:N'",
+        lambda v: bool(re.fullmatch(r"auto|(cpu|cuda)(:\d+)?", str(v))),
+    ),
     "cuda_graph": _SWITCH,
     "random_state": _Rule(
         "None, a whole number of 0 or more, or a numpy generator",
@@ -110,8 +109,8 @@ _RULES = {
 
 def check_settings(settings: Iterable[tuple[str, Any]]) -> None:
     for name, value in settings:
-        if not _RULES[name].allows(value):
-            raise ValueError(f"{name} must be {_RULES[name].wording}, got {value!r}")
+        if not RULES[name].allows(value):
+            raise ValueError(f"{name} must be {RULES[name].wording}, got {value!r}")
 
 
 def check_whole(name: str, value: Any, least: int, most: int, meaning: str) -> None:
