@@ -65,7 +65,8 @@ void assign_block(Index count, Index clusters, math::StudentT<T> kernel, Tile<T>
       store(q[k] + i, weight);
       return weight;
     });
-    for (Index k = 0; k < clusters; ++k) store(q[k] + i, load<V>(q[k] + i) / total);
+    const V share = 1 / total;
+    for (Index k = 0; k < clusters; ++k) store(q[k] + i, load<V>(q[k] + i) * share);
   }
 }
 
@@ -94,9 +95,9 @@ class Target {
   template <class Body>
   DCPFAST_INLINE void for_each_ratio(Tile<const T> q, Index i, const Body& body) const {
     const auto q_at = [&](Index k) { return load<V>(q[k] + i); };
-    const V total =
-        sum_over<V>(clusters_, [&](Index k) { return q_at(k) * (q_at(k) * inverse_[k]); });
-    for (Index k = 0; k < clusters_; ++k) body(k, q_at(k), q_at(k) * inverse_[k] / total);
+    const V share =
+        1 / sum_over<V>(clusters_, [&](Index k) { return q_at(k) * (q_at(k) * inverse_[k]); });
+    for (Index k = 0; k < clusters_; ++k) body(k, q_at(k), q_at(k) * inverse_[k] * share);
   }
 
  private:

@@ -1,7 +1,7 @@
 // Each row's nearest center, and the sums of a k-means step. No table of distances is stored.
 //
-// A lane holds one row, and subtracts before it squares. So a row's result is the same in any batch,
-// and a far origin costs no digits.
+// A lane holds one row, and subtracts before it squares. So a row's result is the same in any
+// batch, and a far origin costs no digits.
 #include "cpu/kernels.h"
 #include "cpu/panels.h"
 
@@ -24,9 +24,8 @@ Nearest<T> nearest_in_block(Tile<const T> panel, Index count, In<T> centers, con
   const Tile<T> squares{table, kBlockNodes};
   for (Index first = 0; first < centers.rows; first += kTileRows) {
     const Index some = min(kTileRows, centers.rows - first);
-    multiply<T, Left::kAsIs, SquaredDifference>(some, count, centers.cols,
-                                                rows_from(centers, first), panel, squares,
-                                                Write::kAssign);
+    multiply<T, Left::kAsIs, SquaredDifference>(
+        some, count, centers.cols, rows_from(centers, first), panel, squares, Write::kAssign);
     for (Index i = 0; i < count; i += kLanes<T>) {
       V least = load<V>(best.squares + i), center = load<V>(best.centers + i);
       for (Index k = 0; k < some; ++k) {

@@ -74,9 +74,9 @@ class WalkedMoments {
   }
 
   // A thread that has bands of its own never waits, and reads no row from another core's cache.
-  // Where that takes too much memory, all threads share each band.
+  // Where those would crowd each other out of the last cache, all threads share each band.
   int count_teams() const {
-    constexpr Index kMostBytes = 256 << 20;
+    constexpr Index kMostBytes = 48 << 20;
     const bool fits = threads_ * 3 * x_.n * kBand * Index(sizeof(T)) <= kMostBytes;
     return fits && monomials_ >= threads_ * kBand ? threads_ : 1;
   }

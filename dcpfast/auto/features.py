@@ -47,8 +47,9 @@ class Features(NamedTuple):
         some = gather_sample(rows, most, rng, comm)
         leading = PCA.of(some, settings.searched_width, SINGLE_PROCESS)
         lift = NystroemPCA.if_needed(some, rng, settings)
+        lift, leading = comm.broadcast((lift, leading))
         neighbors = settings.knn, metric, settings.falloff
-        return Features(reduction, *comm.broadcast((lift, leading)), *neighbors), reduced
+        return Features(reduction, lift, leading, *neighbors), reduced
 
     def directions(self, rows: Tensor) -> Tensor:
         h = unit(self.lift.apply(rows) if self.lift else rows)

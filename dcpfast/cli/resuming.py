@@ -15,9 +15,9 @@ from dcpfast.cli.run_folder.files import CHECKPOINT
 from dcpfast.cli.run_folder.results import Results, finished_run, has_checkpoint
 from dcpfast.core.communicator import SINGLE_PROCESS, Communicator
 from dcpfast.core.mapped import row_blocks
+from dcpfast.estimators import GraphClustering
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.catalog import METHODS
-from dcpfast.estimators.deep import WarmEstimator
 from dcpfast.io.dataset import Dataset
 from dcpfast.preprocessing.columns.base import Expression
 from dcpfast.preprocessing.prepared import Prepared
@@ -29,15 +29,16 @@ _FREE = ("verbose", "device")  # settings that a resumed run may change
 
 
 def former_defaults(job: Job) -> dict[str, Any]:
-    """Files of version 1 record the papers' start and schedule, which were then the defaults."""
+    """Files of version 1 record settings that were then the defaults, and that nobody typed."""
     kind, folder = METHODS.get(job.method, Estimator), job.out
-    if not (job.resume and folder and not job.preset and issubclass(kind, WarmEstimator)):
+    former = {"epochs": 50} if kind is GraphClustering else getattr(kind, "_PAPER", {})
+    if not (job.resume and folder and not job.preset and former):
         return {}
     if has_checkpoint(folder):
         recorded = CHECKPOINT_FORMAT.read(folder / CHECKPOINT)["identity"]
     else:
         recorded = {} if job.overwrite else (finished_run(folder) or {}).get("settings", {})
-    return {name: value for name, value in kind._PAPER.items() if recorded.get(name) == value}
+    return {name: value for name, value in former.items() if recorded.get(name) == value}
 
 
 def identity_of(

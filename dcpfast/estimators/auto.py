@@ -200,7 +200,8 @@ class GraphClustering(Estimator):
         if self.use == "auto" and links is not None and self._encoding and self._encoding.is_idle:
             settings = replace(settings, use="links")
         devices, is_sampled = (device, self._home(device)), self.epochs is None
-        schedule = replace(self._schedule(), epochs=settings.epochs if is_sampled else self.epochs)
+        epochs = settings.epochs if self.epochs is None else self.epochs
+        schedule = replace(self._schedule(), epochs=epochs)
         training = Training(context, schedule, self.backend, *devices, "training", is_sampled)
         found = survey(x, links, self._count, training, rng, settings)
         self._model, stability = cluster(found, blank, self.n_init, settings)
@@ -267,7 +268,7 @@ class GraphClustering(Estimator):
         code = settings.code_width(1)
         inputs = min(sizes.attributes or code, settings.width)
         weights = count_weights(inputs, *settings.hidden, code)
-        epochs = self.epochs
+        epochs: float | None = self.epochs
         if epochs is None:  # the passes over all nodes take as long as a few epochs on all
             epochs = max(settings.epochs * min(settings.trained_nodes / sizes.nodes, 1), _PASSES)
         return work_of(sizes, inputs, epochs, weights, code * (self.backend == "reference"))

@@ -47,7 +47,8 @@ def by_cells(points: np.ndarray, queries: np.ndarray, k: int) -> tuple[np.ndarra
     index.cp.max_points_per_centroid, index.nprobe = _FITTED, _PROBED
     index.train(points)
     index.add(points)
-    squares, found = index.search(queries, k)
+    order = index.quantizer.assign(queries, 1)[:, 0].argsort()  # so that a cell stays in the cache
+    squares, found = (part[order.argsort()] for part in index.search(queries[order], k))
     if (short := found[:, -1] < 0).any():  # their cells hold too few
         index.nprobe = n_cells
         squares[short], found[short] = index.search(queries[short], k)
