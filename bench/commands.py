@@ -29,7 +29,7 @@ def jobs() -> Iterator[tuple[str, Path, str]]:
         if (path := PUBLIC_FILES / "data" / f"{name}.npz").exists():
             yield f"`{method}`, {name}", path, f"--method {method}"
     yield "`auto`, 100,000 planted rows without links", without_links(planted(10**5)), ""
-    for n in (30_000, 10**5, 10**6):
+    for n in (10**5, 300_000, 10**6):
         yield f"`auto`, {n:,} planted nodes", planted(n), ""
 
 

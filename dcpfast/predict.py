@@ -44,6 +44,7 @@ def predict(
     quiet: options.NoBars = False,
 ) -> None:
     """Assign new nodes to the clusters of a finished run."""
+    startup.check_device(device := (device or "auto").lower())
     run_dir.stat()
     startup.check_files(data, edges)
     with startup.first_imports():
@@ -52,7 +53,7 @@ def predict(
 
     command = options.command_to_repeat(context)
     names = {name: context.params[name] for name in options.NAMES}
-    run(run_dir, method, data, request, names, (device or "auto").lower(), out, overwrite, command)
+    run(run_dir, method, data, request, names, device, out, overwrite, command)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import replace
+from functools import cache
+from itertools import chain
 
 import numpy as np
 import scipy.sparse as sp
@@ -25,7 +27,8 @@ def columns_form_clusters(
     """Whether k-means packs the leading components tighter than it packs data without clusters.
 
     Such data has each column shuffled alone. For dense attributes, a Gaussian and a box with the
-    same variances must be beaten too, since columns can be related without having clusters.
+    same variances must be beaten too, since columns can be related without having clusters. A
+    narrow lead must hold against more shuffles.
     """
     n, width = x.shape[0], max(settings.probes)
 
@@ -34,18 +37,25 @@ def columns_form_clusters(
         rows = reduction.apply(x, device).rows
         return PCA.of(rows, width, SINGLE_PROCESS).apply(rows)
 
-    points = leading(x)
-    if are_words(x, settings):
-        nulls = [leading(_shuffled(x, rng)) for _ in range(settings.shuffles)]
-    else:
-        spreads = points.std(dim=0, correction=0)
-        draws = rng.standard_normal(points.shape), rng.uniform(0, 12**0.5, points.shape)
-        nulls = [(to_device(draw, device) * spreads).float() for draw in draws]
-        nulls += [leading(rng.permuted(x, axis=0)) for _ in range(settings.shuffles)]
+    points, is_sparse = leading(x), are_words(x, settings)
+    spreads, shape = points.std(dim=0, correction=0), points.shape
+    draws = () if is_sparse else (rng.standard_normal(shape), rng.uniform(0, 12**0.5, shape))
+    shapes = [(to_device(draw, device) * spreads).float() for draw in draws]
+
+    @cache
+    def shuffled(_: int) -> Tensor:
+        return leading(_shuffled(x, rng) if is_sparse else rng.permuted(x, axis=0))
 
     def is_tighter(k: int) -> bool:
-        own = _looseness(points[:, :k], k, rng, settings) / (settings.tighter - 0.5 / math.sqrt(n))
-        return all(own + _ROUNDING < _looseness(null[:, :k], k, rng, settings) for null in nulls)
+        margin, (fewest, most) = settings.tighter - 0.5 / math.sqrt(n), settings.shuffles
+        own, is_close = _looseness(points[:, :k], k, rng, settings) / margin + _ROUNDING, False
+        for at, null in enumerate(chain(shapes, map(shuffled, range(most))), 1 - len(shapes)):
+            if not own < (theirs := _looseness(null[:, :k], k, rng, settings)):
+                return False
+            is_close |= at > 0 and own > margin * theirs
+            if at >= fewest and not is_close:
+                break
+        return True
 
     return any(is_tighter(k) for k in settings.column_probes if 5 * k <= n)
 

@@ -42,7 +42,7 @@ class Settings:
     kmeans_steps: int = 30
     standard_errors: float = 2.5  # a measure counts only beyond so many
     held_out: float = 0.1  # the share of links that tests the communities of the others
-    shuffles: int = 3
+    shuffles: tuple[int, int] = (3, 12)  # the first where the data is far tighter than they are
     tighter: float = 0.96  # than data without clusters, in k-means inertia
     column_probes: tuple[int, ...] = (2, 4, 6, 8, 16)  # the numbers of clusters for that test
     gap_tighter: float = 0.7  # than an even spread, for one column alone

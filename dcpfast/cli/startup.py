@@ -59,6 +59,8 @@ def _deferred(name: str) -> Iterator[None]:
 
 def check_files(data: str, edges: str | None) -> None:
     """Only `io.locate` can tell whether files that begin like `data` are its data set."""
+    if os.environ.get("WORLD_SIZE", "1") != "1":  # the other ranks would wait for this one to join
+        return
     path = Path(data)
     if not (data.lower() in DATASET_NAMES or path.exists() or _may_be_a_prefix(path)):
         hint = f". {dataset_hint(data)}" if path.name == data else ""
@@ -73,8 +75,14 @@ def _may_be_a_prefix(path: Path) -> bool:
     return any(prefixed.match(file.name.lower()) for file in beside)
 
 
+def check_device(name: object) -> None:
+    if not re.fullmatch(r"auto|(cpu|cuda)(:\d+)?", str(name)):
+        raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N', got {name!r}")
+
+
 def check_method(method: str, settings: dict[str, Any]) -> None:
     """The estimator checks the rest: which settings it has, and which of them may be None."""
+    check_device(settings.get("device", "auto"))
     if ":" in method:  # a user's own, with settings of its own
         return
     if method not in METHOD_NAMES:

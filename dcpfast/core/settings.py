@@ -1,7 +1,6 @@
 """The values that each estimator parameter may take. Checking them needs no torch."""
 
 import math
-import re
 from collections.abc import Callable, Iterable
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -90,10 +89,7 @@ RULES = {
     "knn_metric": _one_of("auto", "euclidean", "cosine"),
     "backend": _one_of("native", "reference"),
     "precision": _one_of("fp32", "tf32", "bf16"),
-    "device": _Rule(
-        "'auto', 'cpu', 'cuda' or 'cuda:N'",
-        lambda v: bool(re.fullmatch(r"auto|(cpu|cuda)(:\d+)?", str(v))),
-    ),
+    "device": _Rule("a device", lambda _: True),  # resources.choose_device words its own errors
     "cuda_graph": _SWITCH,
     "random_state": _Rule(
         "None, a whole number of 0 or more, or a numpy generator",

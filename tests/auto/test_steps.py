@@ -68,7 +68,7 @@ def test_spectral_coordinates_find_repeated_eigenvalues():
 
 def test_without_its_ridge_the_mixture_is_scikit_learns():
     z = torch.from_numpy(X[:, :8])
-    ours = fit_mixture(z, one_hot(CLASSES), 300, 0, SINGLE_PROCESS)
+    ours = fit_mixture(z, torch.ones(len(z)), one_hot(CLASSES), 300, 0)
     theirs = GaussianMixture(
         4, covariance_type="tied", means_init=ours.means, tol=1e-9, max_iter=999, random_state=0
     )
@@ -93,7 +93,7 @@ def test_pieces_give_the_scores_and_the_mixture_of_their_nodes():
     assert pieces.counts.sum() == weights.nnz
     want = adjusted_rand_score(clusters[own], others[own])
     assert pieces.rand_index(clusters, others) == pytest.approx(want)
-    on_nodes = fit_mixture(torch.from_numpy(z), one_hot(clusters[own]), 0, 0.6, SINGLE_PROCESS)
+    on_nodes = fit_mixture(torch.from_numpy(z), torch.ones(len(z)), one_hot(clusters[own]), 0, 0.6)
     on_pieces = readout._fitted(pieces, clusters, 3, 0, 0.6)
     torch.testing.assert_close(on_pieces, on_nodes, rtol=1e-3, atol=1e-4)
 

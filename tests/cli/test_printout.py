@@ -30,7 +30,13 @@ SMALL = ["--method=kmeans", "--set=n_init=1", "--no-report", "--quiet", "--out=o
 MODEL = FOLDER / "run-1"
 HOSTILE = "a\x1b[2J\x9b\x07\r\nError: \u202e\u2066b"
 SPELLED = r"a\x1b[2J\x9b\x07\r\nError: \u202e\u2066b"
-pytestmark = pytest.mark.usefixtures("here")
+
+
+@pytest.fixture(autouse=True)
+def files(here):
+    """The stand-in for the readers opens neither."""
+    Path("set").touch()
+    Path("-set").touch()
 
 
 class Reader:

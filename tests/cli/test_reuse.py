@@ -170,7 +170,8 @@ def test_resume_replaces_no_file_of_another_origin():
 
 
 def test_an_unwritable_folder_fails_before_the_data_is_read():
-    assert "cannot write to" in train("missing.csv", "--out", "new.csv/out", status=2).stderr
+    Path("empty.csv").touch()
+    assert "cannot write to" in train("empty.csv", "--out", "new.csv/out", status=2).stderr
 
 
 @pytest.mark.parametrize("method", ["dcp-dec", "scgc"])

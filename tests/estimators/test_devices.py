@@ -69,7 +69,8 @@ def test_a_short_job_does_not_even_look_for_a_gpu(monkeypatch):
     ("name", "sizes", "is_long"),
     [
         ("auto", Sizes(2708, 1433, 49_216, 10_556), False),
-        ("auto", Sizes(10**5, 64, None, 2 * 10**6), True),
+        ("auto", Sizes(10**5, 64, None, 2 * 10**6), False),
+        ("auto", Sizes(3 * 10**5, 64, None, 6 * 10**6), True),
         ("auto", Sizes(10**6, 0, None, 10**7), True),
         ("scgc", Sizes(3025, 1870, 254_000, 26_256), True),
         ("gae", Sizes(300, 20, None, 3000), False),

@@ -155,10 +155,10 @@ def test_a_graph_of_many_blocks(use, name, monkeypatch):
     use(build(name), DENSE, LINKS)
 
 
-def test_the_default_normalizes_its_links_once_and_once_more_with_new_weights(monkeypatch):
+def test_the_default_normalizes_its_links_only_to_train(monkeypatch):
     monkeypatch.setattr(graph, "balanced", counted := Mock(wraps=graph.balanced))
     build("auto").fit(DENSE, adjacency=LINKS)
-    assert counted.call_count == 2
+    assert counted.call_count == 1
 
 
 @pytest.mark.parametrize("check", like_the_host.CHECKS)
