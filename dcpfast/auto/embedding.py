@@ -102,7 +102,7 @@ def embed(
     whole = Batch(graph, training.device, training.backend)
     size = max(settings.trained_nodes, schedule.batch_size or 0)
     if training.is_sampled and size < links.n_nodes:
-        whole = NeighborLoader(whole, size).sample(size, rng)
+        whole = next(NeighborLoader(whole, size).batches(rng))
     trainer = training.context.trainer(f"auto {width}", whole, schedule, rng)
     record = trainer.fit(network.to(training.device), training.title)
 

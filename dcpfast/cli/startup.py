@@ -27,6 +27,7 @@ def first_imports() -> Iterator[None]:
         yield
         return
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # large tensors fault in as huge pages
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")  # idle, it would spin on torch's cores
     gc.disable()
     try:
         with _deferred("scipy.stats"):  # most of scikit-learn's import, for functions we never call

@@ -22,7 +22,6 @@ from dcpfast.core.csr import Subgraphs, by_entry
 from dcpfast.core.graph import Attributes, Graph
 from dcpfast.core.mapped import is_mapped, joined, joined_on_disk, row_blocks, row_run
 from dcpfast.core.powers import Walks
-from dcpfast.core.sampling import sample
 from dcpfast.core.sparse import SparseMatrix, balanced, dense_rows
 from dcpfast.nn import Batch
 
@@ -153,55 +152,43 @@ class NeighborLoader(_LinkedLoader):
         self._all_means: dict[str, Callable[[np.ndarray], Attributes]] = {}  # by kind
 
     def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
-        n, own = self._n_nodes, self._own
-        partners = self._comm.all_gather(_drawn(self._links, np.r_[own], rng.random(n)[own]))
+        n = self._n_nodes
+        partners = self._comm.all_gather(self._drawn(rng.random(n)[self._own]))
         forest = sp.csr_array((np.ones(n), partners, np.arange(n + 1)), (n, n))
         n_trees, trees = connected_components(forest, directed=False)
         order = rng.permutation(n_trees)[trees].argsort(kind="stable")
         del forest, trees
         for members in np.array_split(order, self._count):
             # The partners come along, since a tree may be cut.
-            yield self._among(np.r_[members, partners[members]])
-
-    def sample(self, size: int, rng: np.random.Generator) -> Batch:
-        """One batch of up to so many nodes: random ones, and the neighbor that each draws."""
-        members = sample(self._n_nodes, size // 2, rng)
-        rows = self.whole.comm.local_rows(members, self.whole.n_nodes)
-        draws = rng.random(len(members))[members.searchsorted(rows + self._own.start)]
-        partners = _drawn(self._links[rows], rows + self._own.start, draws)
-        return self._among(np.r_[members, self._comm.all_gather(partners)])
-
-    def _among(self, nodes: np.ndarray) -> Batch:
-        nodes, rows = self._on_every_rank(nodes)
-        all_links = self._links[rows]
-        links = self._subgraphs.columns(all_links, nodes)
-        # A self-loop shrinks as the links do, so a node keeps its own share of its row.
-        kept, degrees = links.sum(axis=1), all_links.sum(axis=1)
-        loops = np.divide(kept, degrees, out=np.ones(len(rows)), where=kept > 0)
-        if self.whole.graph.loops is not None:
-            loops *= self.whole.graph.loops[rows]
-        batch = self._subgraph(rows, links, loops)
-        batch.density, batch.means_of = len(nodes) / self._n_nodes, partial(self._means, rows)
-        return batch
+            nodes, rows = self._on_every_rank(np.r_[members, partners[members]])
+            all_links = self._links[rows]
+            links = self._subgraphs.columns(all_links, nodes)
+            # A self-loop shrinks as the links do, so a node keeps its own share of its row.
+            kept, degrees = links.sum(axis=1), all_links.sum(axis=1)
+            loops = np.divide(kept, degrees, out=np.ones(len(rows)), where=kept > 0)
+            if self.whole.graph.loops is not None:
+                loops *= self.whole.graph.loops[rows]
+            batch = self._subgraph(rows, links, loops)
+            batch.density, batch.means_of = len(nodes) / n, partial(self._means, rows)
+            yield batch
 
     def _means(self, rows: np.ndarray, kind: str) -> Attributes:
         if kind not in self._all_means:
             self._all_means[kind] = _neighbor_means(self.whole.graph, kind)
         return self._all_means[kind](rows)
 
-
-def _drawn(links: sp.csr_array, nodes: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """Return a neighbor for each of the rows' nodes, by weight. One without links gets itself."""
-    partners = nodes.copy()
-    for rows in row_blocks(links):
-        block = row_run(links, rows)
-        linked = np.flatnonzero(np.diff(block.indptr))
-        # Each row's weights add up to 1, so that no row is lost to the rounding of another.
-        ends = np.cumsum(block.data / by_entry(block, block.sum(axis=1)))
-        at = ends.searchsorted(np.arange(len(linked)) + draws[rows][linked])
-        at = at.clip(block.indptr[linked], block.indptr[linked + 1] - 1)
-        partners[rows][linked] = block.indices[at]
-    return partners
+    def _drawn(self, draws: np.ndarray) -> np.ndarray:
+        """Return a neighbor for each node, by the links' weights. One without links gets itself."""
+        partners = np.arange(self._own.start, self._own.stop)
+        for rows in row_blocks(self._links):
+            block = row_run(self._links, rows)
+            linked = np.flatnonzero(np.diff(block.indptr))
+            # Each row's weights add up to 1, so that no row is lost to the rounding of another.
+            ends = np.cumsum(block.data / by_entry(block, block.sum(axis=1)))
+            at = ends.searchsorted(np.arange(len(linked)) + draws[rows][linked])
+            at = at.clip(block.indptr[linked], block.indptr[linked + 1] - 1)
+            partners[rows][linked] = block.indices[at]
+        return partners
 
 
 def _neighbor_means(graph: Graph, kind: str) -> Callable[[np.ndarray], Attributes]:

@@ -13,7 +13,7 @@ from dcpfast.core.metrics import label_scores
 from dcpfast.core.sparse import SparseMatrix, to_dense
 from dcpfast.nn import batch as batch_module
 from dcpfast.training import trainer
-from dcpfast.training.batches import NeighborLoader, UniformLoader, _drawn
+from dcpfast.training.batches import NeighborLoader, UniformLoader
 from tests.commands import QUICK, summary, train
 from tests.support import (
     awkward_links,
@@ -66,8 +66,8 @@ def test_on_a_large_graph_such_batches_have_links_where_random_nodes_have_next_t
 
 
 def test_a_node_draws_its_links_by_their_weights():
-    links, draws = links_of([(0, 1), (0, 2)], 4, [3e-30, 1e-30]), np.arange(0.5, 100) / 100
-    drawn = np.array([_drawn(links, np.arange(4), np.full(4, draw)) for draw in draws])
+    batches = NeighborLoader(batch_of(X[:4], links_of([(0, 1), (0, 2)], 4, [3e-30, 1e-30])), 2)
+    drawn = np.array([batches._drawn(np.full(4, draw)) for draw in np.arange(0.5, 100) / 100])
     assert np.bincount(drawn[:, 0]).tolist() == [0, 75, 25]
     assert (drawn[:, 1:] == [0, 0, 3]).all()
 
