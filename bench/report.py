@@ -74,6 +74,32 @@ def skipped(results):
     return f"Some cases are not measured: {'; '.join(reasons)}." if reasons else ""
 
 
+def commands(results):
+    rows = []
+    for case in (row for row in results["rows"] if "contenders" in row):
+        first = next(iter(case["contenders"].values()))["seconds"]
+        for name, run in case["contenders"].items():
+            times = run["seconds"], run["seconds"] / first, run["megabytes"]
+            scores = (f"{run[score]:.3f}" if score in run else "-" for score in ("nmi", "ari"))
+            found = str(run.get("clusters", "-"))
+            rows.append((case["title"], name, *map(number, times), found, *scores))
+    header = ["Data", "Command", "Time, s", "Ratio", "Peak, MB", "Clusters", "NMI", "ARI"]
+    return table(header, rows, words=2)
+
+
+def tenfold(results):
+    rows = [
+        (
+            row["title"],
+            " and ".join(f"{size:,}" for size in row["sizes"]),
+            *map(number, (*row["times"], ratio(*row["times"][::-1]))),
+        )
+        for row in results["rows"]
+        if "times" in row
+    ]
+    return table(["Case", "Sizes", "Smaller, s", "Larger, s", "Ratio"], rows, words=2)
+
+
 def ops(results):
     rows = [
         (entries.title, *(number(entries.figure(contender), 1000) for contender in CONTENDERS))
@@ -188,7 +214,7 @@ def process_memory(results):
 
 # Each page has a pair of markers for each of its blocks, named after the function.
 PAGES = {
-    "speed.md": (machine, skipped, runs, epochs, ops, gains, limits, start),
+    "speed.md": (machine, skipped, commands, tenfold, runs, epochs, ops, gains, limits, start),
     "scaling.md": (machine, growth, op_memory, epoch_memory, process_memory),
 }
 

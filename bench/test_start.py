@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.neighbors import NearestNeighbors
 
 from dcpfast.io.read import read_dataset
-from dcpfast.preprocessing.neighbors import EXACT_ROWS, nearest_neighbors
+from dcpfast.preprocessing.neighbors import nearest_neighbors
 from dcpfast.training.kmeans import kmeans
 from tests.support import public_file, randn
 
@@ -48,7 +48,7 @@ def test_kmeans(row, case):
 def test_neighbors(row, case):
     """Past the exact search's limit, scikit-learn's time is scaled up from a share of the rows."""
     if case == "blobs":
-        x, step = blobs(2 * EXACT_ROWS, 16, 40).numpy(), 40
+        x, step = blobs(200_000, 16, 40).numpy(), 40
     else:
         x, step = read_dataset(public_file(f"data/{case}.npz")).attributes, 1
     metric, asked = "cosine" if case == "citeseer" else "euclidean", np.arange(0, x.shape[0], step)

@@ -15,7 +15,7 @@ void link_lengths(Launch, Csr<T>, In<T>, In<T>, Out<T>);
 template <class T>
 void nearest(Launch, In<T>, In<T>, In<T>, Out<Column>, Out<T>);
 template <class T>
-void cluster_sums(Launch, In<T>, In<T>, In<T>, Index, Out<double>);
+void lloyd(Launch, In<T>, In<T>, Index, Index, double, Out<T>, Out<double>);
 template <class T>
 void group_weights(Launch, Csr<T>, In<Column>, In<Column>, Out<T>);
 template <class T>

@@ -24,7 +24,7 @@ void bind_cpu_kernels(pybind11::module_ module, const CpuKernels<T>& kernels) {
   bind_kernel(module, "matmul", kernels.matmul);
   bind_kernel(module, "link_lengths", kernels.link_lengths);
   bind_kernel(module, "nearest", kernels.nearest);
-  bind_kernel(module, "cluster_sums", kernels.cluster_sums);
+  bind_kernel(module, "lloyd", kernels.lloyd);
   bind_kernel(module, "group_weights", kernels.group_weights);
   bind_kernel(module, "best_groups", kernels.best_groups);
   bind_kernel(module, "linkage", kernels.linkage);

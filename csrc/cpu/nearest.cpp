@@ -1,4 +1,4 @@
-// Each row's nearest center, and the sums of a k-means step. No table of distances is stored.
+// Each row's nearest center, and the steps of k-means. No table of distances is stored.
 //
 // A lane holds one row, and subtracts before it squares. So a row's result is the same in any
 // batch, and a far origin costs no digits.
@@ -57,24 +57,30 @@ void nearest(Launch launch, In<T> rows, In<T> centers, In<T> scales, Out<Column>
 
 // A task owns a share of the rows, and sums of its own. The shares do not depend on the threads.
 template <class T>
-void cluster_sums(Launch launch, In<T> rows, In<T> weights, In<T> centers, Index runs,
-                  Out<double> sums) {
+void lloyd(Launch launch, In<T> rows, In<T> weights, Index runs, Index steps, double tolerance,
+           Out<T> centers, Out<double> sums) {
   const Index k = centers.rows / runs, width = rows.cols, blocks = ceil_div(rows.rows, kBlockNodes);
   const int threads = threads_for(launch, double(rows.rows) * width * centers.rows / kLanes<T>);
   const Index shares = min(min(ceil_div(blocks, 8), ceil_div(rows.rows, 4 * k)), 64);
-  const Panels<T> panels(width, threads);
-  const Buffer<double> partial(sums.rows * width, shares);
   const Index groups = min(runs, ceil_div(threads, shares));  // of runs, to keep the threads busy
-  parallel_for(threads, shares * groups, [&](Index task, int thread) {
+  const Panels<T> panels(width, threads);
+  const Buffer<double> partial(sums.rows * width, shares, Start::kUnset);
+  const Buffer<bool> has_ended(runs);
+
+  const auto sum_share = [&](Index task, int thread) {
     const Index share = task / groups, group = task % groups;
+    const Out<double> own{partial.part(share), sums.rows, width};
+    for (Index run = group; run < runs; run += groups)
+      memset(own[run * k], 0, k * width * sizeof(double));
     for (Index block = blocks * share / shares; block < blocks * (share + 1) / shares; ++block) {
       const Index first = block * kBlockNodes, count = min(kBlockNodes, rows.rows - first);
       const Tile<T> panel = panels.load(thread, rows, first, count);
       for (Index run = group; run < runs; run += groups) {
+        if (has_ended[run]) continue;
         const Nearest<T> best =
             nearest_in_block<T>(panel, count, {centers[run * k], k, centers.cols}, nullptr);
         for (Index i = 0; i < count; ++i) {
-          double* const sum = partial.part(share) + (run * k + Index(best.centers[i])) * width;
+          double* const sum = own[run * k + Index(best.centers[i])];
           const double weight = weights.data[first + i];
           for_each_vector<double>(0, width, [&](auto v, Index c) {
             add_to(sum + c, weight * load_widened<decltype(v)>(rows[first + i] + c));
@@ -82,11 +88,27 @@ void cluster_sums(Launch launch, In<T> rows, In<T> weights, In<T> centers, Index
         }
       }
     }
-  });
-  for (Index at = 0; at < sums.rows * width; ++at) sums.data[at] = partial.total(at);
+  };
+  const auto move_centers = [&](Index run) {
+    double moved = 0;
+    for (Index center = run * k; center < (run + 1) * k; ++center) {
+      for (Index c = 0; c < width; ++c) sums[center][c] = partial.total(center * width + c);
+      const double mass = sums[center][centers.cols];
+      for (Index c = 0; mass > 0 && c < centers.cols; ++c) {
+        const double mean = sums[center][c] / mass, step = mean - centers[center][c];
+        centers[center][c] = mean, moved += step * step;
+      }
+    }
+    return moved;
+  };
+  for (Index step = 0, ended = 0; step < steps && ended < runs; ++step) {
+    parallel_for(threads, shares * groups, sum_share);
+    for (Index run = 0; run < runs; ++run)
+      if (!has_ended[run]) ended += has_ended[run] = !(move_centers(run) > tolerance);
+  }
 }
 
 DCPFAST_INSTANTIATE(nearest);
-DCPFAST_INSTANTIATE(cluster_sums);
+DCPFAST_INSTANTIATE(lloyd);
 
 }  // namespace dcpfast::DCPFAST_ISA

@@ -22,10 +22,11 @@ struct CpuKernels {
   void (*nearest)(Threads, In<T> rows, In<T> centers, In<T> scales, Out<Column> found,
                   Out<T> squares);
 
-  // For several runs, whose centers follow each other: the sum of the weighted rows that are
-  // nearest to each center. Columns of the rows beyond the centers' are summed, but not compared.
-  void (*cluster_sums)(Threads, In<T> rows, In<T> weights, In<T> centers, Index runs,
-                       Out<double> sums);
+  // Moves the centers of several runs, which follow each other, for up to so many steps. A run ends
+  // once its squared moves are within the tolerance. A row is a point, a 1 and any more columns.
+  // `sums` gets those of the weighted rows of each cluster, in its run's last step.
+  void (*lloyd)(Threads, In<T> rows, In<T> weights, Index runs, Index steps, double tolerance,
+                Out<T> centers, Out<double> sums);
 
   // table[g][h] = the sum of the entries of a whose row is in group g, and whose column in h.
   void (*group_weights)(Threads, Csr<T> a, In<Column> row_groups, In<Column> column_groups,

@@ -34,16 +34,37 @@ def nearest_centers(
     return found, squares if scales is None else squares.mul_(scales[found])
 
 
-def cluster_sums(rows: Tensor, weights: Tensor, centers: Tensor) -> Tensor:
-    """Add up, in float64, the weighted rows that are nearest to each of (runs, K, d) centers.
+def move_centers(
+    rows: Tensor, weights: Tensor, centers: Tensor, steps: int, tolerance: float
+) -> Tensor:
+    """Take Lloyd's steps on the (runs, K, d) centers, in place. A row is a point x, 1 and |x|^2.
 
-    A row is a point x, followed by 1 and |x|^2.
+    A run ends once its squared moves are within the tolerance. Return the float64 sums of each
+    cluster's weighted rows, in its run's last step.
     """
     n_runs, k, d = centers.shape
+    if rows.shape[1] != d + 2:
+        raise ValueError(f"centers of {d} columns need rows of {d + 2}, got {rows.shape[1]}")
+    totals = centers.new_zeros(n_runs, k, d + 2, dtype=torch.float64)
     if rows.is_cpu:
-        sums = rows.new_empty(n_runs * k, d + 2, dtype=torch.float64)
-        launch("cluster_sums", rows, weights, centers.reshape(-1, d), n_runs, sums)
-        return sums.view(n_runs, k, d + 2)
+        outputs = centers.view(-1, d), totals.view(-1, d + 2)
+        launch("lloyd", rows, weights, n_runs, steps, tolerance, *outputs)
+        return totals
+    running = torch.arange(n_runs, device=centers.device)
+    for _ in range(steps):
+        old = centers[running]
+        totals[running] = found = _cluster_sums(rows, weights, old)
+        sums, masses, _ = found.split([d, 1, 1], dim=2)
+        means = torch.where(masses > 0, sums / masses, old)
+        centers[running] = means.to(centers.dtype)
+        running = running[means.sub_(old).square_().sum(dim=(1, 2)) > tolerance]
+        if not len(running):
+            break
+    return totals
+
+
+def _cluster_sums(rows: Tensor, weights: Tensor, centers: Tensor) -> Tensor:
+    n_runs, k, _ = centers.shape
     factors, numbers = distance_factors(centers), torch.arange(k, device=rows.device)[:, None]
 
     def sums_of(rows: Tensor, weights: Tensor) -> Tensor:

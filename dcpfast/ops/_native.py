@@ -45,7 +45,7 @@ _SHAPES: dict[str, tuple[str | None, ...]] = {
     "matmul": ("MK", "KN", "n", None, None, "mn"),
     "link_lengths": ("m", "md", "nd", "e"),
     "nearest": ("nd", "kd", "k", "n int32", "n"),
-    "cluster_sums": ("nw", "n", "kd", None, "kw float64"),
+    "lloyd": ("nw", "n", None, None, None, "kd", "kw float64"),
     "group_weights": ("m", "m int32", "n int32", "gh"),
     "best_groups": ("n", "n int32", "n", None, "n int32"),
     "linkage": ("gg", "gd", None, None, "sp int32"),

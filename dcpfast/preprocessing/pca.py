@@ -68,10 +68,10 @@ def leading_axes(a: Tensor | SparseMatrix, width: int, seed: int) -> Tensor:
     a_t = a.T if isinstance(a, Tensor) else transposed(a)
     draws = np.random.RandomState(seed).normal(size=(min(n, f), width + _SPARE))
     basis = to_device(draws.astype(np.float32), a.device)
-    basis = linalg.qr(product(a_t, basis) if n < f else basis).Q
+    basis = product(a_t, basis) if n < f else basis
     for _ in range(_ITERATIONS):
-        basis = linalg.qr(product(a_t, product(a, basis))).Q
-    images = product(a, basis)
+        basis = product(a_t, product(a, _independent(basis)))
+    images = product(a, basis := linalg.qr(basis).Q)
     gram = images.new_zeros(basis.shape[1], basis.shape[1], dtype=torch.float64)
     for rows in blocks(images):
         block = images[rows].double()
@@ -87,6 +87,16 @@ def leading_axes(a: Tensor | SparseMatrix, width: int, seed: int) -> Tensor:
         turn = turn.T
     left = images @ turn[:, :width]
     return (axes[:, :width] * torch.where(left.amax(dim=0) < -left.amin(dim=0), -1, 1)).contiguous()
+
+
+def _independent(columns: Tensor) -> Tensor:
+    """Their span as the P L of an LU factorization, which is ten times as fast as a QR."""
+    factors, swaps, _ = linalg.lu_factor_ex(columns)
+    lower, order = factors[:, : len(swaps)].tril(), np.arange(len(columns))
+    lower.diagonal().fill_(1)
+    for row, other in enumerate(swaps.tolist()):
+        order[row], order[other - 1] = order[other - 1], order[row]
+    return lower[to_device(order.argsort(), columns.device)]
 
 
 def principal_axes(rows: sp.csr_array | np.ndarray, n_axes: int) -> tuple[np.ndarray, np.ndarray]:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from dcpfast.ops._distances import cluster_sums, distance_factors, nearest_centers
+from dcpfast.ops._distances import distance_factors, move_centers, nearest_centers
 
 _FIRST_ROWS, _FIRST_ROWS_PER_CLUSTER = 4096, 200  # the first sample has the larger of these
 _GROWTH = 4  # a round has this many times the rows of the last, and as many times fewer runs
@@ -58,7 +58,8 @@ def lloyd(points: Tensor, centers: Tensor, steps: int, weights: Tensor | None = 
     """Return where at most `steps` steps move the (runs, K, d) centers."""
     rows, origin, unit = _standardized(points)
     sample = _Sample(rows, rows.new_ones(len(rows)) if weights is None else weights)
-    _lloyd(sample, centers := (centers - origin) / unit, steps, _tolerance(rows))
+    centers = ((centers - origin) / unit).contiguous()
+    move_centers(*sample, centers, steps, _tolerance(rows))
     return origin + unit * centers
 
 
@@ -146,18 +147,7 @@ def _seeds(sample: _Sample, n_runs: int, n_clusters: int, rng: torch.Generator) 
 
 def _lloyd(sample: _Sample, centers: Tensor, steps: int, tolerance: float) -> Tensor:
     """Move the (runs, K, d) centers in place, and return each run's inertia."""
-    n_runs, k, d = centers.shape
-    totals = centers.new_empty(n_runs, k, d + 2, dtype=torch.float64)  # of each run's last step
-    running = torch.arange(n_runs, device=centers.device)
-    for _ in range(steps):
-        old = centers[running]
-        totals[running] = found = cluster_sums(*sample, old)
-        sums, masses, _ = found.split([d, 1, 1], dim=2)
-        means = torch.where(masses > 0, sums / masses, old)
-        centers[running] = means.to(centers.dtype)
-        running = running[means.sub_(old).square_().sum(dim=(1, 2)) > tolerance]
-        if not len(running):
-            break
-    sums, masses, squares = totals.split([d, 1, 1], dim=2)
+    totals = move_centers(*sample, centers, steps, tolerance)
+    sums, masses, squares = totals.split([centers.shape[2], 1, 1], dim=2)
     explained = (sums * torch.where(masses > 0, sums / masses, 0)).sum(dim=2, keepdim=True)
     return (squares - explained).sum(dim=(1, 2))
