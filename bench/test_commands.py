@@ -1,4 +1,4 @@
-"""Whole commands, from the start of Python to the last file, beside scripts that do the same job."""
+"""Whole commands, from the start of Python to the last file, beside scripts for the same job."""
 
 import re
 import subprocess

@@ -2,16 +2,22 @@
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 
 from dcpfast import GraphClustering
+from dcpfast.auto.settings import Settings
 from dcpfast.core import devices
+from dcpfast.core.adjacency import Adjacency
+from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.metrics import accuracy
+from dcpfast.ops._distances import link_lengths, nearest_centers
 from dcpfast.preprocessing import neighbors
 from dcpfast.preprocessing.links import undirected
 from dcpfast.preprocessing.neighbors import nearest_neighbors
+from dcpfast.training.kmeans import lloyd
 from tests.support import awkward_links, block_model
 
-X, LINKS, _ = block_model(200, signal=1)
+X, LINKS, CLASSES = block_model(200, signal=1)
 
 
 def undirected_links(device, _):
@@ -51,7 +57,28 @@ def the_default_in_many_blocks(device, monkeypatch):
     assert abs(got.signals_["agreement"] - want.signals_["agreement"]) < 1e-4
 
 
+def the_default_on_samples(device, monkeypatch):
+    bounds = {"epochs": 3, "trained_nodes": 60, "fitted_rows": 100, "probe_entries": 500}
+    monkeypatch.setattr(GraphClustering, "_SETTINGS", Settings(**bounds))
+    model = GraphClustering(4, hidden=8, n_init=2, cuda_graph=False, device=device, random_state=0)
+    assert accuracy(CLASSES, model.fit_predict(X, adjacency=LINKS)) == 1
+
+
+def distances(device, _):
+    x, links = torch.from_numpy(X), Adjacency.of(LINKS, SINGLE_PROCESS)
+
+    def measured(x):
+        scales = 1 + x[:9, 0].square()
+        lengths = link_lengths(links.to(x.device), x, x)
+        return *nearest_centers(x, x[:9], scales), lengths, lloyd(x, x[:18].view(2, 9, -1), 5)
+
+    for got, want in zip(measured(x.to(device)), measured(x), strict=True):
+        torch.testing.assert_close(got.cpu(), want)
+
+
 CHECKS = [
+    the_default_on_samples,
+    distances,
     undirected_links,
     exact_neighbors,
     very_wide_rows_are_searched_as_on_the_host,

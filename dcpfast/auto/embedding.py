@@ -1,6 +1,7 @@
 """From a few columns and the links to the embedding: smooth, train, and smooth again."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -103,6 +104,8 @@ def embed(
     size = max(settings.trained_nodes, schedule.batch_size or 0)
     if training.is_sampled and size < links.n_nodes:
         whole = next(NeighborLoader(whole, size).batches(rng))
+        if size == schedule.batch_size:  # so the sample is one step
+            schedule = replace(schedule, batch_size=None)
     trainer = training.context.trainer(f"auto {width}", whole, schedule, rng)
     record = trainer.fit(network.to(training.device), training.title)
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from dcpfast.core.metrics import label_scores
 
@@ -31,3 +32,10 @@ def test_the_numbering_of_clusters_changes_no_score(pairs, renumbered):
     assert label_scores(labels, np.array(renumbered)[clusters]) == pytest.approx(
         label_scores(labels, clusters)
     )
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 3)), min_size=1))
+def test_nmi_and_ari_are_scikit_learns(pairs):
+    scores = label_scores(*(both := np.transpose(pairs)))
+    want = normalized_mutual_info_score(*both), adjusted_rand_score(*both)
+    assert (scores["nmi"], scores["ari"]) == pytest.approx(want, abs=1e-12)
