@@ -14,15 +14,16 @@ $(BIN)/python:
 .venv/installed: $(BUILD_INPUTS) | $(BIN)/python
 	$(BIN)/python -m pip install --no-compile --constraint constraints.txt --editable ".[dev]"
 	$(BIN)/python -m compileall -qq -j0 -x /tests/ .venv/lib dcpfast || true
-	touch $@ .venv/runnable
+	touch $@ .venv/runnable .venv/readers
 
 # No tools for development, and the CUDA kernels only where there is a driver for them.
-.venv/runnable: $(BUILD_INPUTS) | $(BIN)/python
+.venv/readers: EXTRAS := [h5ad,parquet]
+.venv/runnable .venv/readers: $(BUILD_INPUTS) | $(BIN)/python
 	DCPFAST_CUDA=$${DCPFAST_CUDA:-$(if $(shell command -v nvidia-smi),auto,0)} \
-		$(BIN)/python -m pip install --no-compile --constraint constraints.txt --editable .
+		$(BIN)/python -m pip install --no-compile --constraint constraints.txt --editable ".$(EXTRAS)"
 	touch $@
 
-run: .venv/runnable
+run: $(if $(ARGS),.venv/readers,.venv/runnable)
 	$(BIN)/python -m dcpfast.train $(ARGS)
 
 test: setup

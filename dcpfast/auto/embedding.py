@@ -1,7 +1,6 @@
 """From a few columns and the links to the embedding: smooth, train, and smooth again."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -101,11 +100,8 @@ def embed(
     # Batches are picked from an array on the host.
     graph = Graph(to_host(inputs) if schedule.batch_size else inputs, links)
     whole = Batch(graph, training.device, training.backend)
-    size = max(settings.trained_nodes, schedule.batch_size or 0)
-    if training.is_sampled and size < links.n_nodes:
-        whole = next(NeighborLoader(whole, size).batches(rng))
-        if size == schedule.batch_size:  # so the sample is one step
-            schedule = replace(schedule, batch_size=None)
+    if training.is_sampled and settings.trained_nodes < links.n_nodes:
+        whole = next(NeighborLoader(whole, settings.trained_nodes).batches(rng))
     trainer = training.context.trainer(f"auto {width}", whole, schedule, rng)
     record = trainer.fit(network.to(training.device), training.title)
 

@@ -93,10 +93,8 @@ def check_method(method: str, settings: dict[str, Any]) -> None:
         )
     from dcpfast.core.settings import RULES, check_settings  # --help does not wait for numpy
 
-    for name in sorted(settings.keys() - RULES.keys()):
-        near = get_close_matches(name, RULES)
-        hint = (
-            f". Did you mean {' or '.join(near)}?" if near else f"; methods have {', '.join(RULES)}"
-        )
-        raise ValueError(f"{method} has no setting {name!r}{hint}")
+    if unknown := sorted(settings.keys() - RULES.keys()):
+        near = " or ".join(get_close_matches(unknown[0], RULES))
+        hint = f"Did you mean {near}?" if near else "docs/python.md lists the settings."
+        raise ValueError(f"{method} has no setting {unknown[0]!r}, nor has another method. {hint}")
     check_settings((name, value) for name, value in settings.items() if value is not None)

@@ -56,9 +56,10 @@ class GraphClustering(Estimator):
             would mislead, with a warning.
         hidden: The widths of the network's hidden layers.
         tau: Multiplies the cosines in the contrastive loss; from 0 to 500.
-        epochs: The epochs of training on all nodes. None is 50 on a sample of up to 20,000 nodes.
+        epochs: The epochs of training on all nodes. None is 50, and without `batch_size` they run
+            on a sample of up to 20,000 nodes.
         learning_rate: Adam's step size.
-        batch_size: The nodes in a step. None is the whole graph, if that fits in memory.
+        batch_size: The nodes in a step. None is all that are trained on, if they fit in memory.
         n_init: The restarts of the Gaussian mixture.
         knn: The nearest neighbors that each node is linked to if links are missing or weak.
         knn_metric: "cosine" or "euclidean". "auto" is cosine for sparse attributes.
@@ -199,7 +200,7 @@ class GraphClustering(Estimator):
         settings = self._auto_settings()
         if self.use == "auto" and links is not None and self._encoding and self._encoding.is_idle:
             settings = replace(settings, use="links")
-        devices, is_sampled = (device, self._home(device)), self.epochs is None
+        devices, is_sampled = (device, self._home(device)), self._is_sampled
         epochs = settings.epochs if self.epochs is None else self.epochs
         schedule = replace(self._schedule(), epochs=epochs)
         training = Training(context, schedule, self.backend, *devices, "training", is_sampled)
@@ -250,6 +251,10 @@ class GraphClustering(Estimator):
             rival = used == "attributes" and found.evidence.communities is not None
             yield _LEFT_OUT[used] + " The links have communities of their own." * rival
 
+    @property
+    def _is_sampled(self) -> bool:
+        return self.epochs is None and self.batch_size is None
+
     @classmethod
     def _check_settings(cls, settings: dict[str, Any]) -> None:
         super()._check_settings(
@@ -261,16 +266,16 @@ class GraphClustering(Estimator):
         return replace(super()._auto_settings(), use=self.use, hidden=hidden, tau=self.tau)
 
     def _memory(self, fit: Footprint) -> Iterator[Peak]:
-        return auto_memory(fit, self._auto_settings(), is_sampled=self.epochs is None)
+        return auto_memory(fit, self._auto_settings(), self._is_sampled)
 
     def _work(self, sizes: Sizes) -> float:
         settings = self._auto_settings()
         code = settings.code_width(1)
         inputs = min(sizes.attributes or code, settings.width)
         weights = count_weights(inputs, *settings.hidden, code)
-        epochs: float | None = self.epochs
-        if epochs is None:  # the passes over all nodes take as long as a few epochs on all
-            epochs = max(settings.epochs * min(settings.trained_nodes / sizes.nodes, 1), _PASSES)
+        epochs: float = settings.epochs if self.epochs is None else self.epochs
+        if self._is_sampled:  # the passes over all nodes take as long as a few epochs on all
+            epochs = max(epochs * min(settings.trained_nodes / sizes.nodes, 1), _PASSES)
         return work_of(sizes, inputs, epochs, weights, code * (self.backend == "reference"))
 
     def _gather_rows(self, gather: Callable[[Any], Any]) -> None:

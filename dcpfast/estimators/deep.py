@@ -86,6 +86,10 @@ class AttributeEstimator(Estimator):
     def _runs_auto(self) -> bool:
         return self._count is None or self._starts_warm
 
+    @property
+    def _samples_auto(self) -> bool:
+        return not (self._takes_batches and self.get_params()["batch_size"])
+
     def _from_auto(self, fit: FitInput) -> tuple[int, list[Candidate], list[str], Start | None]:
         """Return the count of clusters, its candidates, doubts, and any clusters to start from."""
         if not self._runs_auto:
@@ -100,7 +104,8 @@ class AttributeEstimator(Estimator):
             weight_decay=0,
         )
         devices = fit.device, self._home(fit.device)
-        training = Training(fit.context, schedule, self.backend, *devices, "training auto", True)
+        title, is_sampled = "training auto", self._samples_auto
+        training = Training(fit.context, schedule, self.backend, *devices, title, is_sampled)
         rng = deepcopy(fit.rng)  # so the method draws the same numbers with this step or without
         found = survey(fit.x, fit.links, self._count, training, rng, settings)
         start = None
@@ -114,7 +119,7 @@ class AttributeEstimator(Estimator):
 
     def _memory(self, fit: Footprint) -> Iterator[Peak]:
         if self._runs_auto:
-            yield from auto_memory(fit, self._auto_settings(), is_sampled=True)
+            yield from auto_memory(fit, self._auto_settings(), self._samples_auto)
         if fit.searches:
             yield search_memory(fit, fit.values)
 

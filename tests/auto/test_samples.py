@@ -35,12 +35,12 @@ def small(k=4, **settings):
     [
         ({}, 50, 50, 200),
         ({"epochs": 3}, 3, 3, 2000),
-        ({"batch_size": 500}, 50, 50, 500),
+        ({"batch_size": 500}, 50, 200, 500),
         ({"batch_size": 500, "epochs": 3}, 3, 12, 500),
     ],
     ids=str,
 )
-def test_only_given_epochs_visit_all_nodes(settings, epochs, steps, nodes, monkeypatch):
+def test_only_given_epochs_or_batches_visit_all_nodes(settings, epochs, steps, nodes, monkeypatch):
     sizes, terms = [], AutoNetwork.terms
     monkeypatch.setattr(AutoNetwork, "terms", lambda s, b: sizes.append(b.n_nodes) or terms(s, b))
     model = small(**settings).fit(X, adjacency=LINKS)

@@ -35,7 +35,10 @@ def run(*arguments):
         ("train citseer", "Did you mean citeseer"),
         ("train nodes.csv --edges egdes.csv", "egdes.csv: No such file"),
         ("train set.npz --method dcpdec", "--method must be one of auto, dcp-dec"),
-        ("train set.npz --set epoch=3", "no setting 'epoch'. Did you mean epochs"),
+        (
+            "train set.npz --set epoch=3",
+            "no setting 'epoch', nor has another method. Did you mean epochs",
+        ),
         ("train set.npz -k 0", "n_clusters must be a whole number"),
         ("train set.npz --device gpu", "device must be 'auto', 'cpu'"),
         ("train set.npz --sep ab", "--sep takes one character"),

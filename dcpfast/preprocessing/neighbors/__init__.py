@@ -16,7 +16,8 @@ from dcpfast.preprocessing.links import undirected
 from dcpfast.preprocessing.neighbors import exact
 from dcpfast.preprocessing.neighbors.duplicates import search_with_duplicates
 
-EXACT_ROWS = 20_000  # up to here, comparing all pairs is as fast as the approximate search
+# Up to here, comparing all pairs is as fast as the approximate search.
+EXACT_ROWS, EXACT_SPARSE_ROWS = 20_000, 100_000
 EXACT_ROWS_ON_GPU = 2_000_000  # where the approximate search would have only the host
 _EXACT_POINTS = 10_000  # that new rows are compared with
 _MOST_BY_DESCENT = 4000  # faiss tracks up to 4,096 neighbors, and some of those are spare
@@ -98,7 +99,8 @@ def _search(x: Attributes, k: int, device: torch.device) -> np.ndarray:
     if exact.suits_a_tree(x):
         return exact.by_tree(x, k)
     device = HOST if exact.is_too_wide(x) else device
-    most_rows = EXACT_ROWS if device.type == "cpu" else EXACT_ROWS_ON_GPU
+    on_cpu = EXACT_SPARSE_ROWS if sp.issparse(x) else EXACT_ROWS
+    most_rows = on_cpu if device.type == "cpu" else EXACT_ROWS_ON_GPU
     if x.shape[0] > most_rows and k <= _MOST_BY_DESCENT:
         from dcpfast.preprocessing.neighbors.approximate import (
             by_descent,  # only now, to spare faiss's import
