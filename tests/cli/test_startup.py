@@ -37,7 +37,7 @@ def run(*arguments):
         ("train set.npz --method dcpdec", "--method must be one of auto, dcp-dec"),
         (
             "train set.npz --set epoch=3",
-            "no setting 'epoch', nor has another method. Did you mean epochs",
+            "nor has another method. Did you mean epochs",
         ),
         ("train set.npz -k 0", "n_clusters must be a whole number"),
         ("train set.npz --device gpu", "device must be 'auto', 'cpu'"),

@@ -8,6 +8,11 @@ from dcpfast.preprocessing.links import undirected
 from dcpfast.preprocessing.neighbors import nearest_neighbors
 
 
+def search_exactly(monkeypatch, most_rows):
+    for limit in ("EXACT_ROWS", "EXACT_SPARSE_ROWS"):
+        monkeypatch.setattr(neighbors, limit, most_rows)
+
+
 def table(n, width):
     return np.random.default_rng(0).normal(size=(n, width)).astype(np.float32)
 
@@ -49,7 +54,7 @@ def test_tight_groups_far_apart_get_the_exact_graph():
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("x", [table(1500, 12), documents(1500)], ids=["dense", "sparse"])
 def test_large_inputs_get_nearly_that_graph_and_always_the_same(monkeypatch, x, metric):
-    monkeypatch.setattr(neighbors, "EXACT_ROWS", 1000)
+    search_exactly(monkeypatch, 1000)
     monkeypatch.delattr(neighbors.exact, "by_all_pairs")
     links = nearest_neighbors(x, 5, metric)
     assert share_found(links, x, 5, metric) > 0.95
@@ -58,7 +63,7 @@ def test_large_inputs_get_nearly_that_graph_and_always_the_same(monkeypatch, x, 
 
 @pytest.mark.parametrize(("width", "exact_rows"), [(3, 100), (9, 100), (9, 5)])
 def test_identical_rows_are_linked_to_each_other_not_to_themselves(monkeypatch, width, exact_rows):
-    monkeypatch.setattr(neighbors, "EXACT_ROWS", exact_rows)
+    search_exactly(monkeypatch, exact_rows)
     x = table(10, width)
     x[:4] = 50
     links = nearest_neighbors(x, 3, "auto").toarray()
@@ -101,7 +106,7 @@ def test_few_rows_are_all_linked():
 
 
 def test_more_neighbors_than_faiss_tracks_are_found_exactly(monkeypatch):
-    monkeypatch.setattr(neighbors, "EXACT_ROWS", 1000)
+    search_exactly(monkeypatch, 1000)
     x = np.random.default_rng(0).normal(size=(4100, 8))
     found = neighbors._search(x, 4090, neighbors.HOST)
     nearest = np.linalg.norm(x - x[0], axis=1).argsort()[1:4091]
