@@ -37,7 +37,7 @@ class Settings:
     # Testing for clusters
     probes: tuple[int, ...] = (2, 4, 8, 16)  # the numbers of clusters that each test tries
     probe_rows: int = 3000
-    probe_entries: int = 2**21  # of the links, to compare them with the attributes
+    probe_entries: int = 2**20  # of the links, to compare them with the attributes
     probe_runs: int = 3
     kmeans_steps: int = 30
     standard_errors: float = 2.5  # a measure counts only beyond so many

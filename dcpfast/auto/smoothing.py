@@ -72,16 +72,16 @@ def smoothed(
 
     def walked(average: _Average, most_steps: int) -> Tensor:
         """Personalized PageRank over the restart, for about as many steps as a walk lasts."""
-        with reusing_memory(codes.device):
-            rows = average.added_to(codes, codes, (1 - restart) / restart)
-            for _ in range(min(most_steps, math.ceil(1.2 / restart)) - 1):
-                rows = average.added_to(codes, rows, 1 - restart)
+        rows = average.added_to(codes, codes, (1 - restart) / restart)
+        for _ in range(min(most_steps, math.ceil(1.2 / restart)) - 1):
+            rows = average.added_to(codes, rows, 1 - restart)
         return normalize(rows, out=rows)
 
-    trial = walked(_Average(links, backend), settings.trial_steps)
-    average = _Average(_weighted(links, trial, settings.link_tolerance, means), backend)
-    del trial  # to make room for the next
-    return walked(average, settings.most_steps)
+    with reusing_memory(codes.device):
+        trial = walked(_Average(links, backend), settings.trial_steps)
+        average = _Average(_weighted(links, trial, settings.link_tolerance, means), backend)
+        del trial  # to make room for the next
+        return walked(average, settings.most_steps)
 
 
 def _weighted(
@@ -89,9 +89,15 @@ def _weighted(
 ) -> Adjacency:
     if not (entries := links.n_entries()):
         return links
-    lengths = squared_lengths(links, rows)
-    usual = means.setdefault("squared_length", links.total(lengths) / entries)
+    lengths = squared_lengths(links, rows, rows.dtype)
+    usual = means.setdefault(
+        "squared_length", links.total(links.row_sums(lengths).double()) / entries
+    )
     lengths /= -(tolerance * usual + 1e-12)
-    weights = lengths.exp_().mul_(links.weights)
-    weights /= means.setdefault("kept_weight", links.total(weights) / entries)
+    weights = lengths.exp_()
+    for _, at, block in links.blocks():
+        weights[at] *= block.weights.clamp(max=_HEAVIEST)
+    weights /= means.setdefault(
+        "kept_weight", links.total(links.row_sums(weights).double()) / entries
+    )
     return links.reweighted(weights)

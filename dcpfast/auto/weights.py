@@ -67,9 +67,9 @@ def by_nearness(neighbors: Adjacency, points: Tensor, falloff: float, rank: int)
     return with_unit_weights(neighbors.reweighted(weights))
 
 
-def squared_lengths(links: Adjacency, rows: Tensor) -> Tensor:
+def squared_lengths(links: Adjacency, rows: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
     """The squared distance between the rows at the ends of each entry."""
-    lengths = torch.zeros_like(links.weights)
+    lengths = torch.zeros_like(links.weights, dtype=dtype)
     for band in slices(rows.shape[1], BAND if links.comm.size > 1 else rows.shape[1]):
         own = rows[:, band].contiguous()
         every = links.comm.all_gather(own)

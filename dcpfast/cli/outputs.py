@@ -64,7 +64,7 @@ def model_files(
         class_names=data.class_names,
         study=data.study,
     )
-    slowest: Writers = {MODEL_FILE: partial(save_model, model, extra=extra)}
+    slowest: Writers = {MODEL_FILE: partial(save_model, model, extra=extra, is_staged=True)}
     if report:
         slowest[REPORT] = partial(write_report, findings=findings)
     return slowest | node_files(data, findings, model.get_params())

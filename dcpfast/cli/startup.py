@@ -1,5 +1,6 @@
 """What a command does before it has torch: refuse what is plainly wrong, and import quickly."""
 
+import ctypes
 import gc
 import os
 import re
@@ -14,6 +15,7 @@ from typing import Any
 
 from dcpfast.core.names import DATASET_NAMES, METHOD_NAMES, dataset_hint
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of malloc.h
 _PLAIN_TABLES = (".csv", ".tsv", ".txt")  # which have no parts that --edges could name
 
 
@@ -28,6 +30,7 @@ def first_imports() -> Iterator[None]:
         return
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # large tensors fault in as huge pages
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")  # idle, it would spin on torch's cores
+    _keep_freed_blocks()
     gc.disable()
     try:
         with _deferred("scipy.stats"):  # most of scikit-learn's import, for functions we never call
@@ -35,6 +38,13 @@ def first_imports() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def _keep_freed_blocks() -> None:
+    """Or glibc hands a pass's blocks back to the system, and each is faulted in anew."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
+        mallopt(_M_TRIM_THRESHOLD, 2**26)
 
 
 @contextmanager

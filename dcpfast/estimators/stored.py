@@ -80,7 +80,9 @@ class Stored(ABC):
     def _restore(self, state: dict[str, Any], device: torch.device) -> None: ...
 
 
-def save_model(model: Any, path: Location, extra: dict[str, Any] | None = None) -> None:
+def save_model(
+    model: Any, path: Location, extra: dict[str, Any] | None = None, is_staged: bool = False
+) -> None:
     """`extra` is the caller's own tree of JSON values and arrays, of numbers or of strings."""
     check_is_fitted(model)
     if "_NAME" not in vars(type(model)):
@@ -98,4 +100,4 @@ def save_model(model: Any, path: Location, extra: dict[str, Any] | None = None) 
         "state": model._state(),
         "extra": extra or {},
     }
-    MODEL.write(path, contents)
+    MODEL.write(path, contents, is_staged)

@@ -125,6 +125,8 @@ def _positions(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     low, high = int(keys.min()), int(keys.max())
     if low < 0 or high > 16 * len(keys):
         return pd.Index(keys).get_indexer(wanted)
+    if np.array_equal(keys, np.arange(len(keys))) and (wanted.view(np.uint64) <= high).all():
+        return wanted.astype(np.int32)
     places = np.full(high + 2, UNKNOWN, np.int32)  # a table is several times faster than hashing
     places[keys] = np.arange(len(keys))
     return places.take(np.minimum(wanted.view(np.uint64), high + 1).view(np.int64))

@@ -14,6 +14,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
+from dcpfast.core.storage.atomic import sync_file
+
 Writers = dict[str, Callable[[Path], object]]  # by the name of the file
 Checksums = dict[str, str]  # likewise
 
@@ -90,7 +92,11 @@ class Manifest:
 
         def staged(name: str) -> str:
             writers[name](staging / name)
-            return _file_checksum(staging / name)
+            with ThreadPoolExecutor(1) as disk:
+                synced = disk.submit(sync_file, staging / name)
+                checksum = _file_checksum(staging / name)
+                synced.result()
+            return checksum
 
         try:
             with ThreadPoolExecutor(_WRITING_THREADS) as pool:
@@ -149,6 +155,6 @@ def _is_intact(contents: dict[str, Any]) -> bool:
 def _file_checksum(path: Path) -> str:
     digest = sha256()
     with path.open("rb") as file:
-        while block := file.read(2**20):
+        while block := file.read(2**22):
             digest.update(block)
     return digest.hexdigest()

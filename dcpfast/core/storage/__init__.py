@@ -21,7 +21,8 @@ class Format(NamedTuple):
     version: int  # the one that is written, and the newest that is read
     upgrades: tuple[Callable[[dict[str, Any]], None], ...] = ()  # from version 1 to 2, 2 to 3, ...
 
-    def write(self, path: Location, tree: dict[str, Any]) -> None:
+    def write(self, path: Location, tree: dict[str, Any], is_staged: bool = False) -> None:
+        """The caller syncs a file that `is_staged`, and moves it into place."""
         arrays = flattened(tree)
         metadata = {
             "kind": self.kind,
@@ -29,7 +30,11 @@ class Format(NamedTuple):
             "crc32": _checksum(arrays),
         }
         try:
-            write_atomically(Path(path), lambda partial: save_file(arrays, partial, metadata))
+            write_atomically(
+                Path(path),
+                lambda partial: save_file(arrays, partial, metadata),
+                syncs=not is_staged,
+            )
         except SafetensorError as error:  # such as a full disk
             raise OSError(f"cannot write {path}: {error}") from None
 

@@ -11,10 +11,11 @@ from pathlib import Path
 import psutil
 
 
-def write_atomically(path: Path, write: Callable[[Path], object]) -> None:
+def write_atomically(path: Path, write: Callable[[Path], object], syncs: bool = True) -> None:
     """Call `write` with a temporary path, then rename that file to `path`.
 
-    The file has a folder of its own, since `write` may leave other files beside it.
+    The file has a folder of its own, since `write` may leave other files beside it. Without
+    `syncs`, it does not wait for the disk.
     """
     target = path.resolve()  # a symbolic link stays one
     if target.exists() and not target.is_file():
@@ -28,15 +29,22 @@ def write_atomically(path: Path, write: Callable[[Path], object]) -> None:
         partial.touch()
         mode = partial.stat().st_mode  # by the umask; `write` may set another
         write(partial)
-        with partial.open("rb") as file:
-            os.fsync(file.fileno())
+        if syncs:
+            sync_file(partial)
         partial.chmod(mode)
         partial.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         shutil.rmtree(folder, ignore_errors=True)
-    _sync_folder(target.parent)
+    if syncs:
+        _sync_folder(target.parent)
+
+
+def sync_file(path: Path) -> None:
+    """Wait until it is on the disk."""
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
 
 
 def remove_leftovers(path: Path) -> None:
