@@ -46,7 +46,7 @@ def test_only_given_epochs_or_batches_visit_all_nodes(settings, epochs, steps, n
     model = small(**settings).fit(X, adjacency=LINKS)
     assert len(model.history_["total"]) == epochs
     assert len(sizes) == steps
-    assert 0.95 * nodes <= min(sizes) <= max(sizes) <= 1.2 * nodes
+    assert nodes <= np.median(sizes) <= 1.1 * nodes  # a tree that is cut brings some partners along
     assert accuracy(CLASSES, model.labels_) > 0.98
 
 
