@@ -4,7 +4,6 @@ Every run is scored at its last epoch. The labels give it the number of clusters
 """
 
 import argparse
-import time
 import warnings
 from functools import cache, partial
 
@@ -21,7 +20,7 @@ from dcpfast.experiments.runs import Run
 from dcpfast.io.read import read_dataset
 from dcpfast.preprocessing.attributes import as_attributes
 from dcpfast.preprocessing.links import undirected
-from tests.support import PUBLIC_FILES, block_model, rewired
+from tests.support import PUBLIC_FILES, rewired
 
 GRAPHS = [
     "cora", "citeseer", "pubmed", "acm", "dblp", "usps", "amazon_photo", "wiki", "blogcatalog",
@@ -135,16 +134,6 @@ def by_default(method, name, seed):
     return score(name, model.labels_)
 
 
-@cache
-def timed(name, seed):
-    x, links, labels = (
-        load(name) if name in GRAPHS else block_model(int(name), 20, 20, 0.3, 0.28, 64)
-    )
-    began = time.perf_counter()
-    model = fit(x, links, labels, seed)
-    return time.perf_counter() - began, model.seconds_["train"], label_scores(labels, model.labels_)
-
-
 def in_batches(parts, run, name, seed, **settings):
     return run(name, seed, batch_size=-(-len(load(name)[2]) // parts), **settings)
 
@@ -209,14 +198,6 @@ TABLES = {
         {
             "With links": lambda *run: new_nodes(*run)[0],
             "Without": lambda *run: new_nodes(*run)[1],
-        },
-    ),
-    "time": (
-        ["cora", "20000", "200000"],
-        {
-            "Fit, s": lambda *run: timed(*run)[0],
-            "Epochs, s": lambda *run: timed(*run)[1],
-            "NMI": lambda *run: timed(*run)[2]["nmi"],
         },
     ),
     "batches": (GRAPHS, batched(changed)),

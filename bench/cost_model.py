@@ -6,11 +6,11 @@ LIBRARIES = 480e6  # the peak of a run on a tiny graph
 
 
 def memory(n: int, links: int, f: int, k: int, ranks: int = 1, batch: int = 0) -> float:
-    """What a rank of `auto` holds while it trains, or with batches while it smooths."""
+    """What a rank of `auto` holds while it smooths."""
     w, d = min(f, 128), max(k, 16)
     attributes = 4 * f * (ranks == 1 and not batch)  # else they are mapped from disk
-    node, link = (4 * (3 * w + 12 * d), 88) if batch else (4 * (3 * w + 256 + 8 * d), 64)
-    return LIBRARIES + ((attributes + node) * n + link * links) / ranks + 160 * n * (ranks > 1)
+    node = attributes + 4 * (2 * w + 9 * d)
+    return LIBRARIES + (node * n + 60 * links) / ranks + 400 * n * (ranks > 1)
 
 
 def collected(n: int, links: int, f: int, k: int, ranks: int) -> float:
