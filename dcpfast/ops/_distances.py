@@ -8,6 +8,7 @@ from functools import reduce
 import torch
 from torch import Tensor
 
+from dcpfast.core import devices
 from dcpfast.core.adjacency import Adjacency
 from dcpfast.core.devices import GPU_BLOCK, blocks
 from dcpfast.core.sparse import Csr
@@ -22,7 +23,7 @@ def nearest_centers(
     With `scales`, the squared distances to a center are multiplied by its scale.
     """
     found, squares = rows.new_empty(len(rows), dtype=torch.int32), rows.new_empty(len(rows))
-    if rows.is_cpu and len(rows):
+    if not devices.is_gpu(rows.device) and len(rows):
         scales = None if scales is None else scales.to(rows.dtype)
         launch("nearest", rows.contiguous(), centers.contiguous(), scales, found, squares)
         return found, squares
@@ -46,7 +47,7 @@ def move_centers(
     if rows.shape[1] != d + 2:
         raise ValueError(f"centers of {d} columns need rows of {d + 2}, got {rows.shape[1]}")
     totals = centers.new_zeros(n_runs, k, d + 2, dtype=torch.float64)
-    if rows.is_cpu:
+    if not devices.is_gpu(rows.device):
         outputs = centers.view(-1, d), totals.view(-1, d + 2)
         launch("lloyd", rows, weights, n_runs, steps, tolerance, *outputs)
         return totals
@@ -84,7 +85,7 @@ def distance_factors(centers: Tensor) -> Tensor:
 def link_lengths(links: Adjacency, own: Tensor, every: Tensor) -> Tensor:
     """|own[i] - every[j]|^2 for each entry (i, j)."""
     squares = own.new_empty(links.nnz)
-    if own.is_cpu and links.nnz:
+    if not devices.is_gpu(own.device) and links.nnz:
         matrix = Csr(links.offsets.long(), links.columns.int(), squares)
         launch("link_lengths", matrix, own.contiguous(), every.contiguous(), squares)
         return squares

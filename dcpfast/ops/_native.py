@@ -51,6 +51,7 @@ _SHAPES: dict[str, tuple[str | None, ...]] = {
     "linkage": ("gg", "gd", None, None, "sp int32"),
 }
 _TAKE_A_RANGE = {"cluster_kl", "adjacency_mse", "neighbor_contrast"}  # before those arguments
+_ON_THE_HOST = {"group_weights", "best_groups", "linkage"}  # whatever device a fit has
 _PRECISIONS = {torch.float32: "float32", torch.float64: "float64"}
 
 
@@ -152,6 +153,8 @@ def launch(
     def run(module: ModuleType, where: Any) -> None:
         getattr(getattr(module, _PRECISIONS[dtype]), kernel)(where, *views)
 
+    if kernel in _ON_THE_HOST and device.type == "cpu":
+        return run(getattr(_cpu, instruction_set), (torch.get_num_threads(),))
     if not devices.is_gpu(device):
         return run(getattr(_cpu, kernels_for(device)), (torch.get_num_threads(),))
     module = cuda_module()
