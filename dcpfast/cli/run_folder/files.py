@@ -75,7 +75,7 @@ def _new_csv(path: Path) -> TextIO:
 
 
 def _write_columns(file: TextIO, nodes: np.ndarray, columns: Mapping[str, np.ndarray]) -> None:
-    """The columns hold numbers. One format for many lines is three times as fast as `csv`."""
+    """The columns hold numbers. One format for many lines is faster than `csv`."""
     file.write(",".join(["node", *columns]) + "\n")
     forms = ("%.6f" if values.dtype.kind == "f" else "%d" for values in columns.values())
     line = ",".join(["%s", *forms]) + "\n"
