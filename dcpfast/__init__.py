@@ -5,6 +5,7 @@ Start with `GraphClustering`. Like the other methods, it is a scikit-learn estim
     GraphClustering: The default method, for attributes, links or both. It needs no tuning.
     DCPDEC, SCGC, SCGCStar: The methods of the DCP-DEC and SCGC papers.
     baselines: The methods that those papers compare with.
+    explain: Names a fitted model's clusters, and says what sets each apart.
     tl: `tl.cluster` annotates an AnnData, as scanpy's tools do.
     methods, estimator: Write a method of your own, and make an estimator of it.
     load: Reads a model that an estimator's `save` wrote.
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from dcpfast.estimators import DCPDEC, SCGC, GraphClustering, SCGCStar
     from dcpfast.estimators.custom import estimator
     from dcpfast.estimators.loading import load
+    from dcpfast.report.explanation import explain
 
 __all__ = [
     "DCPDEC",
@@ -41,6 +43,7 @@ __all__ = [
     "baselines",
     "datasets",
     "estimator",
+    "explain",
     "load",
     "methods",
     "ops",
@@ -50,6 +53,7 @@ __all__ = [
 _HOMES = {
     "SparseMatrix": "core.sparse",
     "estimator": "estimators.custom",
+    "explain": "report.explanation",
     "load": "estimators.loading",
 }
 

@@ -25,7 +25,10 @@ def cut(
         str | None,
         Option(metavar="CLUSTER", help="Split only this cluster. The others keep their nodes."),
     ] = None,
+    name: options.Name = None,
+    compare: options.Compare = None,
     out: options.Out = None,
+    export: options.Export = None,
     overwrite: options.Overwrite = False,
     no_report: options.NoReport = False,
     quiet: options.NoBars = False,
@@ -37,11 +40,12 @@ def cut(
     if not run_dir.is_dir():
         fault = "is a file" if run_dir.exists() else "does not exist"
         raise NotADirectoryError(f"{run_dir} {fault}; give the folder that train wrote")
+    shown = name, tuple(compare or ()), options.export_paths(export)
     with startup.first_imports():
         from dcpfast.cli.cut import Cut, run  # only now, so that --help does not wait for torch
 
     command = options.command_to_repeat(context)
-    run(Cut(run_dir, k, cluster, out, overwrite, not no_report, command), job_of_command)
+    run(Cut(run_dir, k, cluster, out, overwrite, not no_report, *shown, command), job_of_command)
 
 
 def _whole(option: str, text: str) -> int:

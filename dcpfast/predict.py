@@ -27,6 +27,8 @@ def predict(
         Option(metavar="MODULE:CLASS", help="The class, if the model is of your own method."),
     ] = None,
     id_column: options.Id = None,
+    name: options.Name = None,
+    compare: options.Compare = None,
     holds: options.Holds = None,
     sep: options.Sep = None,
     decimal: options.Decimal = None,
@@ -40,20 +42,24 @@ def predict(
     batch_key: options.BatchKey = None,
     device: options.Device = None,
     out: options.Out = None,
+    export: options.Export = None,
     overwrite: options.Overwrite = False,
+    no_report: options.NoReport = False,
     quiet: options.NoBars = False,
 ) -> None:
     """Assign new nodes to the clusters of a finished run."""
     startup.check_device(device := (device or "auto").lower())
     run_dir.stat()
     startup.check_files(data, edges)
+    exports = options.export_paths(export)
     with startup.first_imports():
         request = options.reading_request(context.params)
-        from dcpfast.cli.predict import run  # only now, so that --help does not wait for torch
+        from dcpfast.cli.predict import Prediction, run  # so that --help does not wait for torch
 
     command = options.command_to_repeat(context)
-    names = {name: context.params[name] for name in options.NAMES}
-    run(run_dir, method, data, request, names, device, out, overwrite, command)
+    names = {key: context.params[key] for key in options.NAMES}
+    places = out, overwrite, not no_report, exports
+    run(Prediction(run_dir, method, data, request, names, device, *places, command))
 
 
 if __name__ == "__main__":

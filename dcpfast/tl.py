@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from dcpfast.estimators import GraphClustering
+from dcpfast.explanation.findings import Outcome
 from dcpfast.preprocessing.containers.values import is_a
-from dcpfast.report import Outcome
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -85,8 +85,7 @@ def cluster(
     )
     adata = adata.copy() if copy else adata
     model.fit(adata if spatial else _without_spatial_links(adata))
-    outcome = Outcome(model.labels_, model.confidence_, model.embedding_, model.levels_)
-    annotate(adata, outcome, model.get_params(), key_added)
+    annotate(adata, Outcome.of(model), model.get_params(), key_added)
     return adata if copy else None
 
 

@@ -37,6 +37,8 @@ def train(
     ignore: Annotated[
         list[str] | None, Option(metavar="COLUMN...", help="Columns that are not attributes.")
     ] = None,
+    name: options.Name = None,
+    compare: options.Compare = None,
     holds: options.Holds = None,
     sep: options.Sep = None,
     decimal: options.Decimal = None,
@@ -101,6 +103,7 @@ def train(
         ),
     ] = None,
     out: options.Out = None,
+    export: options.Export = None,
     resume: Annotated[
         bool, Option("--resume", help="Go on from the checkpoint in --out, with the same options.")
     ] = False,
@@ -130,14 +133,14 @@ def _job(context: Any, is_new: bool = False) -> "Job":
     given = context.params
     k = given["n_clusters"]
     k = k and options.setting_value(k.lstrip("0") or k)  # 07 is 7
-    flags = {name: given[name] for name in (*_SETTINGS, *options.NAMES)}
+    flags = {key: given[key] for key in (*_SETTINGS, *options.NAMES)}
     flags |= {"n_clusters": k, "random_state": given["seed"], "spatial": given["spatial"] or None}
     settings = options.merged_settings(flags, given["assignments"])
     method = given["method"] if ":" in given["method"] else given["method"].lower()
     if is_new:
         startup.check_method(method, settings)
         startup.check_files(given["data"], given["edges"])
-    request = options.reading_request(given)
+    exports, request = options.export_paths(given["export"]), options.reading_request(given)
     from dcpfast.cli.job import Job
 
     return Job(
@@ -151,6 +154,7 @@ def _job(context: Any, is_new: bool = False) -> "Job":
         resume=given["resume"],
         overwrite=given["overwrite"],
         report=not given["no_report"],
+        exports=exports,
         quiet=given["quiet"],
         command=options.command_to_repeat(context),
     )

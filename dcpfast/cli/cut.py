@@ -6,15 +6,18 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from dcpfast.cli.export.formats import check_exports, export_writers
 from dcpfast.cli.job import Job
-from dcpfast.cli.outputs import clusters_summary, model_files, model_names
+from dcpfast.cli.outputs import clusters_summary, fitted_profiles, model_files, model_names
 from dcpfast.cli.printout import describe, logged_warnings
 from dcpfast.cli.rereading import DataSearch, Reread, without_data
+from dcpfast.cli.run_folder.files import CLUSTERS, MARKERS
 from dcpfast.cli.run_folder.lock import held_folder
 from dcpfast.cli.run_folder.results import Results
 from dcpfast.cli.run_folder.trained import TrainedRun
 from dcpfast.cli.terminal import say
 from dcpfast.estimators import GraphClustering
+from dcpfast.io.assemble import with_shown_columns
 from dcpfast.ops import _native
 
 _OPTIONS = {"n_clusters": "-k", "within": "--within"}  # by the arguments of the estimator's `cut`
@@ -27,7 +30,14 @@ class Cut(NamedTuple):
     out: Path | None
     overwrite: bool
     report: bool
+    name: str | None
+    compare: tuple[str, ...]
+    exports: tuple[Path, ...]
     command: str  # the line that repeats the cut
+
+    @property
+    def explains(self) -> bool:
+        return bool(self.report or self.compare or self.exports)
 
 
 def run(cut: Cut, job_of_command: Callable[[str], Job]) -> None:
@@ -41,21 +51,27 @@ def run(cut: Cut, job_of_command: Callable[[str], Job]) -> None:
     wanted = out or Path("runs", f"{run_dir.resolve().name}-cut")
     with held_folder(wanted, numbered=out is None) as folder, logged_warnings() as warned:
         inputs = [*run_dir.iterdir(), *search.named_paths()]
-        results = Results(folder, model_names(trained.model, cut.report), inputs, cut.overwrite)
+        names = [*model_names(trained.model, cut.report), *[CLUSTERS, MARKERS] * cut.explains]
+        results = Results(folder, names, inputs, cut.overwrite, exports=cut.exports)
         cut_began = perf_counter()
         model = _cut(trained.model, cut)
         cut_seconds = perf_counter() - cut_began
 
-        found = _data(search, cut.report)
-        results.expect(found.data)
-        for message in found.data.study.doubts(model.labels_):
+        found = _data(search, cut)
+        data = with_shown_columns(found.data, cut.name, cut.compare)
+        results.expect(data)
+        check_exports(cut.exports, data)
+        for message in data.study.doubts(model.labels_):
             warnings.warn(message, stacklevel=1)
         total = perf_counter() - began
         seconds = {"read": total - cut_seconds, "pretrain": cut_seconds, "train": 0, "total": total}
         summary = _summary(cut, trained, model, found) | {"seconds": seconds, "warnings": warned}
-        writers = model_files(model, trained.extra, found.data, found.encoded, summary, cut.report)
-        results.write(writers, summary)
-    say(*describe(found.data, summary, folder))
+        profiles = fitted_profiles(model, data, summary) if cut.explains else None
+        writers = model_files(model, trained.extra, data, profiles, cut.report)
+        results.write(
+            writers, summary, export_writers(cut.exports, data, profiles) if profiles else {}
+        )
+    say(*describe(data, summary, profiles, folder, cut.exports))
 
 
 def _cut(model: GraphClustering, cut: Cut) -> GraphClustering:
@@ -69,11 +85,11 @@ def _cut(model: GraphClustering, cut: Cut) -> GraphClustering:
         raise ValueError(f"{_OPTIONS[name]} {rest}") from None
 
 
-def _data(search: DataSearch, report: bool) -> Reread:
+def _data(search: DataSearch, cut: Cut) -> Reread:
     """Read the run's data, if a result needs it and it is as it was."""
     trained = search.trained
     needs = {
-        "attributes in the report": report,
+        "markers": cut.explains,
         "scores against labels": trained.had_labels,
         "copy of the .h5ad file": trained.had_cells,
     }
@@ -81,6 +97,9 @@ def _data(search: DataSearch, report: bool) -> Reread:
         try:
             return search.read()
         except ValueError as error:
+            if cut.exports or cut.name or cut.compare:
+                needs_it = "--export, --name and --compare need it as it was"
+                raise ValueError(f"the run's data {error}; {needs_it}") from None
             warnings.warn(
                 f"The run's data {error}. The clusters come from the model and are complete, but "
                 f"the results have no {' and no '.join(wanted)}.",
@@ -94,7 +113,7 @@ def _summary(
 ) -> dict[str, Any]:
     """What the run recorded of its data and its training stays true."""
     summary = trained.summary | clusters_summary(model, found.data)
-    for key in ("format_version", "directory", "files", "checksum"):
+    for key in ("format_version", "directory", "exports", "files", "checksum"):
         summary.pop(key, None)
     return summary | {
         "command": cut.command,

@@ -28,12 +28,13 @@ class Job:
     resume: bool
     overwrite: bool
     report: bool
+    exports: tuple[Path, ...]
     quiet: bool
     command: str  # the line that repeats the run
 
     def estimator(self) -> Estimator:
         """It imports a user's method, so it is not for a job that a run has recorded."""
-        kind = _estimator_class(self.method)
+        kind = class_of_method(self.method)
         known = kind().get_params()
         given = self.settings
         if issubclass(kind, CustomEstimator):
@@ -68,7 +69,7 @@ class Job:
         return model
 
 
-def _estimator_class(method: str) -> type[Estimator]:
+def class_of_method(method: str) -> type[Estimator]:
     if ":" in method:
         return estimator_class(imported_method(method))
     return METHODS[method]

@@ -3,8 +3,8 @@
 import ast
 import codecs
 import shlex
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +12,9 @@ import typer
 from typer import Context, Option
 from typer.core import TyperCommand
 
+from dcpfast.cli.help import format_options
 from dcpfast.cli.terminal import escaped, reason, say
+from dcpfast.core.names import EXPORT_SUFFIXES
 
 if TYPE_CHECKING:
     from dcpfast.io.dataset import Request
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 # What bad input, bad settings, a full disk or a stale build raise.
 _USER_ERRORS = (ValueError, OSError, MemoryError, FloatingPointError, ImportError)
 NAMES = ("layer", "use_rep", "batch_key")  # settings whose values are the data's own words
+_PLACES = ("out", "export", "resume", "overwrite")
 _HOLDS = ("nodes", "links", "distances")
 # "none" is the unit separator, which no text contains.
 _SEPARATORS = {"tab": "\t", "space": r"\s+", "comma": ",", "semicolon": ";", "none": "\x1f"}
@@ -55,6 +58,24 @@ BatchKey = Annotated[
 ]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace the files that an earlier run wrote in --out.")
+]
+Export = Annotated[
+    list[Path] | None,
+    Option(
+        "--export",
+        metavar="FILE",
+        help="Your rows with their clusters, as .xlsx, .csv or .parquet; or the graph, as .graphml "
+        "or .gexf. May be repeated.",
+    ),
+]
+Name = Annotated[
+    str | None, Option("--name", metavar="COLUMN", help="What names a node in the report.")
+]
+Compare = Annotated[
+    list[str] | None,
+    Option(
+        "--compare", metavar="COLUMN...", help="Columns to tabulate by cluster, not to cluster by."
+    ),
 ]
 NoReport = Annotated[bool, Option("--no-report", help="Write no report.html.")]
 NoBars = Annotated[bool, Option("--quiet", hidden=True)]  # train's, for commands that have no bars
@@ -93,6 +114,7 @@ class _Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         """An option shown as NAME... takes words up to the next option, or the data's path."""
         takes_several = [p.opts[0] for p in self.params if (p.metavar or "").endswith("...")]
+        ctx.meta["words"] = [*args]
         spread: list[str] = []
         for word in args:
             is_path = any(mark in word for mark in "./") and Path(word).exists()
@@ -107,16 +129,26 @@ class _Command(TyperCommand):
                 error.message = escaped(error.message)
             raise
 
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        with _plain_errors():
+            format_options(self.get_params(ctx), ctx, formatter)
+
     def invoke(self, ctx: Any) -> Any:
-        """End with status 2 and no traceback, if the fault is not the program's."""
-        try:
+        with _plain_errors():
             return super().invoke(ctx)
-        except _USER_ERRORS as error:
-            say(f"Error: {reason(error)}", *getattr(error, "__notes__", ()), err=True)
-            raise typer.Exit(2) from None
-        except KeyboardInterrupt as interrupt:
-            say(f"Stopped. {interrupt}".strip(), *getattr(interrupt, "__notes__", ()), err=True)
-            raise typer.Exit(130) from None
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """End with status 2 and no traceback, if the fault is not the program's."""
+    try:
+        yield
+    except _USER_ERRORS as error:
+        say(f"Error: {reason(error)}", *getattr(error, "__notes__", ()), err=True)
+        raise typer.Exit(2) from None
+    except KeyboardInterrupt as interrupt:
+        say(f"Stopped. {interrupt}".strip(), *getattr(interrupt, "__notes__", ()), err=True)
+        raise typer.Exit(130) from None
 
 
 def command_line(*commands: Callable[..., None]) -> typer.Typer:
@@ -149,12 +181,24 @@ def reading_request(options: dict[str, Any]) -> "Request":
         labels=options.get("labels"),
         id=options["id_column"],
         ignore=tuple(options.get("ignore") or ()),
+        name=options["name"],
+        compare=tuple(options["compare"] or ()),
         holds=holds,
         dialect=Dialect(sep=sep, decimal=decimal, encoding=encoding, header=options["header"]),
         ends=ends,
         weight="none" if weight and weight.lower() == "none" else weight,
         bipartite=options["bipartite"],
     )
+
+
+def export_paths(given: Iterable[str | Path] | None) -> tuple[Path, ...]:
+    paths = [*map(Path, given or ())]
+    for path in paths:
+        if path.suffix.lower() not in EXPORT_SUFFIXES:
+            raise ValueError(
+                f"--export takes a file that ends in {', '.join(EXPORT_SUFFIXES)}; got {path}"
+            )
+    return tuple({path.resolve(): path for path in paths}.values())
 
 
 def _separator(word: str | None) -> str | None:
@@ -188,7 +232,7 @@ def command_to_repeat(context: Context) -> str:
         value: Any = context.params.get(option.name or "")
         if option.param_type_name == "argument":
             words.append(f"./{value}" if str(value).startswith("-") else str(value))
-        elif option.name in ("out", "resume", "overwrite") or value in (option.default, ()):
+        elif option.name in _PLACES or value in (option.default, ()):
             continue
         elif isinstance(value, bool):
             words.append((option.opts if value else option.secondary_opts)[0])

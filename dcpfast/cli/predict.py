@@ -3,78 +3,117 @@
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from dcpfast.cli.export.formats import check_exports, export_writers
+from dcpfast.cli.outputs import findings_of
 from dcpfast.cli.own_method import imported_method
-from dcpfast.cli.printout import describe_columns, describe_files, logged_warnings
-from dcpfast.cli.run_folder.files import node_files
+from dcpfast.cli.printout import (
+    describe_columns,
+    describe_files,
+    describe_new,
+    describe_places,
+    logged_warnings,
+)
+from dcpfast.cli.run_folder.files import CLUSTERS, MARKERS, REPORT, cluster_files, node_files
 from dcpfast.cli.run_folder.lock import held_folder
 from dcpfast.cli.run_folder.results import Results
 from dcpfast.cli.terminal import say
 from dcpfast.datasets import read_named
 from dcpfast.estimators import GraphClustering
 from dcpfast.estimators.base import Estimator
+from dcpfast.estimators.inputs import links_source
+from dcpfast.estimators.inspection import typicality
 from dcpfast.estimators.loading import load_model
 from dcpfast.estimators.stored import MODEL_FILE
+from dcpfast.explanation.findings import Outcome, Trained
+from dcpfast.explanation.profiles import Profiles
 from dcpfast.io.dataset import Dataset, FittedInputs, Request
 from dcpfast.preprocessing.columns.base import is_frame
 from dcpfast.preprocessing.columns.roles import IDS
+from dcpfast.preprocessing.links import undirected
 from dcpfast.preprocessing.study import Study
-from dcpfast.report import Outcome
 
 
-def run(
-    model_path: Path,
-    method: str | None,
-    source: str,
-    request: Request,
-    names: dict[str, str | None],
-    device: str,
-    out: Path | None,
-    overwrite: bool,
-    command: str,
-) -> None:
-    """`names` may replace the model's layer, representation and column of batches."""
-    with logged_warnings():
-        model, extra = load_model(model_path, device, imported_method(method) if method else None)
-    if out and (out / MODEL_FILE).exists():
-        raise FileExistsError(f"{out} holds a trained model and its results; choose another --out")
+class Prediction(NamedTuple):
+    model_path: Path
+    method: str | None
+    source: str
+    request: Request
+    names: dict[str, str | None]  # they may replace the model's layer, representation and batches
+    device: str
+    out: Path | None
+    overwrite: bool
+    report: bool
+    exports: tuple[Path, ...]
+    command: str  # the line that repeats it
+
+
+def run(job: Prediction) -> None:
+    model_path, source, out, exports = job.model_path, job.source, job.out, job.exports
+    model, extra = _model(job)
     fitted = _fitted_inputs(model, extra)
-    if names["layer"] is not None or names["use_rep"] is not None:
-        model.set_params(layer=None, use_rep=None)
-    model.set_params(**{name: value for name, value in names.items() if value is not None})
-    request = replace(request, study=model._study_options, fitted=fitted, knn=model.knn)
+    request = replace(job.request, study=model._study_options, fitted=fitted, knn=model.knn)
     wanted = out or Path("runs", f"{Path(source).resolve().stem}-predicted")
     with held_folder(wanted, numbered=out is None) as folder, logged_warnings() as warned:
         inputs = [Path(source), model_path, model_path / MODEL_FILE]
-        results = Results(folder, [], inputs, overwrite)
+        names = [CLUSTERS, MARKERS, *[REPORT] * job.report]
+        results = Results(folder, names, inputs, job.overwrite, exports=exports)
         data = read_named(source, request)
-        if names["batch_key"] is not None and not data.study.batches:
-            raise ValueError(f"--batch-key: {source} has no column {names['batch_key']!r}")
+        if job.names["batch_key"] is not None and not data.study.batches:
+            raise ValueError(f"--batch-key: {source} has no column {job.names['batch_key']!r}")
         say(*describe_files(data.readings), *describe_columns(data.notes))
         results.expect(data)
-        clusters, confidence, embedding = _assign(model, data, fitted.ids)
+        check_exports(exports, data)
+        new = _assign(model, data, fitted.ids)
         summary = {
-            "command": command,
+            "command": job.command,
             "data": source,
             "model": str(model_path),
             "reading": data.readings,
             "columns": data.notes,
-            "n_nodes": len(clusters),
+            "n_nodes": len(new.clusters),
             "n_clusters": model.n_clusters_,
+            "links_from": links_source(model.spatial, data.links is not None),
             "warnings": warned,
         }
-        outcome = Outcome(clusters, confidence, embedding, levels={})
-        results.write(node_files(data, outcome, model.get_params()), summary)
-    say(
-        f"{data.name}: {len(clusters):,} nodes in {len(np.unique(clusters))} of the model's "
-        f"{model.n_clusters_} clusters",
-        f"Results are in {folder}",
-    )
+        profiles = _profiles(model, data, summary, new, extra.get("names"))
+        writers = node_files(data, profiles.findings, model.get_params())
+        writers |= cluster_files(profiles, job.report)
+        results.write(writers, summary, export_writers(exports, data, profiles))
+    say(*describe_new(profiles), *describe_places(folder, exports))
+
+
+def _model(job: Prediction) -> tuple[Estimator, dict[str, Any]]:
+    with logged_warnings():
+        method = imported_method(job.method) if job.method else None
+        model, extra = load_model(job.model_path, job.device, method)
+    if job.out and (job.out / MODEL_FILE).exists():
+        raise FileExistsError(
+            f"{job.out} holds a trained model and its results; choose another --out"
+        )
+    if job.names["layer"] is not None or job.names["use_rep"] is not None:
+        model.set_params(layer=None, use_rep=None)
+    model.set_params(**{name: value for name, value in job.names.items() if value is not None})
+    return model, extra
+
+
+def _profiles(
+    model: Estimator, data: Dataset, summary: dict[str, Any], new: Outcome, names: list[str] | None
+) -> Profiles:
+    """Of the new nodes and the links among them, with the names that the training gave."""
+    n = len(new.clusters)
+    links = sp.csr_array((n, n))
+    if data.links is not None:
+        links = undirected(sp.csr_array(data.links)[:n, :n], n)
+    x = _attributes(model, data) if model._encoding or hasattr(model, "n_features_in_") else None
+    trained = Trained(np.bincount(model.labels_, minlength=model.n_clusters_), names)
+    findings = findings_of(model, data, summary, new, x, links)
+    return Profiles(replace(findings, trained=trained))
 
 
 def _fitted_inputs(model: Estimator, extra: dict[str, Any]) -> FittedInputs:
@@ -82,6 +121,7 @@ def _fitted_inputs(model: Estimator, extra: dict[str, Any]) -> FittedInputs:
     id_column = next((name for name, note in model.columns_.items() if note == IDS), None)
     return FittedInputs(
         id_column=extra.get("id_column", id_column),
+        title_column=extra.get("title_column"),
         ids=extra.get("ids"),
         width=getattr(model, "n_features_in_", len(model.columns_) or None),
         has_attributes=bool(model.columns_) or hasattr(model, "n_features_in_"),
@@ -90,16 +130,17 @@ def _fitted_inputs(model: Estimator, extra: dict[str, Any]) -> FittedInputs:
     )
 
 
-def _assign(model: Estimator, data: Dataset, ids: np.ndarray | None) -> list[np.ndarray]:
-    """Return the clusters, the confidence and the embedding of the data's nodes."""
+def _assign(model: Estimator, data: Dataset, ids: np.ndarray | None) -> Outcome:
     if data.links is not None and getattr(model, "signals_", {}).get("used") == "links":
         return _by_links(model, data, ids)
     return _predict(model, _attributes(model, data), _links(model, data), data.study)
 
 
-def _predict(model: Estimator, x: Any, links: Any, study: Study) -> list[np.ndarray]:
+def _predict(model: Estimator, x: Any, links: Any, study: Study) -> Outcome:
     found = model._assigned(x, links, study)  # one pass, where predict and transform make two
-    return [found.q.argmax(axis=1), found.confidence, found.embedding]
+    return Outcome(
+        found.q.argmax(axis=1), found.confidence, typicality(model, found), found.embedding, {}
+    )
 
 
 def _attributes(model: Estimator, data: Dataset) -> Any:
@@ -142,7 +183,7 @@ def _new_rows(links: Any, places: np.ndarray, n_new: int, n_fitted: int) -> sp.c
     return sp.coo_array((links.data[kept], (rows[kept], columns[kept])), shape=shape)
 
 
-def _by_links(model: Estimator, data: Dataset, ids: np.ndarray | None) -> list[np.ndarray]:
+def _by_links(model: Estimator, data: Dataset, ids: np.ndarray | None) -> Outcome:
     """For a model of links alone: fitted nodes keep their results, and the rest are predicted."""
     n, n_fitted = data.attributes.shape[0], len(model.labels_)
     known = pd.Index((np.arange(n_fitted) if ids is None else ids).astype(str))
@@ -152,11 +193,12 @@ def _by_links(model: Estimator, data: Dataset, ids: np.ndarray | None) -> list[n
     n_new = int(np.count_nonzero(found < 0))
     places[found < 0] = n_fitted + np.arange(n_new)
 
-    outcome = [model.labels_, model.confidence_, model.embedding_]
+    parts = [Outcome.of(model)]
     if n_new:
         new_rows = _new_rows(data.links, places, n_new, n_fitted)
         if n_new == n and not (new_rows.col < n_fitted).any():
             raise ValueError("these clusters come from links alone, and none names a fitted node")
-        new = _predict(model, None, new_rows, Study())
-        outcome = [*map(np.concatenate, zip(outcome, new, strict=True))]
-    return [values[places] for values in outcome]
+        parts.append(_predict(model, None, new_rows, Study()))
+    names = "clusters", "confidence", "typicality", "embedding"
+    joined = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+    return Outcome(**{name: values[places] for name, values in joined.items()}, levels={})

@@ -4,16 +4,22 @@ import shlex
 import textwrap
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from dcpfast.cli.terminal import escaped, say
 from dcpfast.core.metrics import UNLABELLED
+from dcpfast.estimators.inspection import UNFIT
+from dcpfast.explanation.findings import noun_for
+from dcpfast.explanation.formats import count, link_kind, within_sections
+from dcpfast.explanation.profiles import Profiles
+from dcpfast.explanation.tables import listing
 from dcpfast.io.dataset import Dataset
-from dcpfast.preprocessing.columns.base import listed
-from dcpfast.report.formats import within_sections
+from dcpfast.preprocessing.columns.base import Expression, listed
 
 _SOURCES = {
     "given": "as asked",
@@ -22,7 +28,6 @@ _SOURCES = {
     "cut": "cut with no training",
 }
 _LABEL_SCORES = ("acc", "nmi", "ari", "f1")
-_LINKS = {"given": "", "neighbors": " to nearest neighbors", "spatial": " to the nearest in space"}
 _RUNNERS_UP, _MOST_COLUMNS = 4, 60
 
 
@@ -60,20 +65,42 @@ def _block(heading: str, entries: list[str]) -> list[str]:
     return [heading, *lines] if lines else []
 
 
-def describe(data: Dataset, summary: dict[str, Any], folder: Path) -> list[str]:
-    links = _LINKS[summary["links_from"]] + within_sections(data.study)
+def describe(
+    data: Dataset,
+    summary: dict[str, Any],
+    profiles: Profiles | None,
+    folder: Path,
+    exports: Iterable[Path],
+) -> list[str]:
+    links = link_kind(summary["links_from"]) + within_sections(data.study)
     batches = f" in batches of {summary['batch_size']:,}" if summary["batch_size"] else ""
     ranks = f", with {summary['ranks']} ranks" if summary["ranks"] > 1 else ""
+    noun = noun_for(isinstance(data.attributes, Expression), summary["links_from"])
     return [
-        f"{data.name}: {summary['n_nodes']:,} nodes, {summary['n_attributes']:,} attributes, "
+        f"{data.name}: {count(summary['n_nodes'], noun)}, {summary['n_attributes']:,} attributes, "
         f"{summary['n_edges']:,} links{links}",
         f"{summary['method']}: {summary['n_clusters']} clusters "
         f"({_SOURCES[summary['n_clusters_from']]}) in {summary['seconds']['total']:.1f} s on "
         f"{summary['device']} ({summary['kernels']}){batches}{ranks}",
+        *(listing(profiles.chosen) if profiles else ()),
         *_scores(data, summary["metrics"]),
         *_other_counts(summary, folder),
-        f"Results are in {folder}",
+        *describe_places(folder, exports),
     ]
+
+
+def describe_new(profiles: Profiles) -> list[str]:
+    findings, sizes = profiles.findings, profiles.chosen.sizes
+    n_unfit = int(np.count_nonzero(findings.typicality < UNFIT))
+    return [
+        f"{findings.name}: {count(sizes.sum(), findings.noun)} in {np.count_nonzero(sizes)} of the "
+        f"model's {len(sizes)} clusters" + f"; {n_unfit:,} of them unlike any" * (n_unfit > 0),
+        *listing(profiles.chosen),
+    ]
+
+
+def describe_places(folder: Path, exports: Iterable[Path]) -> list[str]:
+    return [*(f"Exported {path}" for path in exports), f"Results are in {folder}"]
 
 
 def _other_counts(summary: dict[str, Any], folder: Path) -> Iterator[str]:

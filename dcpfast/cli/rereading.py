@@ -16,17 +16,13 @@ from dcpfast.cli.run_folder.trained import TrainedRun
 from dcpfast.cli.terminal import reason
 from dcpfast.core.communicator import SINGLE_PROCESS
 from dcpfast.core.metrics import label_scores
-from dcpfast.estimators.inputs import attributes_of
+from dcpfast.estimators.inspection import ROUNDING, are_fitted_rows
 from dcpfast.io.dataset import Dataset
-from dcpfast.preprocessing.columns.base import Encoded
 from dcpfast.preprocessing.links import undirected
-
-_ROUNDING = 1e-3  # as a share of the values' spread. Another device or thread count stays far below
 
 
 class Reread(NamedTuple):
     data: Dataset
-    encoded: Encoded
     directory: str | None  # that the paths of the run's command start from
 
 
@@ -34,7 +30,7 @@ def without_data(trained: TrainedRun) -> Reread:
     """What the model alone knows of the data: its ids."""
     nothing = np.empty((len(trained.model.labels_), 0), np.float32)
     data = Dataset(Path(trained.summary["data"]).stem, nothing, ids=trained.extra["ids"])
-    return Reread(data, Encoded(None, nothing), trained.training["directory"])
+    return Reread(data, trained.training["directory"])
 
 
 class DataSearch(NamedTuple):
@@ -56,12 +52,12 @@ class DataSearch(NamedTuple):
                     warnings.simplefilter("ignore")  # the training showed them
                     data = self.job.read(self.trained.model, n_ranks=1)
                     data = replace(data, files=tuple(file.absolute() for file in data.files))
-                    found = _compared(data, self.trained)
+                    found = _changed(data, self.trained)
             except (ValueError, OSError, MemoryError, ImportError) as error:
                 faults[paths] = f"cannot be read again ({reason(error).rstrip('.')})"
                 continue
-            if isinstance(found, Encoded):
-                return Reread(replace(data, links=None), found, str(directory))
+            if found is None:
+                return Reread(replace(data, links=None), str(directory))
             faults[paths] = f"has changed: it now has other {found}"
         raise ValueError(min(faults.values(), key=lambda fault: fault.startswith("cannot")))
 
@@ -90,8 +86,8 @@ def _working_in(directory: Path) -> Iterator[None]:
         os.chdir(before)
 
 
-def _compared(data: Dataset, trained: TrainedRun) -> Encoded | str:
-    """Return the attributes in the model's encoding, or name what is not as it was."""
+def _changed(data: Dataset, trained: TrainedRun) -> str | None:
+    """Name what is not as it was."""
     model = trained.model
     if _as_texts(data.nodes) != _as_texts(without_data(trained).data.nodes):
         return "nodes, or another order"
@@ -103,7 +99,7 @@ def _compared(data: Dataset, trained: TrainedRun) -> Encoded | str:
         return "attributes"
     if not _has_same_links(data, trained):
         return "links"
-    return Encoded(model._encoding, matrix) if _has_same_labels(data, trained) else "labels"
+    return None if _has_same_labels(data, trained) else "labels"
 
 
 def _as_texts(nodes: np.ndarray) -> list[str]:
@@ -118,12 +114,9 @@ def _has_same_attributes(matrix: Any, trained: TrainedRun) -> bool:
     fitted, recorded = trained.model._model, trained.summary.get("checksums")
     if recorded and trained.model._encoding is None:
         return checksum_of(matrix, SINGLE_PROCESS) == recorded["attributes"]
-    if (x := attributes_of(matrix, SINGLE_PROCESS)) is None:
-        return fitted.rows is None
-    if fitted.features is None or fitted.rows is None:
-        return trained.summary["n_attributes"] == x.shape[1]
-    gaps = fitted.features.reduction.apply(x).rows.numpy() - fitted.rows
-    return bool(np.abs(gaps, out=gaps).max() <= _ROUNDING * (fitted.rows.std(axis=0).max() or 1))
+    if fitted.rows is None and (width := getattr(matrix, "shape", (0, 0))[1]):
+        return trained.summary["n_attributes"] == width
+    return are_fitted_rows(trained.model, matrix)
 
 
 def _has_same_links(data: Dataset, trained: TrainedRun) -> bool:
@@ -139,7 +132,7 @@ def _has_same_links(data: Dataset, trained: TrainedRun) -> bool:
     fitted, links = trained.model.adjacency_, undirected(data.links, len(data.nodes))
     if is_version_1:
         fitted, links = fitted.sign(), links.sign()
-    return links.nnz == fitted.nnz and abs(links - fitted).max() <= _ROUNDING * fitted.data.mean()
+    return links.nnz == fitted.nnz and abs(links - fitted).max() <= ROUNDING * fitted.data.mean()
 
 
 def _has_same_labels(data: Dataset, trained: TrainedRun) -> bool:

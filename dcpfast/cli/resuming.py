@@ -127,5 +127,6 @@ def resumable(
             raise
         way = ", alone or under torchrun" * (comm.size > 1)
         stop: Any = type(error)(f"{error} To go on from the checkpoint{way}:".lstrip())
-        stop.__notes__ = [f"  {job.command} --out {shlex.quote(str(results.folder))} --resume"]
+        places = [*(word for p in job.exports for word in ("--export", p)), "--out", results.folder]
+        stop.__notes__ = [f"  {job.command} {shlex.join(map(str, places))} --resume"]
         raise stop from None

@@ -32,16 +32,11 @@ def shard_of(data: Dataset, model: Estimator, comm: Communicator) -> tuple[Encod
     return Encoded(whole.encoding, whole.matrix), shard
 
 
-def without_values(data: Dataset, encoded: Encoded) -> tuple[Dataset, Encoded]:
-    """Keep the shapes of the attributes alone."""
-
-    def hollow(matrix: Any) -> Any:
-        if isinstance(matrix, Expression):
-            return matrix._replace(matrix=hollow(matrix.matrix))
-        return np.broadcast_to(np.float32(0), matrix.shape)
-
-    data = replace(data, attributes=hollow(data.attributes))
-    return data, encoded._replace(matrix=hollow(encoded.matrix))
+def without_values(data: Dataset) -> Dataset:
+    """Keep the shape of the attributes alone."""
+    x, hollow = data.attributes, np.broadcast_to(np.float32(0), data.attributes.shape)
+    attributes = x._replace(matrix=hollow) if isinstance(x, Expression) else hollow
+    return replace(data, attributes=attributes, table=None)
 
 
 def _own_rows(data: Dataset, comm: Communicator) -> slice:

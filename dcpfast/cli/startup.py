@@ -105,6 +105,6 @@ def check_method(method: str, settings: dict[str, Any]) -> None:
 
     if unknown := sorted(settings.keys() - RULES.keys()):
         near = " or ".join(get_close_matches(unknown[0], RULES))
-        hint = f"Did you mean {near}?" if near else "docs/python.md lists the settings."
+        hint = f"Did you mean {near}?" if near else f"--method {method} --help lists them."
         raise ValueError(f"{method} has no setting {unknown[0]!r}, nor has another method. {hint}")
     check_settings((name, value) for name, value in settings.items() if value is not None)

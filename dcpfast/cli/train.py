@@ -6,8 +6,9 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from dcpfast.cli.export.formats import check_exports, export_writers
 from dcpfast.cli.job import Job
-from dcpfast.cli.outputs import clusters_summary, model_files, model_names
+from dcpfast.cli.outputs import clusters_summary, fitted_profiles, model_files, model_names
 from dcpfast.cli.printout import describe, describe_columns, describe_files, logged_warnings
 from dcpfast.cli.resuming import (
     data_checksums,
@@ -16,7 +17,7 @@ from dcpfast.cli.resuming import (
     identity_of,
     resumable,
 )
-from dcpfast.cli.run_folder.files import CHECKPOINT
+from dcpfast.cli.run_folder.files import CHECKPOINT, CLUSTERS, MARKERS
 from dcpfast.cli.run_folder.lock import held_folder
 from dcpfast.cli.run_folder.results import Results, finished_run
 from dcpfast.cli.sharding import shard_of, without_values
@@ -25,10 +26,12 @@ from dcpfast.core.communicator import Communicator
 from dcpfast.core.distributed import has_ranks, joined_ranks
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.catalog import METHODS
+from dcpfast.estimators.inputs import links_source
 from dcpfast.estimators.resources import choose_device
+from dcpfast.explanation.profiles import Profiles
 from dcpfast.io.dataset import Dataset
 from dcpfast.ops import _native
-from dcpfast.preprocessing.columns.base import Encoded, Expression
+from dcpfast.preprocessing.columns.base import Encoding, Expression
 from dcpfast.preprocessing.prepared import Prepared
 from dcpfast.training.checkpoints import Checkpoint
 from dcpfast.training.context import FitContext
@@ -40,7 +43,8 @@ class _Run(NamedTuple):
     job: Job
     model: Estimator
     data: Dataset
-    encoded: Encoded
+    encoding: Encoding | None
+    width: int  # of the encoded attributes
     entries: int | None  # of the given links
     identity: dict[str, Any]
 
@@ -74,11 +78,12 @@ def _lead(job: Job, model: Estimator, comm: Communicator, began: float) -> None:
     method = job.method.rpartition(":")[2]  # of a user's own, the class
     wanted = job.out or Path("runs", f"{Path(job.data).resolve().stem}-{method}")
     with held_folder(wanted, numbered=job.out is None) as folder, logged_warnings() as warned:
-        names = [*model_names(model, job.report), CHECKPOINT]
-        results = Results(folder, names, [Path(job.data)], job.overwrite, job.resume)
+        names = [*model_names(model, job.report), CLUSTERS, MARKERS, CHECKPOINT]
+        results = Results(folder, names, [Path(job.data)], job.overwrite, job.resume, job.exports)
         data = job.read(model, comm.size)
         say(*describe_files(data.readings))
         results.expect(data)
+        check_exports(job.exports, data)
         run, shard = _load(job, data, comm)
         del data
         read_seconds = perf_counter() - began
@@ -88,8 +93,8 @@ def _lead(job: Job, model: Estimator, comm: Communicator, began: float) -> None:
             del shard
             seconds = {"read": read_seconds, **run.model.seconds_, "total": perf_counter() - began}
             summary = _summary(run) | {"ranks": comm.size, "seconds": seconds, "warnings": warned}
-            _write(run, results, summary | {"history": run.model.history_})
-    say(*describe(run.data, summary, folder))
+            profiles = _write(run, results, summary | {"history": run.model.history_})
+    say(*describe(run.data, summary, profiles, folder, job.exports))
 
 
 def _follow(run: _Run, shard: Prepared, comm: Communicator) -> None:
@@ -118,6 +123,11 @@ def _confirm(run: _Run, finished: dict[str, Any] | None, comm: Communicator) -> 
             f"{job.out} holds another run, which is finished: {'; '.join(found)}. Pass --overwrite "
             "to replace it, or choose another --out"
         )
+    if missing := [path for path in job.exports if not (comm.rank or path.exists())]:
+        raise ValueError(
+            f"the run in {job.out} is finished, but has not exported {missing[0]}. Pass "
+            "--overwrite in place of --resume"
+        )
     if comm.rank == 0:
         say(f"The run in {job.out} is finished, so there is nothing to resume.")
 
@@ -125,11 +135,16 @@ def _confirm(run: _Run, finished: dict[str, Any] | None, comm: Communicator) -> 
 def _load(job: Job, data: Dataset, comm: Communicator) -> tuple[_Run, Prepared]:
     model = job.estimator_for(data)
     encoded, shard = shard_of(data, model, comm)
-    if comm.rank or not job.report:
-        data, encoded = without_values(data, encoded)
+    if comm.rank:
+        data = without_values(data)
+    elif not job.exports:
+        data = replace(data, table=None)
+    width = encoded.matrix.shape[1]
     entries = None if shard.links is None else comm.all_reduce(shard.links.nnz)
     identity = identity_of(job.method, model, shard, comm)
-    return _Run(job, model, replace(data, links=None), encoded, entries, identity), shard
+    return _Run(
+        job, model, replace(data, links=None), encoded.encoding, width, entries, identity
+    ), shard
 
 
 def _load_quietly(job: Job, model: Estimator, comm: Communicator) -> tuple[_Run, Prepared]:
@@ -144,11 +159,11 @@ def _fit(model: Estimator, shard: Prepared, context: FitContext) -> None:
 
 
 def _notes(run: _Run) -> dict[str, str]:
-    return run.data.notes | (run.encoded.encoding.notes if run.encoded.encoding else {})
+    return run.data.notes | (run.encoding.notes if run.encoding else {})
 
 
 def _summary(run: _Run) -> dict[str, Any]:
-    job, model, data, _, entries, identity = run
+    job, model, data, *_, entries, identity = run
     signals = getattr(model, "signals_", {})
     searched = entries is None or model.spatial or signals.get("link_share", 1) < 1
     searched = searched or data.reading.get("holds") == "distances"
@@ -178,18 +193,24 @@ def _summary(run: _Run) -> dict[str, Any]:
 
 
 def _sizes(run: _Run) -> dict[str, Any]:
-    _, model, data, encoded, entries, _ = run
-    is_reduced = isinstance(data.attributes, Expression)  # its attributes are still its genes
-    n_nodes, n_attributes = (data.attributes if is_reduced else encoded.matrix).shape
-    links_from = "spatial" if model.spatial else "given" if entries else "neighbors"
-    return {"n_nodes": n_nodes, "n_attributes": n_attributes, "links_from": links_from}
+    attributes = run.data.attributes
+    is_reduced = isinstance(attributes, Expression)  # its attributes are still its genes
+    return {
+        "n_nodes": attributes.shape[0],
+        "n_attributes": attributes.shape[1] if is_reduced else run.width,
+        "links_from": links_source(run.model.spatial, bool(run.entries)),
+    }
 
 
-def _write(run: _Run, results: Results, summary: dict[str, Any]) -> None:
-    job, model, data, encoded, *_ = run
+def _write(run: _Run, results: Results, summary: dict[str, Any]) -> Profiles:
+    job, model, data, *_ = run
     extra = {
         "ids": data.ids,
         "id_column": data.id_column,
+        "title_column": data.title_column,
         "reading": data.reading,
     }
-    results.write(model_files(model, extra, data, encoded, summary, job.report), summary)
+    profiles = fitted_profiles(model, data, summary)
+    writers = model_files(model, extra, data, profiles, job.report)
+    results.write(writers, summary, export_writers(job.exports, data, profiles))
+    return profiles

@@ -1,4 +1,4 @@
-"""The names of the methods and of the public data sets. A command checks them before it imports."""
+"""The names of methods, public data sets and exports. A command checks them before it imports."""
 
 from difflib import get_close_matches
 
@@ -6,6 +6,13 @@ METHOD_NAMES = (
     *("auto", "dcp-dec", "scgc", "scgc-star", "kmeans", "ae", "dec", "idec"),
     *("gae", "vgae", "arga", "daegc", "sdcn", "agcn", "dfcn"),
 )
+# Those of the default method. Only its class knows their meanings and defaults.
+AUTO_SETTINGS = (
+    *("n_clusters", "max_clusters", "use", "hidden", "tau", "epochs", "learning_rate"),
+    *("batch_size", "n_init", "knn", "knn_metric", "scale", "layer", "use_rep", "batch_key"),
+    *("spatial", "backend", "precision", "device", "cuda_graph", "random_state", "verbose"),
+)
+EXPORT_SUFFIXES = (".xlsx", ".csv", ".parquet", ".graphml", ".gexf")
 DATASET_NAMES = (
     *("digits", "cora", "citeseer", "pubmed", "acm", "dblp", "wiki", "amazon_photo"),
     *("blogcatalog", "coauthor_physics", "usps", "lfr_mu60", "lfr_mu80", "hhar", "reuters"),

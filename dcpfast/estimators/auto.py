@@ -168,6 +168,7 @@ class GraphClustering(Estimator):
                 stability = min(stability, self.quality_["stability"])
             result = new._result(torch.from_numpy(model.embedding), links, record, stability)
             doubts = new._adopt(result, SINGLE_PROCESS, HOST, np.random.default_rng(0))
+        new._doubts = [*dict.fromkeys([*(self._doubts or ()), *doubts])]
         for message in doubts:
             warnings.warn(message, stacklevel=2)
         return new

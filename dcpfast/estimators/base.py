@@ -31,7 +31,7 @@ from dcpfast.core.memory_estimate import Footprint, Peak, Sizes
 from dcpfast.core.quality import quality, size_warnings
 from dcpfast.core.settings import check_settings, layer_widths
 from dcpfast.core.sparse import SparseMatrix
-from dcpfast.estimators.inputs import Inputs, attributes_of, given_links
+from dcpfast.estimators.inputs import Inputs, attributes_of, given_links, links_source
 from dcpfast.estimators.numbering import Assignment, by_size, renumbered
 from dcpfast.estimators.resources import (
     check_precision,
@@ -195,6 +195,7 @@ class Estimator(
             x = attributes_of(matrix, comm)
             links = given_links(matrix, data.links, self.columns_, comm)
             blank, study = data.blank, data.study
+            self._links_from = links_source(self.spatial, links is not None)
             del data, matrix
             device, step_nodes = self._plan(sizes := Sizes.of(x, links, comm), context)
         check_precision(self.precision, self.backend, device)
@@ -213,7 +214,8 @@ class Estimator(
         with torch.inference_mode(False), torch.enable_grad(), computing_on(device):
             fit = FitInput(x, links, device, rng, context, blank)
             doubts = self._adopt(self._fit(fit), comm, self._home(device), rng)
-        for message in [*doubts, *study.doubts(self.labels_)]:
+        self._doubts = [*doubts, *study.doubts(self.labels_)]
+        for message in self._doubts:
             warnings.warn(message, stacklevel=3)
         return self
 

@@ -103,6 +103,11 @@ def attributes_of(matrix: Any, comm: Communicator) -> Attributes | None:
     return rows_as_attributes(matrix, comm)
 
 
+def links_source(is_spatial: bool, are_given: bool) -> str:
+    """Where a fit's links come from, as run.json and a model file name it."""
+    return "spatial" if is_spatial else "given" if are_given else "neighbors"
+
+
 def given_links(
     matrix: Any, links: sp.csr_array | None, notes: dict[str, str], comm: Communicator
 ) -> Any:

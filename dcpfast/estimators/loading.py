@@ -106,6 +106,7 @@ def _fill(model: Any, contents: dict[str, Any]) -> None:
     n, model._n_features_out = contents["fitted"]["embedding"].shape
     numbering, links = contents["numbering"], contents["adjacency"]
     model._kept, model._n_trained = numbering["kept"], numbering["n_trained"]
+    model._links_from, model._doubts = contents.get("links_from"), contents.get("doubts")
     model.adjacency_ = sp.csr_array((links["data"], links["indices"], links["indptr"]), (n, n))
     model.adjacency_.check_format()  # compiled code follows these indices unchecked
     model._encoding = contents["encoding"] and restore_encoding(contents["encoding"])

@@ -57,6 +57,10 @@ FITTED = (
 class Stored(ABC):
     """Gives an estimator its model file."""
 
+    # For explaining a fit. A file of version 1 has neither.
+    _links_from: str | None
+    _doubts: list[str] | None  # its warnings
+
     def save(self, path: Location) -> None:
         """Write the fitted model to one safetensors file, which `dcpfast.load` reads.
 
@@ -94,6 +98,8 @@ def save_model(
         "device": str(model._device),
         "fitted": {key: getattr(model, f"{key}_") for key in FITTED if hasattr(model, f"{key}_")},
         "numbering": {"kept": model._kept, "n_trained": model._n_trained},
+        "links_from": model._links_from,
+        "doubts": model._doubts,
         "adjacency": {"data": links.data, "indices": links.indices, "indptr": links.indptr},
         "encoding": None if encoding is None else encoding.state(),
         "correction": model._correction and model._correction.state(),

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from dcpfast.core.metrics import UNLABELLED
 from dcpfast.experiments.tables import BEST, LAST, TABLES, ResultRow
-from dcpfast.report.layout import neighbor_layout
+from dcpfast.explanation.layout import neighbor_layout
 
 _MARKS = {
     LAST: ("o", "last epoch"),

@@ -1,15 +1,18 @@
 """Joins nodes, links and labels by their ids, and sets the attributes apart from other columns."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from dcpfast.io.dataset import Dataset, Found, Request
+from dcpfast.io.files import errors_in
 from dcpfast.io.labels import LabelFile, LabelList, find_classes
 from dcpfast.io.links import Links
 from dcpfast.io.nodes import own_ids, row_numbers
 from dcpfast.io.tables import Table
+from dcpfast.preprocessing.columns.compared import COMPARED_NOTE, compared
 from dcpfast.preprocessing.columns.roles import IDS, TITLES_NOTE, title_column
 from dcpfast.preprocessing.containers.cells import corrected_embeddings
 from dcpfast.preprocessing.study import BATCHES_NOTE, Study
@@ -34,7 +37,7 @@ def assemble(
     nodes = own or row_numbers(n_nodes, ends + (label_list.id_columns if label_list else []))
 
     notes = found.notes | ({nodes.column: IDS} if nodes.column else {})
-    ignored = _ignored(name, table, request.ignore)
+    ignored = _columns(name, table, request.ignore, "--ignore")
     notes |= {column: "left out: as asked" for column in ignored if column != nodes.column}
     key = request.study.batch_key
     if table and key is not None and not fitted:
@@ -43,8 +46,9 @@ def assemble(
     study = _study(found, request, notes)
     if study.batches:
         notes[study.batches.column] = BATCHES_NOTE
-    if title := table and title_column(table.frame, notes):
-        notes[title] = TITLES_NOTE
+    title = _title(name, table, request, notes)
+    compare = _columns(name, table, request.compare, "--compare")
+    notes = notes | {column: COMPARED_NOTE for column in compare if column not in notes}
     attributes = found.matrix
     if table and attributes is None:
         # A model finds its own columns, whatever these few rows make them look like.
@@ -62,14 +66,14 @@ def assemble(
         notes |= {n if is_bare else f"{n} (links)": note for n, note in links.columns.items()}
     if study.is_spatial and (matrix is not None or study.positions is not None or not fitted):
         matrix = spatial_links(study, matrix, request.knn)
-    return Dataset(
+    data = Dataset(
         name,
         attributes,
         matrix,
         labels=classes and classes.numbers,
         ids=nodes.ids if own or nodes.ids[0] else None,
         id_column=nodes.column,
-        titles=table.text(title) if table and title else None,
+        table=table,
         attribute_names=found.attribute_names,
         class_names=classes and classes.names,
         notes=notes,
@@ -77,6 +81,35 @@ def assemble(
         cells=found.cells,
         labels_set_k=not is_unasked,
     )
+    return with_shown_columns(data, title, compare)
+
+
+def with_shown_columns(data: Dataset, title: str | None, compare: Sequence[str]) -> Dataset:
+    """Take the nodes' names from a column, and add others to those that are compared."""
+    known = [column.column for column in data.compared]
+    titles = _columns(data.name, data.table, [title] if title else [], "--name")
+    more = [c for c in _columns(data.name, data.table, compare, "--compare") if c not in known]
+    if (table := data.table) is None:
+        return data
+    if titles:
+        data = replace(data, titles=table.text(titles[0]), title_column=titles[0])
+    with errors_in(table.source):
+        columns = [compared(table.frame[column], table.dialect.decimal) for column in more]
+    return replace(data, compared=(*data.compared, *columns))
+
+
+def _title(name: str, table: Table | None, request: Request, notes: dict[str, str]) -> str | None:
+    """The column that names the nodes. It goes into `notes`, as does one that only looks so."""
+    if usual := table and title_column(table.frame, notes):
+        notes[usual] = "left out: it holds names"
+    asked = _columns(name, table, [request.name] if request.name else [], "--name")
+    known = table and request.fitted and table.find(request.fitted.title_column or "")
+    if len(asked) > 1:
+        raise ValueError(f"--name takes one column, got {request.name!r}")
+    title = next(iter(asked), known or usual or None)
+    if title and (title == usual or title not in notes):
+        notes[title] = TITLES_NOTE
+    return title
 
 
 def _study(found: Found, request: Request, notes: dict[str, str]) -> Study:
@@ -86,11 +119,11 @@ def _study(found: Found, request: Request, notes: dict[str, str]) -> Study:
     return Study.of(frame, options, found.positions, corrected, others, bool(request.fitted))
 
 
-def _ignored(name: str, table: Table | None, ignore: tuple[str, ...]) -> list[str]:
-    """The columns that --ignore names, one by one or with commas between them."""
+def _columns(name: str, table: Table | None, asked: Sequence[str], flag: str) -> list[str]:
+    """The columns that an option names, one by one or with commas between them."""
     if table is None:
-        if ignore:
-            raise ValueError(f"--ignore names columns of a table, and {name} has none")
+        if asked:
+            raise ValueError(f"{flag} names columns of a table, and {name} has none")
         return []
-    parts = (part for text in ignore for part in ([text] if table.find(text) else text.split(",")))
-    return [table.column(part.strip(), "--ignore") for part in parts]
+    parts = (part for text in asked for part in ([text] if table.find(text) else text.split(",")))
+    return [*dict.fromkeys(table.column(part.strip(), flag) for part in parts)]

@@ -10,6 +10,7 @@ import numpy as np
 
 from dcpfast.io.tables import Table
 from dcpfast.io.text.dialect import NO_SEPARATOR, Dialect
+from dcpfast.preprocessing.columns.compared import Compared
 from dcpfast.preprocessing.columns.roles import CLASSES
 from dcpfast.preprocessing.study import Study, StudyOptions
 
@@ -22,6 +23,8 @@ class Request:
     labels: str | None = None  # COLUMN, FILE or FILE:COLUMN
     id: str | None = None
     ignore: tuple[str, ...] = ()
+    name: str | None = None
+    compare: tuple[str, ...] = ()
     study: StudyOptions = field(default_factory=StudyOptions)
     fitted: FittedInputs | None = None
     mapped: bool = False  # leave the arrays of NumPy's files on disk, even where they would fit
@@ -36,7 +39,9 @@ class Request:
 
     @property
     def names_columns(self) -> bool:
-        return bool(self.id or self.labels or self.ignore or self.study.batch_key)
+        return any(
+            (self.id, self.labels, self.ignore, self.name, self.compare, self.study.batch_key)
+        )
 
     @property
     def holds_links(self) -> bool | None:
@@ -74,6 +79,7 @@ class FittedInputs:
     """What a saved model knows, when new nodes are read for it."""
 
     id_column: str | None
+    title_column: str | None
     ids: np.ndarray | None  # the nodes that links may name beside the new ones
     width: int | None
     has_attributes: bool
@@ -115,7 +121,10 @@ class Dataset:
     labels: np.ndarray | None = None  # (N,) classes from 0, or UNLABELLED
     ids: np.ndarray | None = None  # (N,) the user's own; None for row numbers from 0
     id_column: str | None = None
+    table: Table | None = None  # a row for each node, with all of the user's columns
     titles: np.ndarray | None = None  # (N,) names to show
+    title_column: str | None = None
+    compared: tuple[Compared, ...] = ()
     attribute_names: list[str] = field(default_factory=list)  # those of a matrix
     class_names: list[str] | None = None
     notes: dict[str, str] = field(default_factory=dict)  # on the columns that are not attributes

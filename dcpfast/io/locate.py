@@ -18,7 +18,10 @@ _FORMATS = (
     "a table (.csv, .tsv, .txt, .xlsx, .parquet), a list of links, or .npz, .npy, .mat, .mtx, "
     ".graphml, .gml, .h5ad, .h5, .content or .json"
 )
-_RESULTS = ("assignments.csv", "levels.csv", "embedding.npy", "clustered.h5ad", "run.json")
+_RESULTS = (
+    *("assignments.csv", "levels.csv", "clusters.csv", "markers.csv", "comparison.csv"),
+    *("embedding.npy", "clustered.h5ad", "run.json"),
+)
 # What a file is to its data set, by the end of its name. Two more roles are "whole", for a file
 # that is a data set by itself, and "", for a name that tells nothing.
 _ROLES = {

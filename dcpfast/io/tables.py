@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -23,6 +24,7 @@ from dcpfast.preprocessing.ids import IdColumn, NodeIndex, as_text
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SPREADSHEETS = (".csv", ".tsv", ".tab", *WORKBOOKS, *PARQUET)
+_LINE_END = re.compile(r"\r\n?|\n")
 _GROWTH = 4  # a parsed table and its text, over the size of the file
 
 
@@ -35,7 +37,7 @@ class Table:
     dialect: Dialect = field(default_factory=partial(Dialect, header=True))  # as it was found
     note: str = ""  # the dialect in words, and the lines that were skipped
     first_line: str = ""
-    reread: Callable[[str], pd.Series] | None = None  # a column, as it is written
+    reread: Callable[[list[str]], pd.DataFrame] | None = None  # columns, as the file has them
     flip_header: Callable[[], Table] | None = None  # rereads it with or without one, if in doubt
     _texts: dict[str, np.ndarray] = field(default_factory=dict, init=False)
 
@@ -70,9 +72,14 @@ class Table:
         if name not in self._texts:
             column = self.frame[name]
             if self.reread and column.dtype != object:
-                column = self.reread(name).loc[self.frame.index]
+                column = self.cells([name])[name]
             self._texts[name] = as_text(column)
         return self._texts[name]
+
+    def cells(self, names: list[str] | None = None) -> pd.DataFrame:
+        """Columns as the file has them: the text of a text file, or the values of another."""
+        names = self.names if names is None else names
+        return self.reread(names).loc[self.frame.index] if self.reread else self.frame[names]
 
     def id_column(self, name: str) -> IdColumn:
         return IdColumn(self.frame[name], partial(self.text, name))
@@ -93,7 +100,10 @@ def read_table(path: Path, dialect: Dialect) -> Table:
         return _from_text(plain.read_bytes(), str(path), dialect)
 
 
-def _from_text(data: bytes, source: str, dialect: Dialect) -> Table:
+def _from_text(
+    data: bytes, source: str, dialect: Dialect, grid: pd.DataFrame | None = None
+) -> Table:
+    """`grid` is the sheet that the text was made from."""
     with errors_in(source):
         text = Delimited(data, source, dialect)
         layout = text.layout
@@ -111,15 +121,29 @@ def _from_text(data: bytes, source: str, dialect: Dialect) -> Table:
     frame.columns = [*places]
     is_sure = dialect.header is not None or surely_ends(header[:MOST_COLUMNS])
     other = replace(dialect, sep=layout.sep, header=not layout.names)
+
+    def reread(names: list[str]) -> pd.DataFrame:
+        wanted = [places[name] for name in names]
+        cells = text.texts(wanted) if grid is None else _by_line(grid, frame.index).iloc[:, wanted]
+        return cells.set_axis(names, axis=1)
+
     return Table(
         source,
         frame,
         Dialect(layout.sep, text.mark, header=bool(layout.names)),
         text.note,
         "".join(text.head[:1]),
-        lambda name: text.text(places[name]),
-        None if is_sure else partial(_from_text, data, source, other),
+        reread,
+        None if is_sure else partial(_from_text, data, source, other, grid),
     )
+
+
+def _by_line(grid: pd.DataFrame, lines: pd.Index) -> pd.DataFrame:
+    """The rows of a sheet that begin on these lines of its text."""
+    texts = ("\0".join(cell for cell in row if isinstance(cell, str)) for row in grid.to_numpy())
+    heights = np.array([1 + len(_LINE_END.findall(text)) for text in texts])
+    rows = grid.iloc[heights.cumsum().searchsorted(lines)].set_axis(lines)
+    return rows.mask(rows == "")
 
 
 def _unique(header: list[str]) -> list[str]:
@@ -142,7 +166,7 @@ def read_sheets(path: Path) -> dict[str, Callable[[Dialect], Table]]:
     def read(name: str, dialect: Dialect) -> Table:
         data = grids[name].to_csv(header=False, index=False).encode()
         written = replace(dialect, sep=",", decimal=".", encoding="utf-8")
-        table = _from_text(data, f"{path} (sheet {name!r})", written)
+        table = _from_text(data, f"{path} (sheet {name!r})", written, grids[name])
         found = replace(table.dialect, sep=None, decimal=dialect.decimal)
         return replace(table, dialect=found, note=f"sheet {name!r},{table.note.split('UTF-8,')[1]}")
 

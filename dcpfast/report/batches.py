@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import sklearn
 
+from dcpfast.explanation.groups import pooled
+from dcpfast.explanation.profiles import Profiles
 from dcpfast.preprocessing.study import Groups
 from dcpfast.report.drawing import REST_COLOR
-from dcpfast.report.findings import Findings, pooled
 
 # Paler and darker than the clusters' colors, so that neither is taken for the other.
 # fmt: off
@@ -32,8 +33,9 @@ class MakeUp(NamedTuple):
     bars: list[Bar]
 
 
-def make_up(findings: Findings, clusters: list[int]) -> MakeUp | None:
+def make_up(profiles: Profiles, clusters: list[int]) -> MakeUp | None:
     """By the corrected batches, or else by the suspect column that the clusters follow most."""
+    findings = profiles.findings
 
     def agreement(groups: Groups) -> float:
         score = sklearn.metrics.normalized_mutual_info_score
@@ -49,7 +51,7 @@ def make_up(findings: Findings, clusters: list[int]) -> MakeUp | None:
         legend.append((f"{n_rest:,} more", REST_COLOR))
 
     def bar(cluster: int | None) -> Bar:
-        nodes = np.arange(len(codes)) if cluster is None else findings.members[cluster]
+        nodes = np.arange(len(codes)) if cluster is None else profiles.chosen.members[cluster]
         shares = np.bincount(parts[nodes], minlength=len(legend)) / len(nodes)
         counts = np.bincount(codes[nodes])
         return Bar(cluster, shares.tolist(), names[counts.argmax()], counts.max() / len(nodes))

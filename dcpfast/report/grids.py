@@ -1,4 +1,4 @@
-"""The two heat maps: links between clusters, and classes against clusters."""
+"""The heat maps: links between clusters, and classes or a column against clusters."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from dcpfast.core.metrics import UNLABELLED, best_matching
-from dcpfast.report.findings import Findings, largest
+from dcpfast.explanation.comparison import Comparison
+from dcpfast.explanation.findings import Findings
+from dcpfast.explanation.groups import indicator, largest
+from dcpfast.explanation.profiles import Profiles
+from dcpfast.report.drawing import MAX_CARDS
 
-SIDE = 20
+SIDE, _VALUES = 20, 12
 
 
 class Grid(NamedTuple):
@@ -26,20 +30,21 @@ class Grid(NamedTuple):
         return self.amounts / np.where(totals > 0, totals, 1)
 
 
-def weights_between_clusters(findings: Findings) -> sp.csr_array:
-    """Return the (K, K) link weights between clusters, in units of the heaviest link."""
-    links, clusters, k = findings.links, findings.clusters, len(findings.sizes)
-    weights = np.divide(links.data, links.data.max(initial=0) or 1, dtype=np.float64)
-    to_clusters = sp.csr_array((weights, clusters[links.indices], links.indptr), (len(clusters), k))
-    return _indicator(clusters, k) @ to_clusters
-
-
-def link_grid(findings: Findings, weights: sp.csr_array) -> Grid | None:
+def link_grid(profiles: Profiles) -> Grid | None:
+    weights, sizes = profiles.flows.between, profiles.chosen.sizes
     if not weights.count_nonzero():
         return None
-    shown = sorted(largest(findings.sizes, SIDE))
-    pooling = _pooling(shown, findings.sizes)
+    shown = sorted(largest(sizes, SIDE))
+    pooling = _pooling(shown, sizes)
     return Grid(shown, shown, (pooling @ weights @ pooling.T).toarray(), set())
+
+
+def comparison_grid(comparison: Comparison, sizes: np.ndarray) -> Grid:
+    """A row for each of the largest clusters, and a column for each of the commonest values."""
+    totals = comparison.counts.sum(axis=0)
+    rows, columns = sorted(largest(sizes, MAX_CARDS)), sorted(largest(totals, _VALUES))
+    amounts = _pooling(rows, sizes) @ comparison.counts @ _pooling(columns, totals).T
+    return Grid(rows, columns, amounts.toarray(), set())
 
 
 def confusion_grid(findings: Findings) -> Grid | None:
@@ -48,7 +53,7 @@ def confusion_grid(findings: Findings) -> Grid | None:
         return None
     labels, clusters = findings.labels[known], findings.clusters[known]
     class_sizes, cluster_sizes = np.bincount(labels), np.bincount(clusters)
-    counts = _indicator(labels, len(class_sizes)) @ _indicator(clusters, len(cluster_sizes)).T
+    counts = indicator(labels, len(class_sizes)) @ indicator(clusters, len(cluster_sizes)).T
     classes, found = np.flatnonzero(class_sizes), np.flatnonzero(cluster_sizes)
     at_rows, at_columns = best_matching(counts[classes][:, found].toarray())
     partner = dict(zip(classes[at_rows].tolist(), found[at_columns].tolist(), strict=True))
@@ -65,10 +70,4 @@ def _pooling(shown: list[int], sizes: np.ndarray) -> sp.csr_array:
     places = np.full(len(sizes), len(shown))
     places[shown] = np.arange(len(shown))
     has_rest = np.count_nonzero(sizes) > len(shown)
-    return _indicator(places, len(shown) + 1)[: len(shown) + has_rest]
-
-
-def _indicator(groups: np.ndarray, n_groups: int) -> sp.csr_array:
-    """(n_groups, n), with a 1 where an item is in a group."""
-    n = len(groups)
-    return sp.csc_array((np.ones(n), groups, np.arange(n + 1)), shape=(n_groups, n)).tocsr()
+    return indicator(places, len(shown) + 1).tocsr()[: len(shown) + has_rest]

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from dcpfast.report.cluster_cards import MAX_CARDS
-from dcpfast.report.drawing import REST_COLOR, color
-from dcpfast.report.findings import Findings, largest, pooled
+from dcpfast.explanation.findings import Findings
+from dcpfast.explanation.groups import largest, pooled
+from dcpfast.report.drawing import MAX_CARDS, REST_COLOR, color
 
 MAX_SECTIONS = 24
 _PIXELS, _LONGEST = 4_000_000, 1200  # in all pictures, and along one

@@ -54,7 +54,7 @@ class Manifest:
         trusted = {self.path.name} if _is_intact(contents) else {*self.legacy_files(folder)}
         names = {name for name, _ in known} | trusted
         present = (path for path in folder.iterdir() if path.name in names and is_plain_file(path))
-        found = {path.name: _file_checksum(path) for path in present}
+        found = {path.name: file_checksum(path) for path in present}
         return {name: now for name, now in found.items() if name in trusted or (name, now) in known}
 
     def require_free(self, names: Iterable[str], written: Checksums | None = None) -> Checksums:
@@ -94,7 +94,7 @@ class Manifest:
             writers[name](staging / name)
             with ThreadPoolExecutor(1) as disk:
                 synced = disk.submit(sync_file, staging / name)
-                checksum = _file_checksum(staging / name)
+                checksum = file_checksum(staging / name)
                 synced.result()
             return checksum
 
@@ -152,7 +152,7 @@ def _is_intact(contents: dict[str, Any]) -> bool:
     return has_files and contents.get("checksum") == _json_checksum(contents)
 
 
-def _file_checksum(path: Path) -> str:
+def file_checksum(path: Path) -> str:
     digest = sha256()
     with path.open("rb") as file:
         while block := file.read(2**22):

@@ -1,6 +1,6 @@
 """The folder of `train`, `cut` or `predict`: what it may replace there, and what it must not."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 
 from dcpfast.cli.run_folder import files, version1
+from dcpfast.cli.run_folder.exports import check_place, write_export
 from dcpfast.cli.run_folder.manifest import Checksums, Manifest, Writers, is_plain_file
 from dcpfast.io.dataset import Dataset
 from dcpfast.training.checkpoints.file import CHECKPOINT as CHECKPOINT_FORMAT
@@ -24,6 +25,7 @@ class Results:
     Args:
         names: What the run will write, beside run.json and the files on its nodes.
         inputs: The files that it is known to read.
+        exports: The files that it will write elsewhere.
     """
 
     def __init__(
@@ -33,6 +35,7 @@ class Results:
         inputs: Iterable[Path],
         overwrite: bool,
         resume: bool = False,
+        exports: Iterable[Path] = (),
     ) -> None:
         self.folder, self._manifest = folder, _manifest(folder)
         self._names, self._inputs = [files.ASSIGNMENTS, files.EMBEDDING, *names], [*inputs]
@@ -43,22 +46,47 @@ class Results:
             )
         was_killed = bool(self._manifest.staging_folders()) and not self._manifest.path.exists()
         self._may_replace = overwrite or (resume and (has_checkpoint(folder) or was_killed))
+        self._exports = [*exports]
         self._check()
+        self._check_exports()
 
     def expect(self, data: Dataset) -> None:
         """Check again, with the files that the data came from and those that it will add."""
         self._names += [] if data.cells is None else [files.CELLS]
+        self._names += [files.COMPARISON] if data.compared else []
         self._inputs += data.files
         self._check()
+        self._check_exports()
 
-    def write(self, writers: Writers, summary: dict[str, Any]) -> None:
+    def write(
+        self,
+        writers: Writers,
+        summary: dict[str, Any],
+        exports: Mapping[Path, Callable[[Path], object]],
+    ) -> None:
+        """An export that fails raises its error only once the run is safe."""
+        earlier, failure = self._manifest.read().get("exports", {}), None
+        exported: Checksums = {}
+        for path, write in exports.items():
+            try:
+                exported |= write_export(path, write, earlier)
+            except Exception as error:
+                failure = error
         self._names += writers
-        self._manifest.write(writers, summary, self._check, removes=files.RESULTS)
+        self._manifest.write(writers, summary | {"exports": exported}, self._check, files.RESULTS)
         self.drop_checkpoint()
+        if failure:
+            failure.__notes__ = [f"The export failed, but the run is complete in {self.folder}."]
+            raise failure
 
     def drop_checkpoint(self) -> None:
         if has_checkpoint(self.folder):
             (self.folder / files.CHECKPOINT).unlink()
+
+    def _check_exports(self) -> None:
+        own = [self.folder / name for name in (*files.RESULTS, files.CHECKPOINT)]
+        for path in self._exports:
+            check_place(path, self._inputs, own, self._may_replace)
 
     def _check(self) -> Checksums:
         written = self._manifest.written()

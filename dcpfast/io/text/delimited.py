@@ -142,9 +142,9 @@ class Delimited:
                 frame = self._parse(texts) if self.mark == "," else frame
         return self._without_totals(frame)
 
-    def text(self, place: int) -> pd.Series:
-        """Read a column again, exactly as it is written."""
-        return self._parse({place}, usecols=[place])[place]
+    def texts(self, places: list[int]) -> pd.DataFrame:
+        """Read columns again, exactly as they are written."""
+        return self._parse({*places}, usecols=places)[places]
 
     def _parse(self, texts: set[int], **options: Any) -> pd.DataFrame:
         places, is_narrow = range(self.layout.width), self.layout.width < _WIDE

@@ -6,7 +6,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 from unicodedata import normalize
 
 import numpy as np
@@ -30,10 +30,14 @@ class Expression(NamedTuple):
 
 
 class Readable(NamedTuple):
-    """Attributes as people know them: numbers in their own units, categories as 0 or 1, words."""
+    """Attributes of one kind, as people know them."""
 
-    values: Any  # (N, F), dense or sparse
-    names: list[str]
+    values: Any  # (N, F), dense or sparse. Numbers have NaN for a gap
+    names: Sequence[str]  # of the columns, or else a category's values or a text's words
+    kind: Literal["numbers", "counts", "category", "words"] = "numbers"  # the last two are 0 or 1
+    column: str = ""  # the table's, for a category or a text
+    units: Sequence[str] = ()  # one for each name, if any has one; see `units`
+    texts: np.ndarray | None = None  # (N,) the cells that the words come from
 
 
 class Encoding(Protocol):
@@ -56,7 +60,7 @@ class Encoding(Protocol):
     def gaps(self, x: Any) -> np.ndarray | None:
         """For a table, mark the numbers that `apply` fills in. They are its first columns."""
 
-    def readable(self, x: Any) -> Readable:
+    def readable(self, x: Any) -> list[Readable]:
         """The values before they are standardized or reduced, for describing clusters."""
 
     def state(self) -> dict[str, Any]:

@@ -88,12 +88,14 @@ class Genes:
     def gaps(self, x: Any) -> None:
         """Cells have none."""
 
-    def readable(self, x: Any) -> Readable:
+    def readable(self, x: Any) -> list[Readable]:
         """Of scaled values, only what is above zero: below it lie the cells that lack the gene."""
         is_cut = self.kind == kinds.SCALED and self.knees is not None
         x, logs = self._checked(x)
         values = self._compressed(x, logs)
-        return Readable(values.clip(0, None, values) if is_cut else values, self.genes)
+        values = values.clip(0, None, values) if is_cut else values
+        are_levels = self.kind not in (kinds.COMPONENTS, kinds.OTHER)
+        return [Readable(values, self.genes, "counts" if are_levels else "numbers")]
 
     def state(self) -> dict[str, Any]:
         """The fields are keys in model files, so their names stay."""

@@ -13,7 +13,8 @@ import scipy.sparse as sp
 
 from dcpfast.core.mapped import row_blocks
 from dcpfast.preprocessing.columns import parsing
-from dcpfast.preprocessing.columns.base import listed
+from dcpfast.preprocessing.columns.base import Readable, listed
+from dcpfast.preprocessing.columns.units import DATE, unit_of
 
 _FITTED_CELLS, _MIN_FITTED_ROWS = 2_000_000, 10_000
 _HEAD_ROWS, _HEAD_COLUMNS = 100, 10  # of floats, that are looked at for a decimal mark
@@ -129,10 +130,6 @@ class Measures(Parser):
         return scaled, raw
 
     @property
-    def names(self) -> list[str]:
-        return self.columns
-
-    @property
     def notes(self) -> dict[str, str]:
         if self.is_bag:
             return dict.fromkeys(self.columns, "counts, mostly zero")
@@ -145,6 +142,14 @@ class Measures(Parser):
 
     def raw(self, frame: pd.DataFrame) -> np.ndarray:
         return self._filled(self.parse(frame[self.columns], is_new=True))
+
+    def readable(self, frame: pd.DataFrame) -> Readable:
+        values = self.parse(frame[self.columns], is_new=True).T
+        if self.is_bag:
+            return Readable(sp.csr_array(values), self.columns, "counts")
+        pairs = zip(self.columns, self.is_date, strict=True)
+        units = [DATE if is_date else unit_of(frame[name]) for name, is_date in pairs]
+        return Readable(values, self.columns, units=units)
 
     def scaled(self, raw: np.ndarray) -> np.ndarray | sp.csr_array:
         values, out = raw.T, np.empty(raw.shape[::-1], np.float32)

@@ -50,7 +50,11 @@ def bare(name: str) -> str:
     """
     if name.isascii() and name.isalnum():
         return name.lower()
-    return _MARKS.sub("", _TYPES.sub("", _ID_SPACE.sub("", folded(name))))
+    return _MARKS.sub("", untyped(_ID_SPACE.sub("", folded(name))))
+
+
+def untyped(name: str) -> str:
+    return _TYPES.sub("", name)
 
 
 def are_whole(values: np.ndarray) -> np.ndarray:

@@ -126,13 +126,9 @@ class TableEncoding:
             return np.zeros((len(frame), 0), bool)
         return np.isnan(first.parse(frame[first.columns], is_new=True)).T
 
-    def readable(self, x: Any) -> Readable:
+    def readable(self, x: Any) -> list[Readable]:
         frame = self._fitted_columns(x)
-        parts = [block.raw(frame) for block in self.blocks]
-        names = [name for block in self.blocks for name in block.names]
-        if any(map(sp.issparse, parts)):
-            return Readable(sp.hstack([sp.csr_array(part) for part in parts], "csr"), names)
-        return Readable(np.hstack([np.empty((len(frame), 0)), *parts]), names)
+        return [block.readable(frame) for block in self.blocks]
 
     def state(self) -> dict[str, Any]:
         """The fields of the blocks and topics are keys in model files, so their names stay."""

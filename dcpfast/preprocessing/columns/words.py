@@ -15,7 +15,7 @@ import sklearn
 
 from dcpfast.preprocessing.attributes import idf
 from dcpfast.preprocessing.columns import scripts
-from dcpfast.preprocessing.columns.base import folded
+from dcpfast.preprocessing.columns.base import Readable, folded
 from dcpfast.preprocessing.columns.parsing import distinct
 
 MAX_LEVELS, _MAX_WORDS = 64, 20_000
@@ -51,10 +51,6 @@ class Category:
         return self.columns
 
     @property
-    def names(self) -> list[str]:
-        return [f"{self.columns[0]} = {level or '(empty)'}" for level in self.levels]
-
-    @property
     def notes(self) -> dict[str, str]:
         of = f" commonest of {self.n_found:,}" * (self.n_found > len(self.levels))
         return {self.columns[0]: f"category, one-hot: the {len(self.levels)}{of} values"}
@@ -70,6 +66,10 @@ class Category:
                 stacklevel=1,
             )
         return one_hot
+
+    def readable(self, frame: pd.DataFrame) -> Readable:
+        one_hot = self._one_hot(*distinct(frame[self.columns[0]]))
+        return Readable(one_hot, self.levels, "category", self.columns[0])
 
     def scaled(self, raw: sp.csr_array) -> np.ndarray:
         centered = raw.toarray()
@@ -124,10 +124,6 @@ class Words:
         return words, words._tf_idf(counts[:, kept])
 
     @property
-    def names(self) -> list[str]:
-        return [f"{self.columns[0]}: {word}" for word in self.words]
-
-    @property
     def notes(self) -> dict[str, str]:
         return {self.columns[0]: f"text: tf-idf of {len(self.words):,} words"}
 
@@ -137,6 +133,10 @@ class Words:
 
         counter = CountVectorizer(analyzer=_TOKENIZERS[self.tokenizer], vocabulary=self.words)
         return self._tf_idf(sp.csr_array(counter.transform(texts))[codes])
+
+    def readable(self, frame: pd.DataFrame) -> Readable:
+        texts = frame[self.columns[0]].to_numpy(object)
+        return Readable(self.raw(frame).sign(), self.words, "words", self.columns[0], texts=texts)
 
     def scaled(self, raw: sp.csr_array) -> sp.csr_array:
         return raw

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from dcpfast.core.mapped import slices
-from dcpfast.report.layout import neighbor_layout, principal_plane
+from dcpfast.explanation.groups import members_of
+from dcpfast.explanation.layout import neighbor_layout, principal_plane
 
 MAP_NODES = 5000
 _MIN_PER_CLUSTER = 20  # so that a small cluster does not vanish from the sample
@@ -43,13 +44,16 @@ class NodeMap:
     @cached_property
     def places(self) -> np.ndarray:
         """(N, 2) in float32, in time and memory linear in N."""
-        places = np.empty((len(self.clusters), 2), np.float32)
-        if len(self.sample) < len(places):
-            self._follow_sample(places)
-        places[self.sample] = self.sample_places
+        return self.places_of(np.arange(len(self.clusters)))
+
+    def places_of(self, nodes: np.ndarray) -> np.ndarray:
+        at = self.sample.searchsorted(nodes).clip(max=len(self.sample) - 1)
+        places = self.sample_places.astype(np.float32)[at]
+        if (is_other := self.sample[at] != nodes).any():
+            places[is_other] = self._following(nodes[is_other])
         return places
 
-    def _follow_sample(self, places: np.ndarray) -> None:
+    def _following(self, nodes: np.ndarray) -> np.ndarray:
         """Put each node among its nearest sampled ones, found on the list of its nearest anchor."""
         center = np.median(self.embedding[self.sample], axis=0)
         points = self.embedding[self.sample] - center
@@ -59,20 +63,16 @@ class NodeMap:
         lists = _nearest(anchors, points, _LISTS)
         anchors = anchors[np.unique(lists)]  # rounding can leave one of two alike with no list
         lists = np.unique(lists, return_inverse=True)[1].reshape(lists.shape)
-        parts = (self.embedding[part] - center for part in slices(len(places), _BLOCK))
+        parts = (self.embedding[nodes[part]] - center for part in slices(len(nodes), _BLOCK))
         homes = np.concatenate([_nearest(anchors, part, 1)[:, 0] for part in parts])
-        for anchor, nodes in enumerate(members_of(homes, len(anchors))):
+        places = np.empty((len(nodes), 2), np.float32)
+        for anchor, own in enumerate(members_of(homes, len(anchors))):
             listed = (lists == anchor).any(axis=1)
             known, known_places = points[listed], self.sample_places[listed]
-            for part in slices(len(nodes), _BLOCK):
-                queries = self.embedding[nodes[part]] - center
-                places[nodes[part]] = _among(known, known_places, queries)
-
-
-def members_of(groups: np.ndarray, n_groups: int) -> list[np.ndarray]:
-    """Each group's nodes, in the input's order."""
-    ends = np.cumsum(np.bincount(groups, minlength=n_groups))
-    return np.split(np.argsort(groups, kind="stable"), ends[:-1])
+            for part in slices(len(own), _BLOCK):
+                queries = self.embedding[nodes[own[part]]] - center
+                places[own[part]] = _among(known, known_places, queries)
+        return places
 
 
 def _among(points: np.ndarray, places: np.ndarray, queries: np.ndarray) -> np.ndarray:

@@ -1,0 +1,82 @@
+"""The user's own rows, and the results beside them."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dcpfast.core import memory
+from dcpfast.explanation import tables
+from dcpfast.explanation.profiles import Profiles
+from dcpfast.io.dataset import Dataset
+from dcpfast.preprocessing.columns.base import folded
+from dcpfast.preprocessing.columns.parsing import NO_VALUE
+
+MOST_ADDED = 10  # columns: the node, four results, and three levels with two names
+_CELL_BYTES = 100
+# Neither 007, +49 nor a card's number, which has more digits than a spreadsheet keeps.
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
+_NUMBER = r"-?(0|[1-9][0-9]{{0,14}}|(?=[{0}][0-9]))([{0}][0-9]+)?([eE][+-]?[0-9]{{1,2}})?"
+
+
+def require_room(path: Path, data: Dataset) -> None:
+    n_cells = len(data.nodes) * MOST_ADDED + (data.table.frame.size if data.table else 0)
+    memory.require(_CELL_BYTES * n_cells, f"Writing {path}", "Leave --export out.")
+
+
+def own_rows(data: Dataset, as_written: bool = False) -> pd.DataFrame:
+    """All columns of the table of nodes, if there is one. Gaps are NA.
+
+    A text file's plain numbers become numbers, or `as_written` only get a decimal point.
+    """
+    if (table := data.table) is None:
+        return pd.DataFrame(index=range(len(data.nodes)))
+    cells = table.cells().reset_index(drop=True).rename(columns=str)
+    if table.dialect.sep is None:  # the file has types of its own
+        return cells
+    mark = table.dialect.decimal or "."
+    number = re.compile(_NUMBER.format(mark))
+
+    def typed(name: str) -> pd.Series:
+        codes, values = pd.factorize(cells[name])
+        form, texts = _WHOLE if name == data.id_column else number, np.full(len(values) + 1, None)
+        for at, value in enumerate(values):
+            if form.fullmatch(text := value.strip()):
+                texts[at] = text.replace(mark, ".")
+            elif folded(text) not in NO_VALUE or name == data.id_column:
+                return cells[name]
+        if not texts.any():
+            return cells[name]
+        if as_written:
+            return pd.Series(texts[codes]).fillna(cells[name])
+        numbers = pd.Series(texts.astype(np.float64)[codes])
+        return (
+            numbers.astype("Int64") if all(map(_WHOLE.fullmatch, filter(None, texts))) else numbers
+        )
+
+    return pd.DataFrame({name: typed(name) for name in cells.columns})
+
+
+def with_results(own: pd.DataFrame, data: Dataset, profiles: Profiles) -> pd.DataFrame:
+    """The user's columns keep their names, so one of ours may get a prefix."""
+    added = tables.results(profiles)
+    if data.id_column is None:
+        added.insert(0, "node", data.nodes)
+    added.columns = [tables.free_name(name, own.columns, "dcpfast_") for name in added.columns]
+    n_before = int(data.id_column is None and data.ids is not None and data.ids.dtype == object)
+    return pd.concat([added.iloc[:, :n_before], own, added.iloc[:, n_before:]], axis=1)
+
+
+def cell_text(value: object) -> str:
+    """numpy would leave out the middle of a long array."""
+    return str(value.tolist() if isinstance(value, np.ndarray) else value)
+
+
+def plain(value: Any) -> Any:
+    """A cell in Python's own types, and None for a gap."""
+    if isinstance(value, np.generic):
+        value = float(str(value)) if isinstance(value, np.floating) else value.item()
+    is_gap = value is pd.NA or value is pd.NaT or (isinstance(value, float) and value != value)
+    return None if is_gap else value

@@ -1,0 +1,198 @@
+"""The findings of a model in Python, from the objects that `explain` is given."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from dcpfast.estimators.base import Estimator
+from dcpfast.estimators.inputs import has_no_columns, links_source
+from dcpfast.estimators.inspection import are_fitted_rows
+from dcpfast.explanation.attributes import genes_behind, readable
+from dcpfast.explanation.findings import Findings, Outcome
+from dcpfast.preprocessing.columns import encode
+from dcpfast.preprocessing.columns.base import Expression, Readable, folded, is_frame, listed
+from dcpfast.preprocessing.columns.compared import Compared, compared
+from dcpfast.preprocessing.columns.roles import IDS, TITLES_NOTE
+from dcpfast.preprocessing.containers import len_of, unpack
+from dcpfast.preprocessing.containers.values import is_a, plain
+from dcpfast.preprocessing.ids import as_text
+from dcpfast.preprocessing.study import Study
+
+_OTHERS = (
+    "To describe the same nodes by other columns, pass those as attributes=...; for new nodes, "
+    "call predict"
+)
+
+
+def findings_of(
+    model: Estimator,
+    X: Any,
+    adjacency: Any,
+    name: Any,
+    compare: Any,
+    attributes: Any,
+    feature_names: Sequence[str] | None,
+) -> Findings:
+    if not isinstance(model, Estimator):
+        raise TypeError(f"model must be an estimator of dcpfast, got {type(model).__name__}")
+    check_is_fitted(model)
+    n, cells = len(model.labels_), X if is_a(X, "anndata", "AnnData") else None
+    X, attributes = plain(X), plain(attributes)
+    x, study = _fitted(model, X)
+    if attributes is not None:
+        blocks = _other_attributes(attributes, n)
+    else:
+        blocks = genes_behind(model, cells) or readable(model._encoding, x)
+    graph = next((g for g in (X, adjacency) if x is None and is_a(g, "networkx", "Graph")), None)
+    columns = _Columns([X, attributes], graph, n)
+    roles = {note: column for column, note in model.columns_.items()}
+    titles = columns.find(roles.get(TITLES_NOTE)) if name is None else columns.take(name, "name")
+    return Findings(
+        **vars(Outcome.of(model)),
+        name="the data",
+        summary=_summary(model, blocks, has_links=x is None or adjacency is not None),
+        ids=columns.ids(roles.get(IDS)),
+        links=model.adjacency_,
+        attributes=blocks if feature_names is None else _renamed(blocks, feature_names),
+        titles=None if titles is None else as_text(titles),
+        study=study,
+        compared=columns.compared(compare),
+        are_cells=cells is not None,
+    )
+
+
+def _fitted(model: Estimator, X: Any) -> tuple[Any, Study]:
+    """Unpack X, and refuse it unless it holds the fitted nodes in their order."""
+    if X is None:
+        return None, Study(is_spatial=model.spatial)
+    is_graph = is_a(X, "networkx", "Graph")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the fit has shown them
+        x, _, study = (
+            (None, None, Study()) if is_graph else unpack(X, None, 0, model._study_options)
+        )
+        _require_rows(len(X) if is_graph else len_of(x), len(model.labels_), "X")
+        if x is None or has_no_columns(x):
+            return None, study
+        try:
+            matrix, _ = model._new_columns(x, study, are_fitted=True)
+        except ValueError as error:
+            cause = str(error).rstrip(".")
+            raise ValueError(
+                f"X must be what the model was fitted on: {cause}. {_OTHERS}"
+            ) from None
+    if not are_fitted_rows(model, matrix):
+        raise ValueError(
+            "X must be what the model was fitted on, but it has other values, or its rows in "
+            f"another order. {_OTHERS}"
+        )
+    return x, study
+
+
+def _require_rows(found: int, n: int, argument: str) -> None:
+    if found != n:
+        raise ValueError(f"{argument} must cover the {n:,} fitted nodes, but it has {found:,}")
+
+
+def _other_attributes(attributes: Any, n: int) -> list[Readable]:
+    x = unpack(attributes, None).x
+    _require_rows(len_of(x), n, "attributes")
+    has_columns = is_frame(x) or isinstance(x, Expression)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # they are about how a fit would take them
+        return readable(encode(x, True, find_roles=True).encoding if has_columns else None, x)
+
+
+def _renamed(blocks: list[Readable], names: Sequence[str]) -> list[Readable]:
+    if len(blocks) != 1 or len(blocks[0].names) != len(names):
+        raise ValueError(
+            f"feature_names has {len(names):,} names, but the attributes are no matrix with so "
+            "many columns"
+        )
+    return [blocks[0]._replace(names=[*map(str, names)])]
+
+
+def _summary(model: Estimator, blocks: list[Readable], has_links: bool) -> dict[str, Any]:
+    """What run.json would hold, as far as a model knows it."""
+    return {
+        "command": None,
+        "method": model._NAME,
+        "settings": model.get_params(),
+        "columns": model.columns_,
+        "n_nodes": len(model.labels_),
+        "n_attributes": sum(len(block.names) for block in blocks),
+        "n_edges": model.adjacency_.nnz // 2,
+        "links_from": model._links_from or links_source(model.spatial, has_links),
+        "n_clusters": model.n_clusters_,
+        "n_clusters_from": "auto" if model.candidates_ else "given",
+        "candidates": model.candidates_,
+        "metrics": model.quality_,
+        "device": str(model._device),
+        "seconds": {"total": sum(model.seconds_.values())},
+        "history": model.history_,
+        "warnings": model._doubts,
+    }
+
+
+class _Columns:
+    """The columns that the user may name: those of frames, of `obs`, or of a graph's nodes."""
+
+    def __init__(self, sources: list[Any], graph: Any, n: int) -> None:
+        tables = (s.obs if is_a(s, "anndata", "AnnData") else s for s in sources)
+        self._frames, self._n = [*filter(is_frame, tables)], n
+        if graph is not None:
+            _require_rows(len(graph), n, "the graph")
+            nodes = [*graph] if {*graph} != {*range(n)} else [*range(n)]  # as `fit` orders them
+            index = pd.Index(nodes, tupleize_cols=False)
+            self._frames.insert(0, pd.DataFrame([graph.nodes[node] for node in nodes], index))
+
+    def find(self, name: object) -> pd.Series | None:
+        for form in () if name is None else (str, folded):
+            for frame in self._frames:
+                for at, column in enumerate(frame.columns.tolist()):
+                    if form(column) == form(name):
+                        return frame.iloc[:, at]
+        return None
+
+    def take(self, wanted: Any, argument: str) -> pd.Series:
+        """A column by its name, or the values that are given in its place."""
+        if not np.isscalar(wanted):
+            values = (
+                self._aligned(wanted) if isinstance(wanted, pd.Series) else pd.Series(plain(wanted))
+            )
+            _require_rows(len(values), self._n, argument)
+            return values
+        if (column := self.find(wanted)) is None:
+            names = [name for frame in self._frames for name in frame.columns]
+            have = listed(names, 30) or "none"
+            raise ValueError(f"{argument}: there is no column {wanted!r}; there are {have}")
+        return column
+
+    def ids(self, column: str | None) -> np.ndarray:
+        if (found := self.find(column)) is not None:
+            return found.to_numpy()
+        return self._frames[0].index.to_numpy() if self._frames else np.arange(self._n)
+
+    def compared(self, wanted: Any) -> list[Compared]:
+        if is_frame(wanted := plain(wanted) if is_a(wanted, "polars", "DataFrame") else wanted):
+            wanted = dict(wanted.items())
+        if isinstance(wanted, Mapping):
+            columns = [self.take(values, "compare").rename(key) for key, values in wanted.items()]
+        elif isinstance(wanted, list | tuple) and self._are_names(wanted):
+            columns = [self.take(one, "compare") for one in wanted]
+        else:
+            columns = [] if wanted is None else [self.take(wanted, "compare")]
+        return [compared(c.rename("value") if c.name is None else c) for c in columns]
+
+    def _are_names(self, wanted: Sequence[Any]) -> bool:
+        return len(wanted) != self._n or all(self.find(one) is not None for one in wanted)
+
+    def _aligned(self, values: pd.Series) -> pd.Series:
+        """A series that has the labels of the rows, in any order, goes by them."""
+        index = self._frames[0].index if self._frames else values.index
+        is_labeled = values.index.is_unique and index.is_unique and index.isin(values.index).all()
+        return values.loc[index] if is_labeled else values
