@@ -20,10 +20,11 @@ ROUNDING = 1e-3  # as a share of the values' spread. Another device or thread co
 _DEEP_ROUNDING = 0.05  # the same after a network's layers
 
 
-def are_fitted_rows(model: Estimator, matrix: Any) -> bool:
+def are_fitted_rows(model: Estimator, matrix: Any, step: int = 1) -> bool:
     """Whether encoded attributes give, row by row, what the model keeps of its nodes.
 
-    A model that left its attributes out keeps nothing of them, and so accepts any.
+    A model that left its attributes out keeps nothing of them, and so accepts any. The default
+    method, whose rows do not depend on each other, checks only every `step`-th.
     """
     x = attributes_of(matrix, SINGLE_PROCESS)
     with torch.no_grad(), computing_on(model._device):
@@ -31,7 +32,8 @@ def are_fitted_rows(model: Estimator, matrix: Any) -> bool:
             features, fitted = model._model.features, model._model.rows
             if x is None or features is None or fitted is None:
                 return fitted is None
-            found, limit = features.reduction.apply(x).rows.numpy(), ROUNDING
+            fitted, limit = fitted[::step], ROUNDING
+            found = features.reduction.apply(x if step == 1 else x[::step]).rows.numpy()
         elif x is None:
             return False
         else:

@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from dcpfast.explanation.attributes import EMPTY
-from dcpfast.explanation.formats import amount, percent
+from dcpfast.explanation.formats import amount, percent, span
 from dcpfast.explanation.groups import indicator, largest
 from dcpfast.preprocessing.columns.compared import Compared, Measured
 from dcpfast.preprocessing.study import Groups
@@ -59,10 +59,7 @@ def in_ranges(column: Measured, edges: Sequence[float] | None = None) -> Groups:
     cuts = known.searchsorted(_even_edges(known) if edges is None else edges)
     cuts = np.unique(np.r_[0, cuts, len(known)])
     lows, highs = known[cuts[:-1]], known[cuts[1:] - 1]
-    names = [
-        " to ".join(dict.fromkeys([amount(low, high, column.unit), amount(high, low, column.unit)]))
-        for low, high in zip(lows.tolist(), highs.tolist(), strict=True)
-    ]
+    names = [span(*ends, column.unit) for ends in zip(lows.tolist(), highs.tolist(), strict=True)]
     codes = np.where(is_gap, len(names), highs.searchsorted(values))
     return Groups(column.column, codes, names + [EMPTY] * bool(is_gap.any()))
 

@@ -76,6 +76,11 @@ class Findings(Outcome):
         """Whether the links are the user's own. Those of cells only join neighbors."""
         return self.noun == "node" and self.links.nnz > 0
 
+    @cached_property
+    def are_counted(self) -> bool:
+        """Whether they are rows that have no ids."""
+        return self.noun == "row" and np.array_equal(self.ids, np.arange(len(self.ids)))
+
     @property
     def has_texts(self) -> bool:
         return self._texts is not None
@@ -87,7 +92,7 @@ class Findings(Outcome):
         return " ".join(str(title).split()) if is_given else ""
 
     def label(self, node: int) -> str:
-        return self.title(node) or str(self.ids[node])
+        return self.title(node) or "row " * self.are_counted + str(self.ids[node])
 
     def snippet(self, node: int, limit: int = _SNIPPET) -> str:
         """The start of the node's text, or "" if it has none."""

@@ -9,6 +9,7 @@ from dcpfast.preprocessing.columns.units import CURRENCIES, DATE
 from dcpfast.preprocessing.study import Study
 
 _DIGITS, _MOST_DIGITS = 3, 12
+_LINKS = {"given": "", "neighbors": " to nearest neighbors", "spatial": " to the nearest in space"}
 _ALL = 0.95  # where more of both sides have a gene, only its level tells them apart
 
 
@@ -51,6 +52,12 @@ def amount(value: float, beside: float, unit: str) -> str:
     return f"{text}{unit}" if unit in ("", "%") else f"{text} {unit}"
 
 
+def span(low: float, high: float, unit: str) -> str:
+    """Such as "2,700 to 3,450 g"."""
+    first, last = amount(low, high, unit), amount(high, low, unit)
+    return last if first == last else f"{first.removesuffix(f' {unit}')} to {last}"
+
+
 def contrast(marker: Marker) -> str:
     """A sentence on how a cluster differs from the rest in this attribute."""
     shares = (
@@ -77,11 +84,7 @@ def clip(text: object, limit: int = 80) -> str:
 
 def link_kind(source: str) -> str:
     """What to say after "links", by where they come from."""
-    return {
-        "given": "",
-        "neighbors": " to nearest neighbors",
-        "spatial": " to the nearest in space",
-    }[source]
+    return _LINKS[source]
 
 
 def within_sections(study: Study) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from dcpfast.explanation.attributes import EMPTY
 from dcpfast.explanation.formats import clip
 from dcpfast.explanation.markers import Marker
 from dcpfast.preprocessing.columns.roles import untyped
@@ -13,6 +14,7 @@ _FEWEST, _MOST = 2, 4  # terms in a name, if there are so many
 _LENGTH, _TERM = 48, 28  # characters: beyond which a name gets no more terms, and of one term
 _WEAK = 0.4  # as a share of the first marker's effect
 _NONE = 0.05  # the share of the members under which an attribute counts as absent
+_MAJORITY = 0.5
 _STEM = 4  # letters, beyond which a word may lose its last one in another form
 
 
@@ -37,10 +39,12 @@ def cluster_names(markers: Sequence[list[Marker]], fallbacks: Sequence[str]) -> 
 
 
 def _telling(markers: list[Marker]) -> list[Marker]:
-    """Leave out the weak, what a cluster lacks if it has something, and other forms of a word."""
+    """Leave out the weak, rare gaps, what is lacking if more is known, and a word's other forms."""
     kept: list[Marker] = []
     for marker in markers:
         is_absence = marker.effect < 0 and marker.attribute.kind != "numbers"
+        if marker.attribute.term == EMPTY and marker.share_inside < _MAJORITY:
+            continue
         if kept and abs(marker.effect) < _WEAK * abs(kept[0].effect):
             continue
         if is_absence and any(m.effect > 0 or m.attribute.kind == "numbers" for m in kept):
@@ -79,7 +83,7 @@ def _joined(markers: list[Marker]) -> str:
     terms = []
     for key, (first, *more) in alike.items():
         values = [_term(first), *(clip(marker.attribute.term, _TERM) for marker in more)]
-        is_partial = isinstance(key, str) and sum(m.share_inside for m in alike[key]) < 0.5
+        is_partial = isinstance(key, str) and sum(m.share_inside for m in alike[key]) < _MAJORITY
         terms.append(" or ".join(values) + " etc." * is_partial)
     return ", ".join(terms)
 

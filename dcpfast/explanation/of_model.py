@@ -22,6 +22,7 @@ from dcpfast.preprocessing.containers.values import is_a, plain
 from dcpfast.preprocessing.ids import as_text
 from dcpfast.preprocessing.study import Study
 
+_CHECKED = 50_000  # rows
 _OTHERS = (
     "To describe the same nodes by other columns, pass those as attributes=...; for new nodes, "
     "call predict"
@@ -85,7 +86,7 @@ def _fitted(model: Estimator, X: Any) -> tuple[Any, Study]:
             raise ValueError(
                 f"X must be what the model was fitted on: {cause}. {_OTHERS}"
             ) from None
-    if not are_fitted_rows(model, matrix):
+    if not are_fitted_rows(model, matrix, step=1 + len(model.labels_) // _CHECKED):
         raise ValueError(
             "X must be what the model was fitted on, but it has other values, or its rows in "
             f"another order. {_OTHERS}"

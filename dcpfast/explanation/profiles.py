@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -95,30 +96,32 @@ class Level:
             found.setdefault(marker.number, marker)
         return [*found.values()]
 
-    def typical(self, cluster: int) -> list[int]:
-        return lowest(self._findings, self.members[cluster], self._distances)
+    @cached_property
+    def typical(self) -> list[list[int]]:
+        """Like the next two, some nodes of each cluster."""
+        distances = from_centers(self._findings.embedding, self.clusters, self.sizes)
+        return [lowest(self._findings, members, distances) for members in self.members]
 
-    def outliers(self, cluster: int) -> list[int]:
+    @cached_property
+    def outliers(self) -> list[list[int]]:
         """The least typical members, less those that stand for a small cluster."""
-        members = self.members[cluster]
-        others = members[~np.isin(members, self.typical(cluster))]
-        return lowest(self._findings, others, self._findings.typicality)
+        is_other = np.ones(len(self.clusters), bool)
+        is_other[[*chain(*self.typical)]] = False
+        findings = self._findings
+        return [lowest(findings, own[is_other[own]], findings.typicality) for own in self.members]
 
-    def hubs(self, cluster: int) -> list[int]:
+    @cached_property
+    def hubs(self) -> list[list[int]]:
         if not self._findings.is_network:
-            return []
-        members = self.members[cluster]
-        return members[largest(self._profiles.flows.strengths[members], LISTED)].tolist()
+            return [[] for _ in self.members]
+        strengths = self._profiles.flows.strengths
+        return [own[largest(strengths[own], LISTED)].tolist() for own in self.members]
 
     def _plain_name(self, cluster: int) -> str:
-        hubs = [clip(self._findings.label(hub), 24) for hub in self.hubs(cluster)[:_HUBS_IN_A_NAME]]
+        hubs = [clip(self._findings.label(hub), 24) for hub in self.hubs[cluster][:_HUBS_IN_A_NAME]]
         return f"around {', '.join(hubs)}" if hubs else f"cluster {cluster}"
 
     @cached_property
     def _rankings(self) -> list[Ranking]:
         assert self._profiles.finder is not None
         return self._profiles.finder.rankings(self.clusters, self.k)
-
-    @cached_property
-    def _distances(self) -> np.ndarray:
-        return from_centers(self._findings.embedding, self.clusters, self.sizes)

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+import torch
 
 from dcpfast.core.mapped import release, row_blocks, slices
 from dcpfast.explanation.groups import by_group, indicator
 from dcpfast.preprocessing.columns.base import Readable
 
-_BLOCK = 2**17  # values in float64 at a time
+_BLOCK = 2**18  # values in float64 at a time
 
 
 class Sums(NamedTuple):
@@ -46,20 +48,22 @@ def _of_block(values: Any, order: np.ndarray, groups: np.ndarray, n_groups: int)
     is_sparse = sp.issparse(values)
     values = sp.csr_array(values) if is_sparse else np.asarray(values)
     unit, origin = _scales(values)
-    owners, partial = [], []
-    for part in slices(len(order), 1 + _BLOCK * len(order) // max(values.size, 1)):
+
+    def of_part(part: slice) -> tuple[np.ndarray, list[Any]]:
         own = groups[part]
         starts = np.flatnonzero(np.r_[True, own[1:] != own[:-1], True])
         adder = sp.csr_array((np.ones(len(own)), np.arange(len(own)), starts))
         block = values[order[part]].astype(np.float64, copy=False)
         release(values)
-        partial.append((_sparse_sums if is_sparse else _dense_sums)(adder, block, unit, origin))
-        owners.append(own[starts[:-1]])
-    adder, stack = indicator(np.concatenate(owners), n_groups).tocsr(), np.vstack
-    stack = sp.vstack if is_sparse else stack
-    return Sums._make(
-        [*(adder @ stack(parts) for parts in zip(*partial, strict=True)), unit, origin]
-    )
+        summed = _sparse_sums if is_sparse else _dense_sums
+        return own[starts[:-1]], summed(adder, block, unit, origin)
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        parts = slices(len(order), 1 + _BLOCK * len(order) // max(values.size, 1))
+        owners, partial = zip(*pool.map(of_part, parts), strict=True)
+    adder = indicator(np.concatenate(owners), n_groups).tocsr()
+    stacked = map(sp.vstack if is_sparse else np.vstack, zip(*partial, strict=True))
+    return Sums._make([*(adder @ sums for sums in stacked), unit, origin])
 
 
 def _dense_sums(adder: Any, x: np.ndarray, unit: np.ndarray, origin: np.ndarray) -> list[Any]:

@@ -27,7 +27,7 @@ def clusters(profiles: Profiles) -> pd.DataFrame:
         shift = Shift.of(findings, findings.trained)
         table.insert(4, "share_then", shift.then)
         table.insert(5, "unfit", shift.unfit)
-    table["outliers"] = [_listed(findings, level.outliers(c)) for c in each]
+    table["outliers"] = [_listed(findings, level.outliers[c]) for c in each]
     if findings.is_network:
         table["bridges"] = [
             APART.join(f"{findings.label(n)} (to {to})" for n, to in profiles.bridges(c))
@@ -72,9 +72,9 @@ def members(profiles: Profiles) -> pd.DataFrame:
     findings, level, rows = profiles.findings, profiles.chosen, []
     for cluster in range(level.k):
         roles = {
-            "typical": level.typical(cluster),
-            "outlier": level.outliers(cluster),
-            "hub": level.hubs(cluster),
+            "typical": level.typical[cluster],
+            "outlier": level.outliers[cluster],
+            "hub": level.hubs[cluster],
             "bridge": [node for node, _ in profiles.bridges(cluster)],
         }
         rows += [
@@ -142,10 +142,10 @@ def _described(findings: Findings, level: Level) -> pd.DataFrame:
         "name": level.names,
         "share": level.sizes / len(level.clusters),
         "profile": [*map(profile, each)],
-        "typical": [_listed(findings, level.typical(cluster)) for cluster in each],
+        "typical": [_listed(findings, level.typical[cluster]) for cluster in each],
     }
     if findings.is_network:
-        columns["hubs"] = [APART.join(map(findings.label, level.hubs(c))) for c in each]
+        columns["hubs"] = [APART.join(map(findings.label, level.hubs[c])) for c in each]
     return pd.DataFrame(columns)
 
 

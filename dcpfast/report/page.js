@@ -19,6 +19,7 @@ function chip(text, color) {
 
 const clusterOf = node => data.levels[level.value].clusters[node];
 const describe = node => data.levels[level.value].described[clusterOf(node)];
+const textsOf = node => [data.titles[node], data.ids[node], data.texts[node]];
 const folded = text => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase().trim();
 
 function paint() {
@@ -43,7 +44,7 @@ function showLevel() {
 function list() {
   byId("matches").replaceChildren(...matches.slice(0, MOST_MATCHES).map(node => {
     const [name, color] = describe(node), item = element("li", ""), button = element("button", "");
-    const [first, ...others] = [data.titles[node], data.ids[node], data.texts[node]].filter(Boolean);
+    const [first, ...others] = textsOf(node).filter(Boolean);
     button.append(element("b", first), " ", element("bdi", others.join(" · "), "muted"));
     button.append(chip(clusterOf(node), color), element("bdi", name));
     button.setAttribute("aria-pressed", node === picked);
@@ -73,9 +74,9 @@ function answer(nodes, tally) {
 
 // A whole name or id comes first, then one that begins so, and then any that holds the words.
 function search() {
-  const wanted = folded(find.value), ranked = [[], [], []];
+  const wanted = folded(find.value).replace(/^row (?=\d+$)/, ""), ranked = [[], [], []];
   if (!wanted) return answer([], "");
-  keys ??= data.ids.map((id, node) => [data.titles[node], id, data.texts[node]].map(text => folded(text ?? "")));
+  keys ??= data.ids.map((_, node) => textsOf(node).map(text => folded(text ?? "")));
   keys.forEach((texts, node) => {
     const rank = [text => text === wanted, text => text.startsWith(wanted), text => text.includes(wanted)]
       .findIndex(fits => texts.some(fits));

@@ -111,9 +111,9 @@ def _render(template: str, profiles: Profiles, **parts: Any) -> str:
 def _named(profiles: Profiles, listed: list[tuple[Level, list[int]]]) -> Iterator[int]:
     """The nodes on the cards."""
     for level, cluster in ((level, cluster) for level, shown in listed for cluster in shown):
-        yield from (*level.typical(cluster), *level.hubs(cluster))
+        yield from (*level.typical[cluster], *level.hubs[cluster])
         if level.is_chosen:
-            yield from (*level.outliers(cluster), *(node for node, _ in profiles.bridges(cluster)))
+            yield from (*level.outliers[cluster], *(node for node, _ in profiles.bridges(cluster)))
 
 
 def _warnings(run: dict[str, Any]) -> list[str]:
