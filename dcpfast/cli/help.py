@@ -62,6 +62,8 @@ def _format_settings(method: str | None, formatter: Any) -> None:
         meanings = {name: f"Its own ({form})." for name, form in getattr(kind, "_OWN", {}).items()}
         for documented in (kind, SCGC, DCPDEC, GraphClustering):  # a baseline refers to those
             meanings |= {k: v for k, v in _arguments(documented).items() if k not in meanings}
+        for name in (name for name in meanings if defaults.get(name) is not None):
+            meanings[name] = meanings[name].partition(" None ")[0]  # another method's default
         names = sorted(defaults, key=[*meanings, *defaults].index)
         formatter.write_dl(
             [(f"{name}={_typed(defaults[name])}", meanings.get(name, "")) for name in names]

@@ -3,6 +3,8 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from dcpfast.cli.run_folder.files import LEVELS, REPORT, cluster_files, node_files
 from dcpfast.cli.run_folder.manifest import Writers
 from dcpfast.core.metrics import label_scores
@@ -33,8 +35,10 @@ def clusters_summary(model: Estimator, data: Dataset) -> dict[str, Any]:
     }
 
 
-def fitted_profiles(model: Estimator, data: Dataset, summary: dict[str, Any]) -> Profiles:
-    outcome, links = Outcome.of(model), model.adjacency_
+def fitted_profiles(
+    model: Estimator, data: Dataset, summary: dict[str, Any], typicality: np.ndarray | None = None
+) -> Profiles:
+    outcome, links = Outcome.of(model, typicality), model.adjacency_
     return Profiles(findings_of(model, data, summary, outcome, data.attributes, links))
 
 

@@ -26,6 +26,7 @@ from dcpfast.cli.terminal import say
 from dcpfast.datasets import read_named
 from dcpfast.estimators import GraphClustering
 from dcpfast.estimators.base import Estimator
+from dcpfast.estimators.coverage import Coverage
 from dcpfast.estimators.inputs import links_source
 from dcpfast.estimators.inspection import typicality
 from dcpfast.estimators.loading import load_model
@@ -81,7 +82,7 @@ def run(job: Prediction) -> None:
             "links_from": links_source(model.spatial, data.links is not None),
             "warnings": warned,
         }
-        profiles = _profiles(model, data, summary, new, extra.get("names"))
+        profiles = _profiles(model, data, summary, new, extra)
         writers = node_files(data, profiles.findings, model.get_params())
         writers |= cluster_files(profiles, job.report)
         results.write(writers, summary, export_writers(exports, data, profiles))
@@ -103,7 +104,7 @@ def _model(job: Prediction) -> tuple[Estimator, dict[str, Any]]:
 
 
 def _profiles(
-    model: Estimator, data: Dataset, summary: dict[str, Any], new: Outcome, names: list[str] | None
+    model: Estimator, data: Dataset, summary: dict[str, Any], new: Outcome, extra: dict[str, Any]
 ) -> Profiles:
     """Of the new nodes and the links among them, with the names that the training gave."""
     n = len(new.clusters)
@@ -111,7 +112,12 @@ def _profiles(
     if data.links is not None:
         links = undirected(sp.csr_array(data.links)[:n, :n], n)
     x = _attributes(model, data) if model._encoding or hasattr(model, "n_features_in_") else None
-    trained = Trained(np.bincount(model.labels_, minlength=model.n_clusters_), names)
+    if coverage := extra.get("coverage"):
+        new = replace(new, typicality=Coverage.restore(coverage).typicality(model, x, data.study))
+    sizes = np.bincount(model.labels_, minlength=model.n_clusters_)
+    trained = Trained(
+        sizes, extra.get("names"), bool(coverage) or isinstance(model, GraphClustering)
+    )
     findings = findings_of(model, data, summary, new, x, links)
     return Profiles(replace(findings, trained=trained))
 

@@ -26,6 +26,7 @@ from dcpfast.core.communicator import Communicator
 from dcpfast.core.distributed import has_ranks, joined_ranks
 from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.catalog import METHODS
+from dcpfast.estimators.coverage import Coverage
 from dcpfast.estimators.inputs import links_source
 from dcpfast.estimators.resources import choose_device
 from dcpfast.explanation.profiles import Profiles
@@ -204,13 +205,15 @@ def _sizes(run: _Run) -> dict[str, Any]:
 
 def _write(run: _Run, results: Results, summary: dict[str, Any]) -> Profiles:
     job, model, data, *_ = run
+    coverage, typicality = Coverage.fit(model, data.attributes, data.study)
     extra = {
         "ids": data.ids,
         "id_column": data.id_column,
         "title_column": data.title_column,
         "reading": data.reading,
+        "coverage": coverage and coverage.state(),
     }
-    profiles = fitted_profiles(model, data, summary)
+    profiles = fitted_profiles(model, data, summary, typicality)
     writers = model_files(model, extra, data, profiles, job.report)
     results.write(writers, summary, export_writers(job.exports, data, profiles))
     return profiles

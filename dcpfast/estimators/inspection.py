@@ -46,7 +46,7 @@ def are_fitted_rows(model: Estimator, matrix: Any, step: int = 1) -> bool:
 def typicality(model: Estimator, new: Assignment | None = None) -> np.ndarray:
     """What `score_samples` gives, for the fitted nodes or for new ones.
 
-    A method that has no such measure gets the default's, applied to its embedding.
+    For another method it comes from the embedding, which is for when there is no `Coverage`.
     """
     if isinstance(model, GraphClustering):
         remoteness = model._model.remoteness if new is None else new.remoteness

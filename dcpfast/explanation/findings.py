@@ -36,8 +36,10 @@ class Outcome:
     levels: dict[int, np.ndarray]  # clusters by their count, coarse to fine; empty without levels
 
     @staticmethod
-    def of(model: Estimator) -> "Outcome":
-        own = model.labels_, model.confidence_, typicality(model), model.embedding_
+    def of(model: Estimator, scores: np.ndarray | None = None) -> "Outcome":
+        """`scores` are the typicality that a `Coverage` gives."""
+        scores = typicality(model) if scores is None else scores
+        own = model.labels_, model.confidence_, scores, model.embedding_
         return Outcome(*own, levels=getattr(model, "levels_", {}))
 
     @cached_property
@@ -50,6 +52,7 @@ class Trained(NamedTuple):
 
     sizes: np.ndarray
     names: Sequence[str] | None  # only the commands store them with a model
+    knows_attributes: bool  # or else only the embedding tells which new nodes are unusual
 
 
 @dataclass(frozen=True)

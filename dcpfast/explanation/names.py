@@ -9,12 +9,13 @@ from dcpfast.explanation.markers import Marker
 from dcpfast.preprocessing.columns.roles import untyped
 from dcpfast.preprocessing.columns.units import DATE
 
-CANDIDATES = 12  # the markers of a cluster that its name may draw on
+CANDIDATES = 40  # the markers of a cluster that its name may draw on
 _FEWEST, _MOST = 2, 4  # terms in a name, if there are so many
+_TIE_BREAKS = 2  # more terms, for names that would be the same
 _LENGTH, _TERM = 48, 28  # characters: beyond which a name gets no more terms, and of one term
 _WEAK = 0.4  # as a share of the first marker's effect
 _NONE = 0.05  # the share of the members under which an attribute counts as absent
-_MAJORITY = 0.5
+_MAJORITY, _COMMON = 0.5, 0.8  # shares of the nodes
 _STEM = 4  # letters, beyond which a word may lose its last one in another form
 
 
@@ -32,7 +33,7 @@ def cluster_names(markers: Sequence[list[Marker]], fallbacks: Sequence[str]) -> 
         seen = Counter(keys)
         return [seen[key] > 1 for key in keys]
 
-    for _ in range(2):
+    for _ in range(_TIE_BREAKS):
         counts = [count + is_shared for count, is_shared in zip(counts, are_shared(), strict=True)]
     pairs = enumerate(zip(names(), are_shared(), strict=True))
     return [f"{name} ({cluster})" if is_shared else name for cluster, (name, is_shared) in pairs]
@@ -41,17 +42,33 @@ def cluster_names(markers: Sequence[list[Marker]], fallbacks: Sequence[str]) -> 
 def _telling(markers: list[Marker]) -> list[Marker]:
     """Leave out the weak, rare gaps, what is lacking if more is known, and a word's other forms."""
     kept: list[Marker] = []
-    for marker in markers:
-        is_absence = marker.effect < 0 and marker.attribute.kind != "numbers"
+    for marker in _specific_first(markers):
+        if len(kept) == _MOST + _TIE_BREAKS:
+            break
         if marker.attribute.term == EMPTY and marker.share_inside < _MAJORITY:
             continue
         if kept and abs(marker.effect) < _WEAK * abs(kept[0].effect):
             continue
-        if is_absence and any(m.effect > 0 or m.attribute.kind == "numbers" for m in kept):
+        if _is_absence(marker) and not all(map(_is_absence, kept)):
             break
         if not any(_are_one_word(marker, other) for other in kept):
             kept.append(marker)
     return kept
+
+
+def _specific_first(markers: list[Marker]) -> list[Marker]:
+    """A gene that most other cells have too, as a ribosomal one, makes a poor name."""
+
+    def is_specific(marker: Marker) -> bool:
+        is_common = marker.attribute.kind == "counts" and marker.share_outside > _COMMON
+        is_strong = abs(marker.effect) >= _WEAK * abs(markers[0].effect)
+        return is_strong and not is_common and not _is_absence(marker)
+
+    return sorted(markers, key=is_specific, reverse=True)
+
+
+def _is_absence(marker: Marker) -> bool:
+    return marker.effect < 0 and marker.attribute.kind != "numbers"
 
 
 def _are_one_word(first: Marker, second: Marker) -> bool:

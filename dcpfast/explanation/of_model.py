@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from dcpfast.estimators.base import Estimator
+from dcpfast.estimators.coverage import Coverage
 from dcpfast.estimators.inputs import has_no_columns, links_source
 from dcpfast.estimators.inspection import are_fitted_rows
 from dcpfast.explanation.attributes import genes_behind, readable
@@ -53,7 +54,7 @@ def findings_of(
     roles = {note: column for column, note in model.columns_.items()}
     titles = columns.find(roles.get(TITLES_NOTE)) if name is None else columns.take(name, "name")
     return Findings(
-        **vars(Outcome.of(model)),
+        **vars(Outcome.of(model, Coverage.fit(model, x, study)[1])),
         name="the data",
         summary=_summary(model, blocks, has_links=x is None or adjacency is not None),
         ids=columns.ids(roles.get(IDS)),
