@@ -87,6 +87,19 @@ def commands(results):
     return table(header, rows, words=2)
 
 
+def explaining(results):
+    rows = [
+        (
+            row["title"],
+            *map(number, (row["fit"], row["explain"], row["page"], row["page_megabytes"])),
+            f"{(row['explain'] + row['page']) / row['fit']:.0%}",
+        )
+        for row in results["rows"]
+        if "explain" in row
+    ]
+    return table(["Data", "Fit, s", "Explaining, s", "Report, s", "Report, MB", "Share"], rows)
+
+
 def tenfold(results):
     rows = [
         (
@@ -214,7 +227,7 @@ def process_memory(results):
 
 # Each page has a pair of markers for each of its blocks, named after the function.
 PAGES = {
-    "speed.md": (machine, skipped, commands, tenfold, runs, epochs, ops, gains, limits, start),
+    "speed.md": (machine, skipped, commands, explaining, tenfold, runs, epochs, ops, gains, limits, start),
     "scaling.md": (machine, growth, op_memory, epoch_memory, process_memory),
 }
 
