@@ -227,7 +227,19 @@ def process_memory(results):
 
 # Each page has a pair of markers for each of its blocks, named after the function.
 PAGES = {
-    "speed.md": (machine, skipped, commands, explaining, tenfold, runs, epochs, ops, gains, limits, start),
+    "speed.md": (
+        machine,
+        skipped,
+        commands,
+        explaining,
+        tenfold,
+        runs,
+        epochs,
+        ops,
+        gains,
+        limits,
+        start,
+    ),
     "scaling.md": (machine, growth, op_memory, epoch_memory, process_memory),
 }
 

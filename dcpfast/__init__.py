@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from dcpfast.estimators import DCPDEC, SCGC, GraphClustering, SCGCStar
     from dcpfast.estimators.custom import estimator
     from dcpfast.estimators.loading import load
-    from dcpfast.report.explanation import explain
+    from dcpfast.report.explain import explain
 
 __all__ = [
     "DCPDEC",
@@ -53,7 +53,7 @@ __all__ = [
 _HOMES = {
     "SparseMatrix": "core.sparse",
     "estimator": "estimators.custom",
-    "explain": "report.explanation",
+    "explain": "report.explain",
     "load": "estimators.loading",
 }
 

@@ -49,11 +49,12 @@ class Tab:
         for domain in ["Page", "Network", "Log", "Runtime"]:
             self.call(f"{domain}.enable")
 
-    def open(self, path, width=1200, media="screen"):
+    def open(self, path, width=1200, media="screen", scripts=True):
         self._events.clear()
         size = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
         self.call("Emulation.setEmulatedMedia", media=media)
+        self.call("Emulation.setScriptExecutionDisabled", value=not scripts)
         self.call("Page.navigate", url=path.as_uri())
         while not self._seen("Page.loadEventFired"):
             self._receive()
@@ -65,6 +66,37 @@ class Tab:
 
     def each(self, selector, expression="e.textContent.trim()"):
         return self.value(f"[...document.querySelectorAll({selector!r})].map(e => {expression})")
+
+    def choose(self, selector, text):
+        """Pick the option with this text."""
+        self.value(
+            f"""(list => {{
+                list.value = [...list.options].find(o => o.text === {json.dumps(text)}).value;
+                list.dispatchEvent(new Event("change"));
+            }})(document.querySelector({selector!r}))"""
+        )
+
+    def type(self, selector, text):
+        """Replace a field's text, as the keyboard would."""
+        self.value(f"(e => {{ e.focus(); e.select(); }})(document.querySelector({selector!r}))")
+        self.call("Input.insertText", text=text)
+
+    def point_at(self, selector, clicks=False):
+        x, y = self.value(
+            f"""(e => {{
+                e.scrollIntoView({{block: "center"}});
+                const box = e.getBoundingClientRect();
+                return [box.x + box.width / 2, box.y + box.height / 2];
+            }})(document.querySelector({selector!r}))"""
+        )
+        self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
+        for kind in ["mousePressed", "mouseReleased"] * clicks:
+            self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
+
+    def visible(self, selector):
+        """The texts of those that are shown."""
+        found = self.each(selector, "e.getBoundingClientRect().width ? e.textContent.trim() : null")
+        return [text for text in found if text is not None]
 
     @property
     def requests(self):

@@ -14,7 +14,7 @@ from anndata import ImplicitModificationWarning
 from sklearn.metrics import adjusted_rand_score
 
 from dcpfast import GraphClustering, tl
-from dcpfast.report import node_map
+from dcpfast.explanation import node_map
 from tests.commands import QUICK, cut, predict, table, train
 from tests.people import cells
 

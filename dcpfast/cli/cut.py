@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -37,7 +38,7 @@ class Cut(NamedTuple):
 
     @property
     def explains(self) -> bool:
-        return bool(self.report or self.compare or self.exports)
+        return bool(self.report or self.name or self.compare or self.exports)
 
 
 def run(cut: Cut, job_of_command: Callable[[str], Job]) -> None:
@@ -58,16 +59,20 @@ def run(cut: Cut, job_of_command: Callable[[str], Job]) -> None:
         cut_seconds = perf_counter() - cut_began
 
         found = _data(search, cut)
-        data = with_shown_columns(found.data, cut.name, cut.compare)
+        data, title = found.data, cut.name or trained.extra.get("title_column")
+        compared = [*trained.extra.get("compared", ()), *cut.compare]
+        if data.table or cut.name or cut.compare:
+            data = with_shown_columns(data, title, compared)
+        extra = trained.extra | {"title_column": title, "compared": compared}
         results.expect(data)
-        check_exports(cut.exports, data)
+        check_exports(cut.exports, replace(data, links=model.adjacency_))
         for message in data.study.doubts(model.labels_):
             warnings.warn(message, stacklevel=1)
         total = perf_counter() - began
         seconds = {"read": total - cut_seconds, "pretrain": cut_seconds, "train": 0, "total": total}
         summary = _summary(cut, trained, model, found) | {"seconds": seconds, "warnings": warned}
         profiles = fitted_profiles(model, data, summary) if cut.explains else None
-        writers = model_files(model, trained.extra, data, profiles, cut.report)
+        writers = model_files(model, extra, data, profiles, cut.report)
         results.write(
             writers, summary, export_writers(cut.exports, data, profiles) if profiles else {}
         )

@@ -114,10 +114,13 @@ def _profiles(
     x = _attributes(model, data) if model._encoding or hasattr(model, "n_features_in_") else None
     if coverage := extra.get("coverage"):
         new = replace(new, typicality=Coverage.restore(coverage).typicality(model, x, data.study))
+    names = extra.get("names") or [f"cluster {cluster}" for cluster in range(model.n_clusters_)]
     sizes = np.bincount(model.labels_, minlength=model.n_clusters_)
-    trained = Trained(
-        sizes, extra.get("names"), bool(coverage) or isinstance(model, GraphClustering)
-    )
+    is_new = np.ones(n, bool)
+    if _goes_by_links(model, data):
+        is_new = _fitted_places(model, data, extra.get("ids")) < 0
+    knows_attributes = bool(coverage) or isinstance(model, GraphClustering)
+    trained = Trained(sizes, names, is_new, knows_attributes)
     findings = findings_of(model, data, summary, new, x, links)
     return Profiles(replace(findings, trained=trained))
 
@@ -137,9 +140,21 @@ def _fitted_inputs(model: Estimator, extra: dict[str, Any]) -> FittedInputs:
 
 
 def _assign(model: Estimator, data: Dataset, ids: np.ndarray | None) -> Outcome:
-    if data.links is not None and getattr(model, "signals_", {}).get("used") == "links":
+    if _goes_by_links(model, data):
         return _by_links(model, data, ids)
     return _predict(model, _attributes(model, data), _links(model, data), data.study)
+
+
+def _goes_by_links(model: Estimator, data: Dataset) -> bool:
+    return data.links is not None and getattr(model, "signals_", {}).get("used") == "links"
+
+
+def _fitted_places(model: Estimator, data: Dataset, ids: np.ndarray | None) -> np.ndarray:
+    """Each node's number among the fitted ones, or -1."""
+    known = pd.Index((np.arange(len(model.labels_)) if ids is None else ids).astype(str))
+    is_first = ~known.duplicated()
+    found = known[is_first].get_indexer(data.nodes.astype(str))
+    return np.where(found < 0, -1, np.flatnonzero(is_first)[found])
 
 
 def _predict(model: Estimator, x: Any, links: Any, study: Study) -> Outcome:
@@ -192,12 +207,9 @@ def _new_rows(links: Any, places: np.ndarray, n_new: int, n_fitted: int) -> sp.c
 def _by_links(model: Estimator, data: Dataset, ids: np.ndarray | None) -> Outcome:
     """For a model of links alone: fitted nodes keep their results, and the rest are predicted."""
     n, n_fitted = data.attributes.shape[0], len(model.labels_)
-    known = pd.Index((np.arange(n_fitted) if ids is None else ids).astype(str))
-    is_first = ~known.duplicated()
-    found = known[is_first].get_indexer(data.nodes.astype(str))
-    places = np.flatnonzero(is_first)[found]
-    n_new = int(np.count_nonzero(found < 0))
-    places[found < 0] = n_fitted + np.arange(n_new)
+    places = _fitted_places(model, data, ids)
+    n_new = int(np.count_nonzero(places < 0))
+    places[places < 0] = n_fitted + np.arange(n_new)
 
     parts = [Outcome.of(model)]
     if n_new:

@@ -17,6 +17,7 @@ from dcpfast.cli.resuming import (
     identity_of,
     resumable,
 )
+from dcpfast.cli.run_folder.exports import is_on_record
 from dcpfast.cli.run_folder.files import CHECKPOINT, CLUSTERS, MARKERS
 from dcpfast.cli.run_folder.lock import held_folder
 from dcpfast.cli.run_folder.results import Results, finished_run
@@ -124,10 +125,10 @@ def _confirm(run: _Run, finished: dict[str, Any] | None, comm: Communicator) -> 
             f"{job.out} holds another run, which is finished: {'; '.join(found)}. Pass --overwrite "
             "to replace it, or choose another --out"
         )
-    if missing := [path for path in job.exports if not (comm.rank or path.exists())]:
+    if finished and (missing := [p for p in job.exports if not is_on_record(p, finished)]):
         raise ValueError(
-            f"the run in {job.out} is finished, but has not exported {missing[0]}. Pass "
-            "--overwrite in place of --resume"
+            f"the run in {job.out} is finished, and {missing[0]} is not its export. Pass "
+            "--overwrite in place of --resume, or export with cut"
         )
     if comm.rank == 0:
         say(f"The run in {job.out} is finished, so there is nothing to resume.")
@@ -210,6 +211,7 @@ def _write(run: _Run, results: Results, summary: dict[str, Any]) -> Profiles:
         "ids": data.ids,
         "id_column": data.id_column,
         "title_column": data.title_column,
+        "compared": [column.column for column in data.compared],
         "reading": data.reading,
         "coverage": coverage and coverage.state(),
     }

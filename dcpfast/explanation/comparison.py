@@ -30,11 +30,13 @@ class Comparison(NamedTuple):
         measured, medians = None, None
         if isinstance(column, Measured):
             measured, groups = column, in_ranges(column)
-            medians = pd.Series(column.values).groupby(clusters).median().reindex(range(k))
+            medians = (
+                pd.Series(column.values).groupby(clusters).median().reindex(range(k)).to_numpy()
+            )
         else:
             groups = _in_order(column)
         counts = indicator(clusters, k) @ indicator(groups.codes, len(groups.names)).T
-        return Comparison(groups, measured, counts.tocsr(), measured and np.asarray(medians))
+        return Comparison(groups, measured, counts.tocsr(), medians)
 
     def gist(self, cluster: int) -> str:
         """Such as "Adelie 97%, Chinstrap 3%", or "median 4,750 g"."""

@@ -51,7 +51,8 @@ class Trained(NamedTuple):
     """The clusters of the fitted nodes."""
 
     sizes: np.ndarray
-    names: Sequence[str] | None  # only the commands store them with a model
+    names: Sequence[str]
+    is_new: np.ndarray  # (N,) a list of links also names fitted nodes
     knows_attributes: bool  # or else only the embedding tells which new nodes are unusual
 
 

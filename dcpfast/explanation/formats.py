@@ -5,11 +5,12 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from dcpfast.explanation.markers import Marker
-from dcpfast.preprocessing.columns.units import CURRENCIES, DATE
+from dcpfast.preprocessing.columns.units import CURRENCIES, DATE, DURATION
 from dcpfast.preprocessing.study import Study
 
 _DIGITS, _MOST_DIGITS = 3, 12
 _LINKS = {"given": "", "neighbors": " to nearest neighbors", "spatial": " to the nearest in space"}
+_TIMES = {"days": 86_400, "h": 3600, "min": 60}  # in seconds
 _ALL = 0.95  # where more of both sides have a gene, only its level tells them apart
 
 
@@ -28,17 +29,18 @@ def percent(share: float) -> str:
 
 def number(value: float, beside: float) -> str:
     """Print three digits, or as many as it takes to tell the value from the one beside it."""
+    grouping = "," if abs(value) >= 10_000 else ""  # or a year would look odd
     if value == round(value) and abs(value) < 10**_MOST_DIGITS:
-        return f"{value + 0.0:,.0f}"
+        return f"{value + 0.0:{grouping}.0f}"
     size, gap = _exponent(value), abs(value / 2 - beside / 2)  # halves cannot overflow
     digits = min(max(_DIGITS, size - _exponent(gap) + 1 if gap else 0), _MOST_DIGITS)
     if -5 < size < _MOST_DIGITS:
-        return f"{value:,.{max(0, digits - size - 1)}f}"
+        return f"{value:{grouping}.{max(0, digits - size - 1)}f}"
     return f"{value:.{digits - 1}e}"
 
 
 def amount(value: float, beside: float, unit: str) -> str:
-    """A `number` in its unit, such as $1,200, 45%, 3.5 kg or 2024-12-31."""
+    """A `number` in its unit, such as $12,500, 45%, 3.5 kg or 2024-12-31."""
     if unit == DATE:
         with suppress(OverflowError):  # before the year 1, or after 9999
             minutes = round((value - 1970) * 365.2425 * 1440)
@@ -46,14 +48,17 @@ def amount(value: float, beside: float, unit: str) -> str:
             is_near = 0 < abs(value - beside) < 2 / 365
             return moment.isoformat(" ", "minutes") if is_near else moment.date().isoformat()
         unit = ""
+    if unit == DURATION:
+        unit = next((name for name, size in _TIMES.items() if abs(value) >= 2 * size), "s")
+        value, beside = (seconds / _TIMES.get(unit, 1) for seconds in (value, beside))
     text = number(value, beside)
     if unit and unit in CURRENCIES:
-        return f"{'-' * (value < 0)}{unit}{text.lstrip('-')}"
+        return f"-{unit}{text[1:]}" if text[0] == "-" else f"{unit}{text}"
     return f"{text}{unit}" if unit in ("", "%") else f"{text} {unit}"
 
 
 def span(low: float, high: float, unit: str) -> str:
-    """Such as "2,700 to 3,450 g"."""
+    """Such as "2700 to 3450 g"."""
     first, last = amount(low, high, unit), amount(high, low, unit)
     return last if first == last else f"{first.removesuffix(f' {unit}')} to {last}"
 

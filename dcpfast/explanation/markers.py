@@ -46,30 +46,29 @@ class _Strata(NamedTuple):
 
     of_parts: np.ndarray
     sizes: np.ndarray
+    known: np.ndarray  # the nodes with a value. It is (S, 1) if there are no gaps
     totals: np.ndarray
     nonzero: np.ndarray
-    known: np.ndarray  # the nodes without a gap
-    squares: np.ndarray  # their mean
     variances: np.ndarray
 
     @staticmethod
     def of(sums: Sums, of_parts: np.ndarray, part_sizes: np.ndarray) -> _Strata:
         adder = indicator(of_parts, of_parts.max() + 1)
-        totals, squares, nonzero, gaps = (_dense(adder @ part) for part in sums[:4])
-        sizes = adder @ part_sizes
-        known = sizes[:, None] - gaps
-        means, squares = totals / known.clip(min=1), squares / known.clip(min=1)
-        return _Strata(of_parts, sizes, totals, nonzero, known, squares, squares - means**2)
+        sizes, totals = adder @ part_sizes, _dense(adder @ sums.totals)
+        known = sizes[:, None] - (_dense(adder @ sums.gaps) if sums.gaps.sum() else 0)
+        squares = _dense(adder @ sums.squares) / known.clip(min=1)
+        variances = squares - (totals / known.clip(min=1)) ** 2
+        variances *= variances > _ROUNDING * squares
+        return _Strata(of_parts, sizes, known, totals, _dense(adder @ sums.nonzero), variances)
 
-    def weights(self, parts: np.ndarray, part_sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each stratum's members, and what it tells of their difference (Cochran, 1954)."""
+    @property
+    def has_gaps(self) -> bool:
+        return self.known.shape[1] > 1 or bool((self.known[:, 0] < self.sizes).any())
+
+    def evidence(self, parts: np.ndarray, part_sizes: np.ndarray) -> float:
+        """What the strata tell of the difference between these parts and the rest."""
         counts = np.bincount(self.of_parts[parts], part_sizes[parts], len(self.sizes))
-        return counts, counts * (1 - counts / self.sizes)
-
-    def spreads(self, shares: np.ndarray) -> np.ndarray:
-        """The root of the strata's mean variance, and infinity if there is none."""
-        variances = shares @ self.variances
-        return np.sqrt(np.where(variances > _ROUNDING * shares @ self.squares, variances, np.inf))
+        return float(counts @ (1 - counts / self.sizes))
 
 
 class MarkerFinder:
@@ -93,11 +92,10 @@ class MarkerFinder:
         self._by_batch = (
             whole if batches is None else _Strata.of(sums, batches[self._nodes], self._sizes)
         )
-        self._are_flags = (sums.origin == 0) & (sums.unit == 1) & (whole.totals == whole.nonzero)[0]
+        self.are_flags = (sums.origin == 0) & (sums.unit == 1) & (whole.totals == whole.nonzero)[0]
         self._are_numbers = catalog.are_numbers()
-        self._threshold = np.sqrt(
-            2 * np.log(2 * len(catalog) / _FALSE_POSITIVES)
-        )  # standard errors
+        # In standard errors.
+        self._threshold = np.sqrt(2 * np.log(2 * len(catalog) / _FALSE_POSITIVES))
 
     def rankings(self, clusters: np.ndarray, n_clusters: int) -> list[Ranking]:
         """`clusters` must be one of the levels."""
@@ -106,47 +104,55 @@ class MarkerFinder:
     def markers(self, ranking: Ranking, limit: int | None = None) -> Iterator[Marker]:
         numbers, figures = (part[:limit].tolist() for part in ranking)
         for number, row in zip(numbers, figures, strict=True):
-            yield Marker(number, self.catalog[number], bool(self._are_flags[number]), *row)
+            yield Marker(number, self.catalog[number], bool(self.are_flags[number]), *row)
 
     def means(self, clusters: np.ndarray, n_clusters: int, numbers: list[int]) -> np.ndarray:
         """(K, numbers) plain means, whatever the batches. NaN where no member has a value."""
         adder, sums = indicator(clusters[self._nodes], n_clusters), self._sums
         totals, gaps = (_dense(adder @ part[:, numbers]) for part in (sums.totals, sums.gaps))
-        return self._unscaled(_ratio(totals, (adder @ self._sizes)[:, None] - gaps), numbers)
+        known = (adder @ self._sizes)[:, None] - gaps
+        return self._unscaled(totals / np.where(known > 0, known, np.nan), numbers)
 
     def spreads(self, numbers: list[int]) -> np.ndarray:
         """The standard deviations of all nodes."""
-        return self._whole.spreads(np.ones(1))[numbers] * self._sums.unit[numbers]
+        return np.sqrt(self._whole.variances[0, numbers]) * self._sums.unit[numbers]
 
     def _ranking(self, parts: np.ndarray) -> Ranking:
         size, n = self._sizes[parts].sum(), self._sizes.sum()
         if size in (0, n):
             return Ranking(np.empty(0, np.intp), np.empty((0, 5)))
-        both = self._by_batch, self._whole
-        within, overall = (strata.weights(parts, self._sizes)[1].sum() for strata in both)
+        within, overall = (s.evidence(parts, self._sizes) for s in (self._by_batch, self._whole))
         strata = self._by_batch if within > _APART * overall else self._whole
-        counts, weights = strata.weights(parts, self._sizes)
-        shares = weights / weights.sum()
-        per_node = shares / np.maximum([counts, strata.sizes - counts], 1)  # inside, and outside
+        own = strata.of_parts[parts]
+
+        # The nodes with a value on each side, and each stratum's weight for them (Cochran, 1954).
+        adder = indicator(own, len(strata.sizes))
+        counts = (adder @ self._sizes[parts])[:, None]
+        counts = counts - (_dense(adder @ self._sums.gaps[parts]) if strata.has_gaps else 0)
+        weights = counts * (1 - counts / strata.known.clip(min=1))
+        evidence = weights.sum(axis=0).clip(min=_ROUNDING)
+        shares = weights / evidence
+        inside, outside = (shares / side.clip(min=1) for side in (counts, strata.known - counts))
 
         def sides(of_parts: Any, of_strata: np.ndarray) -> np.ndarray:
-            inside, own = per_node[:, strata.of_parts[parts]] @ of_parts[parts]
-            return np.stack([inside, per_node[1] @ of_strata - own])
+            rows = of_parts[parts]
+            rest = _weighted(outside, of_strata) - _weighted(outside[own], rows)
+            return np.stack([_weighted(inside[own], rows), rest])
 
-        known = 1 - sides(self._sums.gaps, strata.sizes[:, None] - strata.known)
-        means = _ratio(sides(self._sums.totals, strata.totals), known)
-        effects = (means[0] - means[1]) / strata.spreads(shares)
-        # The variance of an effect, which grows where a side has gaps.
-        variances = _ratio(np.array([[n - size], [size]]) / n, known).sum(axis=0) / weights.sum()
-        is_marker = abs(effects) > np.maximum(self._threshold * np.sqrt(variances), _LEAST_EFFECT)
+        means, variances = (
+            sides(self._sums.totals, strata.totals),
+            _weighted(shares, strata.variances),
+        )
+        effects = (means[0] - means[1]) / np.sqrt(np.where(variances > 0, variances, np.inf))
+        is_marker = abs(effects) > np.maximum(self._threshold / np.sqrt(evidence), _LEAST_EFFECT)
         support = self._sums.nonzero[parts].sum(axis=0)
         is_marker &= (support >= min(size, _MIN_SUPPORT)) | (abs(means[0]) <= abs(means[1]))
 
         found = np.flatnonzero(is_marker)
         is_absence = (effects[found] < 0) & ~self._are_numbers[found]
         found = found[np.lexsort((-abs(effects[found]), is_absence))]
-        having = (sides(self._sums.nonzero, strata.nonzero)[:, found] / known[:, found]).round(12)
-        means = np.where(self._are_flags[found], having, self._unscaled(means[:, found], found))
+        having = sides(self._sums.nonzero, strata.nonzero)[:, found].round(12)
+        means = np.where(self.are_flags[found], having, self._unscaled(means[:, found], found))
         return Ranking(found, np.c_[effects[found], means.T, having.T] + 0.0)  # no -0
 
     def _unscaled(self, means: np.ndarray, numbers: Any) -> np.ndarray:
@@ -154,8 +160,9 @@ class MarkerFinder:
         return np.where(abs(means) <= _ROUNDING, 0, means) * self._sums.unit[numbers]
 
 
-def _ratio(amounts: np.ndarray, known: np.ndarray) -> np.ndarray:
-    return amounts / np.where(known > _ROUNDING, known, np.nan)
+def _weighted(weights: np.ndarray, rows: Any) -> np.ndarray:
+    """Add up the rows, with a weight for each row or for each value."""
+    return weights[:, 0] @ rows if weights.shape[1] == 1 else (rows * weights).sum(axis=0)
 
 
 def _dense(matrix: Any) -> np.ndarray:

@@ -44,13 +44,14 @@ class NodeMap:
     @cached_property
     def places(self) -> np.ndarray:
         """(N, 2) in float32, in time and memory linear in N."""
-        return self.places_of(np.arange(len(self.clusters)))
+        return self.places_of(np.arange(len(self.clusters), dtype=np.int32))
 
     def places_of(self, nodes: np.ndarray) -> np.ndarray:
-        at = self.sample.searchsorted(nodes).clip(max=len(self.sample) - 1)
-        places = self.sample_places.astype(np.float32)[at]
-        if (is_other := self.sample[at] != nodes).any():
-            places[is_other] = self._following(nodes[is_other])
+        is_sampled = np.isin(nodes, self.sample)
+        places = (
+            np.empty((len(nodes), 2), np.float32) if is_sampled.all() else self._following(nodes)
+        )
+        places[is_sampled] = self.sample_places[self.sample.searchsorted(nodes[is_sampled])]
         return places
 
     def _following(self, nodes: np.ndarray) -> np.ndarray:

@@ -21,6 +21,7 @@ from dcpfast.preprocessing.columns.roles import IDS, TITLES_NOTE
 from dcpfast.preprocessing.containers import len_of, unpack
 from dcpfast.preprocessing.containers.values import is_a, plain
 from dcpfast.preprocessing.ids import as_text
+from dcpfast.preprocessing.links import undirected
 from dcpfast.preprocessing.study import Study
 
 _CHECKED = 50_000  # rows
@@ -30,7 +31,7 @@ _OTHERS = (
 )
 
 
-def findings_of(
+def model_findings(
     model: Estimator,
     X: Any,
     adjacency: Any,
@@ -43,14 +44,22 @@ def findings_of(
         raise TypeError(f"model must be an estimator of dcpfast, got {type(model).__name__}")
     check_is_fitted(model)
     n, cells = len(model.labels_), X if is_a(X, "anndata", "AnnData") else None
-    X, attributes = plain(X), plain(attributes)
-    x, study = _fitted(model, X)
+    X, attributes = plain(X), _as_columns(attributes)
+    graph = next((g for g in (X, adjacency) if is_a(g, "networkx", "Graph")), None)
+    if X is not graph and X is not None and cells is None and not _took_attributes(model):
+        is_links = getattr(X, "shape", None) == (n, n) and _has_fitted_links(model, X)
+        X, attributes = None, X if attributes is None and not is_links else attributes
+    x, study = _fitted(model, None if X is graph else X)
+    if x is None and graph is not None and not _has_fitted_links(model, graph):
+        raise ValueError("the graph must be the fitted one, with its nodes in the same order")
     if attributes is not None:
+        attributes = _aligned(attributes, _index_of(X))
         blocks = _other_attributes(attributes, n)
     else:
         blocks = genes_behind(model, cells) or readable(model._encoding, x)
-    graph = next((g for g in (X, adjacency) if x is None and is_a(g, "networkx", "Graph")), None)
-    columns = _Columns([X, attributes], graph, n)
+    if X is None and attributes is None and _took_attributes(model):
+        warnings.warn("Without X, the clusters get no markers, and only plain names.", stacklevel=3)
+    columns = _Columns([X, attributes], graph if x is None else None, n)
     roles = {note: column for column, note in model.columns_.items()}
     titles = columns.find(roles.get(TITLES_NOTE)) if name is None else columns.take(name, "name")
     return Findings(
@@ -71,13 +80,10 @@ def _fitted(model: Estimator, X: Any) -> tuple[Any, Study]:
     """Unpack X, and refuse it unless it holds the fitted nodes in their order."""
     if X is None:
         return None, Study(is_spatial=model.spatial)
-    is_graph = is_a(X, "networkx", "Graph")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the fit has shown them
-        x, _, study = (
-            (None, None, Study()) if is_graph else unpack(X, None, 0, model._study_options)
-        )
-        _require_rows(len(X) if is_graph else len_of(x), len(model.labels_), "X")
+        x, _, study = unpack(X, None, options=model._study_options)
+        _require_rows(len_of(x), len(model.labels_), "X")
         if x is None or has_no_columns(x):
             return None, study
         try:
@@ -95,13 +101,57 @@ def _fitted(model: Estimator, X: Any) -> tuple[Any, Study]:
     return x, study
 
 
+def _took_attributes(model: Estimator) -> bool:
+    return model._encoding is not None or hasattr(model, "n_features_in_")
+
+
+def _has_fitted_links(model: Estimator, adjacency: Any) -> bool:
+    try:
+        links = undirected(unpack(None, adjacency).links, len(model.labels_))
+    except ValueError:
+        return False
+    return not (links.sign() != model.adjacency_.sign()).nnz
+
+
+def _index_of(rows: Any) -> pd.Index | None:
+    if is_a(rows, "anndata", "AnnData"):
+        return rows.obs_names
+    return rows.index if isinstance(rows, pd.DataFrame | pd.Series) else None
+
+
+def _aligned(rows: Any, index: pd.Index | None) -> Any:
+    """A frame, a series or cells go by their labels, if they have all of these."""
+    own = _index_of(rows)
+    if index is None or own is None or not own.is_unique or own.equals(index):
+        return rows
+    if (places := own.get_indexer(index)).min() < 0:
+        return rows
+    return rows.iloc[places] if hasattr(rows, "iloc") else rows[places]
+
+
 def _require_rows(found: int, n: int, argument: str) -> None:
     if found != n:
         raise ValueError(f"{argument} must cover the {n:,} fitted nodes, but it has {found:,}")
 
 
+def _as_columns(attributes: Any) -> Any:
+    """One text for each node is a table of one column."""
+    if is_a(attributes, "anndata", "Raw"):
+        return attributes.to_adata()
+    if isinstance(attributes, str):
+        raise ValueError(f"attributes must have a row for each node, got {attributes!r}")
+    if isinstance(attributes, list | tuple) and all(isinstance(a, str) for a in attributes[:1]):
+        attributes = pd.Series(attributes)
+    if getattr(attributes := plain(attributes), "ndim", 2) == 1:
+        column = pd.Series(attributes)
+        return column.to_frame(column.name or "text")
+    return attributes
+
+
 def _other_attributes(attributes: Any, n: int) -> list[Readable]:
     x = unpack(attributes, None).x
+    if x is None:
+        raise ValueError("attributes must be a matrix, a data frame or an AnnData")
     _require_rows(len_of(x), n, "attributes")
     has_columns = is_frame(x) or isinstance(x, Expression)
     with warnings.catch_warnings():
@@ -147,7 +197,6 @@ class _Columns:
         tables = (s.obs if is_a(s, "anndata", "AnnData") else s for s in sources)
         self._frames, self._n = [*filter(is_frame, tables)], n
         if graph is not None:
-            _require_rows(len(graph), n, "the graph")
             nodes = [*graph] if {*graph} != {*range(n)} else [*range(n)]  # as `fit` orders them
             index = pd.Index(nodes, tupleize_cols=False)
             self._frames.insert(0, pd.DataFrame([graph.nodes[node] for node in nodes], index))
@@ -163,9 +212,14 @@ class _Columns:
     def take(self, wanted: Any, argument: str) -> pd.Series:
         """A column by its name, or the values that are given in its place."""
         if not np.isscalar(wanted):
-            values = (
-                self._aligned(wanted) if isinstance(wanted, pd.Series) else pd.Series(plain(wanted))
-            )
+            index = self._frames[0].index if self._frames else None
+            values = pd.Series(wanted) if isinstance(wanted, Mapping) else _aligned(wanted, index)
+            if isinstance(values, pd.Series) and index is not None and values.index.is_unique:
+                is_labeled = values.index.isin(index).all() and not isinstance(
+                    values.index, pd.RangeIndex
+                )
+                values = values.reindex(index) if is_labeled else values
+            values = values if isinstance(values, pd.Series) else pd.Series(plain(values))
             _require_rows(len(values), self._n, argument)
             return values
         if (column := self.find(wanted)) is None:
@@ -182,7 +236,7 @@ class _Columns:
     def compared(self, wanted: Any) -> list[Compared]:
         if is_frame(wanted := plain(wanted) if is_a(wanted, "polars", "DataFrame") else wanted):
             wanted = dict(wanted.items())
-        if isinstance(wanted, Mapping):
+        if isinstance(wanted, Mapping) and not all(map(np.isscalar, wanted.values())):
             columns = [self.take(values, "compare").rename(key) for key, values in wanted.items()]
         elif isinstance(wanted, list | tuple) and self._are_names(wanted):
             columns = [self.take(one, "compare") for one in wanted]
@@ -192,9 +246,3 @@ class _Columns:
 
     def _are_names(self, wanted: Sequence[Any]) -> bool:
         return len(wanted) != self._n or all(self.find(one) is not None for one in wanted)
-
-    def _aligned(self, values: pd.Series) -> pd.Series:
-        """A series that has the labels of the rows, in any order, goes by them."""
-        index = self._frames[0].index if self._frames else values.index
-        is_labeled = values.index.is_unique and index.is_unique and index.isin(values.index).all()
-        return values.loc[index] if is_labeled else values

@@ -7,6 +7,7 @@ from itertools import chain
 
 import numpy as np
 
+from dcpfast.estimators.inspection import UNFIT
 from dcpfast.explanation.attributes import Catalog
 from dcpfast.explanation.comparison import Comparison
 from dcpfast.explanation.findings import Findings
@@ -73,7 +74,7 @@ class Level:
 
     @cached_property
     def names(self) -> list[str]:
-        if (trained := self._findings.trained) and trained.names is not None:
+        if trained := self._findings.trained:
             return [*trained.names]
         markers = [self.markers(cluster, CANDIDATES) for cluster in range(self.k)]
         fallbacks = ["" if own else self._plain_name(at) for at, own in enumerate(markers)]
@@ -100,7 +101,8 @@ class Level:
     def typical(self) -> list[list[int]]:
         """Like the next two, some nodes of each cluster."""
         distances = from_centers(self._findings.embedding, self.clusters, self.sizes)
-        return [lowest(self._findings, members, distances) for members in self.members]
+        fits = self._findings.typicality >= UNFIT
+        return [lowest(self._findings, own[fits[own]], distances) for own in self.members]
 
     @cached_property
     def outliers(self) -> list[list[int]]:

@@ -17,6 +17,7 @@ class Shift(NamedTuple):
     """All but the last are (K,)."""
 
     then: np.ndarray  # shares
+    counts: np.ndarray  # of the new nodes
     now: np.ndarray
     is_clear: np.ndarray  # whether the two differ by more than chance would make them
     unfit: np.ndarray  # how many of its new nodes fit no cluster
@@ -24,7 +25,8 @@ class Shift(NamedTuple):
 
     @staticmethod
     def of(findings: Findings, trained: Trained) -> Shift:
-        before, after = trained.sizes, np.bincount(findings.clusters, minlength=len(trained.sizes))
+        before = trained.sizes
+        after = np.bincount(findings.clusters[trained.is_new], minlength=len(before))
         n, m = before.sum(), after.sum()
         # Without a change, each of a cluster's members is a new one with the same chance.
         both, chance = before + after, m / (n + m)
@@ -33,7 +35,7 @@ class Shift(NamedTuple):
             scipy.special.bdtr(before, both, 1 - chance),
         )
         is_clear = 2 * len(before) * np.minimum(*tails) < _FALSE_ALARMS
-        strays = np.flatnonzero(findings.typicality < UNFIT)
+        strays = np.flatnonzero((findings.typicality < UNFIT) & trained.is_new)
         strays = strays[np.argsort(findings.typicality[strays], kind="stable")]
         unfit = np.bincount(findings.clusters[strays], minlength=len(before))
-        return Shift(before / n, after / m, is_clear, unfit, strays)
+        return Shift(before / n, after, after / max(m, 1), is_clear, unfit, strays)

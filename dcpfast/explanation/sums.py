@@ -32,7 +32,7 @@ class Sums(NamedTuple):
     @staticmethod
     def of(blocks: list[Readable], groups: np.ndarray, n_groups: int) -> Sums:
         order = by_group(groups)
-        each = [_of_block(block.values, order, groups[order], n_groups) for block in blocks]
+        each = [_of_block(block, order, groups[order], n_groups) for block in blocks]
         *sums, units, origins = zip(*each, strict=True)
         return Sums._make([*map(_side_by_side, sums), *map(np.concatenate, (units, origins))])
 
@@ -43,11 +43,13 @@ def _side_by_side(parts: tuple[Any, ...]) -> Any:
     return np.hstack(parts)
 
 
-def _of_block(values: Any, order: np.ndarray, groups: np.ndarray, n_groups: int) -> Sums:
+def _of_block(source: Readable, order: np.ndarray, groups: np.ndarray, n_groups: int) -> Sums:
     """`groups` are those of the nodes in `order`, and so are sorted."""
-    is_sparse = sp.issparse(values)
-    values = sp.csr_array(values) if is_sparse else np.asarray(values)
-    unit, origin = _scales(values)
+    is_sparse = sp.issparse(source.values)
+    values = sp.csr_array(source.values) if is_sparse else np.asarray(source.values)
+    unit, low = _scales(values)
+    origin = low / unit
+    none = low.clip(max=0) * (source.kind == "counts")  # scaling moves a gene's zeros to its floor
 
     def of_part(part: slice) -> tuple[np.ndarray, list[Any]]:
         own = groups[part]
@@ -55,8 +57,9 @@ def _of_block(values: Any, order: np.ndarray, groups: np.ndarray, n_groups: int)
         adder = sp.csr_array((np.ones(len(own)), np.arange(len(own)), starts))
         block = values[order[part]].astype(np.float64, copy=False)
         release(values)
-        summed = _sparse_sums if is_sparse else _dense_sums
-        return own[starts[:-1]], summed(adder, block, unit, origin)
+        if is_sparse:
+            return own[starts[:-1]], _sparse_sums(adder, block, unit)
+        return own[starts[:-1]], _dense_sums(adder, block, unit, origin, none)
 
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         parts = slices(len(order), 1 + _BLOCK * len(order) // max(values.size, 1))
@@ -66,11 +69,13 @@ def _of_block(values: Any, order: np.ndarray, groups: np.ndarray, n_groups: int)
     return Sums._make([*(adder @ sums for sums in stacked), unit, origin])
 
 
-def _dense_sums(adder: Any, x: np.ndarray, unit: np.ndarray, origin: np.ndarray) -> list[Any]:
+def _dense_sums(
+    adder: Any, x: np.ndarray, unit: np.ndarray, origin: np.ndarray, none: np.ndarray
+) -> list[Any]:
     sizes = np.diff(adder.indptr)[:, None]
     zeros, gaps = (
         adder @ marks if marks.any() else np.zeros((len(sizes), len(unit)))
-        for marks in (x == 0, np.isnan(x))
+        for marks in (x == none, np.isnan(x))
     )
     x /= unit
     x -= origin
@@ -79,7 +84,7 @@ def _dense_sums(adder: Any, x: np.ndarray, unit: np.ndarray, origin: np.ndarray)
     return [adder @ x, adder @ np.square(x, out=x), sizes - zeros - gaps, gaps]
 
 
-def _sparse_sums(adder: Any, x: sp.csr_array, unit: np.ndarray, origin: np.ndarray) -> list[Any]:
+def _sparse_sums(adder: Any, x: sp.csr_array, unit: np.ndarray) -> list[Any]:
     def summed(data: np.ndarray) -> sp.csr_array:
         return adder @ sp.csr_array((data, x.indices, x.indptr), x.shape)
 
@@ -93,6 +98,7 @@ def _sparse_sums(adder: Any, x: sp.csr_array, unit: np.ndarray, origin: np.ndarr
 
 
 def _scales(values: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's largest size or else 1, and its lowest value."""
     low, high = np.zeros((2, values.shape[1]))
     if sp.issparse(values):  # a shift would make them dense
         for part in slices(values.nnz, _BLOCK):
@@ -104,4 +110,4 @@ def _scales(values: Any) -> tuple[np.ndarray, np.ndarray]:
             low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
     size = np.maximum(-low, high)
     unit = np.where(size > 0, size, 1)
-    return unit, np.nan_to_num(low / unit)
+    return unit, np.nan_to_num(low)

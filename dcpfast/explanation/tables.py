@@ -35,7 +35,7 @@ def clusters(profiles: Profiles) -> pd.DataFrame:
         ]
         table["links_inside"] = np.array([profiles.flows.shares(c, 0)[0] for c in each], float)
     for comparison in profiles.comparisons:
-        name = free_name(comparison.groups.column, table.columns, "compared_")
+        (name,) = free_names([comparison.groups.column], table.columns, "compared_")
         table[name] = [*map(comparison.gist, each)]
     return table
 
@@ -122,12 +122,17 @@ def listing(level: Level) -> list[str]:
     return lines + [f"  and {n_found - len(shown):,} smaller ones"] * (n_found > len(shown))
 
 
-def free_name(name: str, taken: Iterable[object], prefix: str) -> str:
-    """Put the prefix before a name, if another is the same in any letter case."""
-    others = {str(other).casefold() for other in taken}
-    while name.casefold() in others:
-        name = prefix + name
-    return name
+def free_names(names: Iterable[str], taken: Iterable[object], prefix: str) -> list[str]:
+    """Put the prefix before each name that is taken, in any letter case, until it is unique."""
+    wanted, reserved = [*names], {str(name).casefold() for name in taken}
+    own = {*wanted}
+    found: dict[str, None] = {}
+    for name in wanted:
+        free = name
+        while free.casefold() in reserved or free in found or (free != name and free in own):
+            free = prefix + free
+        found[free] = None
+    return [*found]
 
 
 def _described(findings: Findings, level: Level) -> pd.DataFrame:

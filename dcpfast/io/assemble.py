@@ -13,7 +13,7 @@ from dcpfast.io.links import Links
 from dcpfast.io.nodes import own_ids, row_numbers
 from dcpfast.io.tables import Table
 from dcpfast.preprocessing.columns.compared import COMPARED_NOTE, compared
-from dcpfast.preprocessing.columns.roles import IDS, TITLES_NOTE, title_column
+from dcpfast.preprocessing.columns.roles import IDS, TITLES_NOTE, result_columns, title_column
 from dcpfast.preprocessing.containers.cells import corrected_embeddings
 from dcpfast.preprocessing.study import BATCHES_NOTE, Study
 from dcpfast.preprocessing.tissue import spatial_links
@@ -36,7 +36,8 @@ def assemble(
     own = own_ids(name, found, request, ends, label_list)
     nodes = own or row_numbers(n_nodes, ends + (label_list.id_columns if label_list else []))
 
-    notes = found.notes | ({nodes.column: IDS} if nodes.column else {})
+    notes = found.notes | (result_columns(table.frame) if table else {})
+    notes |= {nodes.column: IDS} if nodes.column else {}
     ignored = _columns(name, table, request.ignore, "--ignore")
     notes |= {column: "left out: as asked" for column in ignored if column != nodes.column}
     key = request.study.batch_key

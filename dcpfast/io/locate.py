@@ -1,5 +1,6 @@
 """Finds the files of the data set that a file, a folder or a shared prefix stands for."""
 
+import os
 import re
 import warnings
 from collections import defaultdict
@@ -18,6 +19,7 @@ _FORMATS = (
     "a table (.csv, .tsv, .txt, .xlsx, .parquet), a list of links, or .npz, .npy, .mat, .mtx, "
     ".graphml, .gml, .h5ad, .h5, .content or .json"
 )
+EXPORTS_LIST = ".dcpfast-exports"  # names the files in a folder of data that --export wrote
 _RESULTS = (
     *("assignments.csv", "levels.csv", "clusters.csv", "markers.csv", "comparison.csv"),
     *("embedding.npy", "clustered.h5ad", "run.json"),
@@ -137,9 +139,11 @@ def _has_attributes(file: Path, match: re.Match[str] | None) -> bool:
 def _groups(folder: Path) -> dict[str, Group]:
     """A folder's files by their data set's name."""
     groups: dict[str, Group] = defaultdict(lambda: defaultdict(list))
+    listing = folder / EXPORTS_LIST
+    exports = os.fsdecode(listing.read_bytes()).split("\n") if listing.is_file() else []
     for file in sorted(folder.iterdir()):
         is_result = file.name in _RESULTS and (folder / "run.json").exists()
-        is_hidden = is_result or file.name.startswith((".", "~$"))
+        is_hidden = is_result or file.name in exports or file.name.startswith((".", "~$"))
         if not is_hidden and (suffix_of(file) in _SUFFIXES or _is_from_konect(file)):
             prefix, role = _role(file)
             groups[prefix][role].append(file)

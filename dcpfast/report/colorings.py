@@ -8,7 +8,6 @@ import numpy as np
 from dcpfast.explanation.attributes import EMPTY
 from dcpfast.explanation.comparison import in_ranges
 from dcpfast.explanation.groups import largest
-from dcpfast.explanation.markers import Marker
 from dcpfast.explanation.profiles import PROFILE, Profiles
 from dcpfast.preprocessing.columns.compared import Measured
 from dcpfast.preprocessing.study import Groups
@@ -26,7 +25,8 @@ class Coloring(NamedTuple):
     codes: np.ndarray  # for each node, its place in the legend
 
 
-def colorings(profiles: Profiles, nodes: np.ndarray, markers: list[Marker]) -> Iterator[Coloring]:
+def colorings(profiles: Profiles, nodes: np.ndarray, numbers: list[int]) -> Iterator[Coloring]:
+    """`numbers` are those of the attributes to offer."""
     findings = profiles.findings
     for name, edges in {"confidence": _CONFIDENCES, "typicality": _TYPICALITIES}.items():
         values = getattr(findings, name)[nodes].astype(np.float64).round(3)
@@ -34,10 +34,9 @@ def colorings(profiles: Profiles, nodes: np.ndarray, markers: list[Marker]) -> I
     for groups, measured, *_ in profiles.comparisons:
         own = groups._replace(codes=groups.codes[nodes])
         yield _ramped("Compared columns", own) if measured else _by_value(own, groups.codes)
-    columns = profiles.catalog.values([marker.number for marker in markers], nodes).T
-    for marker, values in zip(markers, columns, strict=True):
-        name, unit = marker.attribute.name, marker.attribute.unit
-        if marker.is_flag:
+    for number, values in zip(numbers, profiles.catalog.values(numbers, nodes).T, strict=True):
+        name, *_, unit = profiles.catalog[number]
+        if profiles.finder and profiles.finder.are_flags[number]:
             codes = np.nan_to_num(values, nan=2).astype(int)
             yield _ramped(
                 "Markers", Groups(name, codes, ["no", "yes", EMPTY][: max(2, codes.max() + 1)])
@@ -46,13 +45,13 @@ def colorings(profiles: Profiles, nodes: np.ndarray, markers: list[Marker]) -> I
             yield _ramped("Markers", in_ranges(Measured(name, values, unit)))
 
 
-def offered_markers(profiles: Profiles) -> list[Marker]:
+def offered_markers(profiles: Profiles) -> list[int]:
     """As many of each cluster's as there is room for, and first those of the chosen level."""
     chosen = profiles.chosen
     depths = (chosen.leading(depth) for depth in range(PROFILE, 0, -1))
     own = next((found for found in depths if len(found) <= MAX_MARKERS), None) or chosen.leading(1)
     others = (marker for level in profiles.levels.values() for marker in level.leading(1))
-    return [*{marker.number: marker for marker in (*own, *others)}.values()][:MAX_MARKERS]
+    return [*dict.fromkeys(marker.number for marker in (*own, *others))][:MAX_MARKERS]
 
 
 def _ramped(group: str, ranges: Groups) -> Coloring:

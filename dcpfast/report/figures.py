@@ -24,6 +24,8 @@ _LISTED, _ROWS, _COLUMNS = 25, 60, 120  # clusters in a legend; clusters and mar
 
 @mpl.rc_context(_PLAIN_TEXT)
 def map_figure(profiles: Profiles, by: str, ax: Any) -> Figure:
+    if not isinstance(by, str):
+        raise TypeError("color must be a name. To color by other values, pass them as compare=")
     map, level = Map(profiles.findings), profiles.chosen
     nodes, x, y = np.array([dot for _, dots in map.clouds for dot in dots]).T
     if by == "cluster":
@@ -67,13 +69,14 @@ def markers_figure(profiles: Profiles, each: int, ax: Any) -> Figure:
 
 
 def _coloring(profiles: Profiles, by: str, nodes: np.ndarray) -> Coloring:
-    level = profiles.chosen
-    markers = (m for cluster in range(level.k) for m in level.markers(cluster, None))
-    wanted = next(([marker] for marker in markers if marker.attribute.name == by), [])
+    catalog = profiles.catalog
+    wanted = next(([at] for at in range(len(catalog)) if catalog[at].name == by), [])
     offered = {coloring.name: coloring for coloring in colorings(profiles, nodes, wanted)}
     if by not in offered:
         others = listed(["cluster", *offered], 20)
-        raise ValueError(f"color must be one of {others}, or a marker's attribute; got {by!r}")
+        raise ValueError(
+            f"color must be one of {others}, or an attribute as the markers name it; got {by!r}"
+        )
     return offered[by]
 
 

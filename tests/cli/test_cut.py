@@ -22,6 +22,7 @@ from tests.studies import tissue
 NODES, LINKS = people()
 DATA = ["people.csv", "--edges=ties.csv", "--labels=group", "--ignore=joined"]
 FILES = {"assignments.csv", "levels.csv", "embedding.npy", "model.safetensors", "run.json"}
+EXPLAINED = {"report.html", "clusters.csv", "markers.csv"}
 RELEASED = Path(__file__).with_name("released")  # data, and a run of it with format version 1
 
 
@@ -104,18 +105,25 @@ def test_a_cut_is_a_complete_run_with_no_training(monkeypatch):
     run, first = summary(), summary("run")
 
     assert (steps.taken, files("run"), result.stderr) == (0, before, "")
-    assert {*files("out")} == FILES | {"report.html"} == {*run["files"], "run.json"}
+    assert {*files("out")} == FILES | EXPLAINED == {*run["files"], "run.json"}
     assert [*clusters()] == NODES["id"].tolist()
     assert labels() == levels("out")["k2"] == load("run").cut(2).labels_.tolist()
     assert files("out")["embedding.npy"] == before["embedding.npy"]
-    np.testing.assert_equal(load_model("out")[1], load_model("run")[1])
+    kept = (load_model(folder)[1] | {"names": None} for folder in ("out", "run"))
+    np.testing.assert_equal(*kept)
     assert (run["n_clusters"], run["n_clusters_from"], run["candidates"]) == (2, "cut", [])
     assert run["cut"] == {"run": "run", "k": 2, "within": None}
     assert run["command"] == "python -m dcpfast.cut run -k 2"
     assert run["training"]["command"] == first["command"]
     assert run["metrics"]["acc"] == pytest.approx(2 / 3, abs=0.05)
     assert "auto: 2 clusters (cut with no training)" in result.stdout
-    for shown in ["2 clusters in", "<td>age</td>", "coast", first["command"], run["command"]]:
+    for shown in [
+        "2 clusters in",
+        "<b><bdi>age</bdi></b>",
+        "coast",
+        first["command"],
+        run["command"],
+    ]:
         assert shown in report()
     predict("out", *DATA[:2], "--out=same")
     assert clusters("same") == clusters()
@@ -174,7 +182,7 @@ def test_cells_get_a_copy_also_without_a_report():
 
     cells(seed=1).write_h5ad("cells.h5ad")
     assert "no copy of the .h5ad" in cut("run", "-k2", "--out=out", "--overwrite").stderr
-    assert {*files("out")} == FILES | {"report.html"}
+    assert {*files("out")} == FILES | EXPLAINED
 
 
 def test_the_data_is_not_read_where_nothing_needs_it(monkeypatch):
@@ -248,7 +256,7 @@ def test_a_run_of_version_1_is_cut_and_its_data_is_checked():
     assert cut("old/run", "-k2", "--out=out").stderr == ""
     assert (summary()["format_version"], summary()["levels"]) == (2, [2])
     assert levels("out") == {"k2": labels()}  # no cut gives the former read-out's clusters again
-    assert ("acc" in summary()["metrics"], "<td>age</td>" in report()) == (True, True)
+    assert ("acc" in summary()["metrics"], "<b><bdi>age</bdi></b>" in report()) == (True, True)
     assert cut("out", "-k2", "--within=0", "--out=finer").stderr == ""
     predict("finer", "old/people.csv", "--edges=old/ties.csv", "--out=same")
     assert clusters("same") == clusters("finer")

@@ -1,7 +1,6 @@
 """What the commands pass to the readers, and what they print of the answer."""
 
 import io
-import re
 import shlex
 import sys
 import warnings
@@ -197,6 +196,6 @@ def test_the_markers_of_a_representation_are_genes_if_there_are_any(x):
     train("cells.h5ad", "--use-rep=X_own", "-k3", "--out=out", *QUICK)
     cut("out", "-k2", "--out=two")
     for folder in ("out", "two"):
-        gists = re.findall(r"&nbsp;<bdi>(\D+)", Path(folder, "report.html").read_text("utf-8"))
-        assert {*gists} == {"G" if x == "counts" else "X_own "}
-        assert ("names no genes" in str(summary(folder)["warnings"])) == (x == "faulty")
+        markers = {row[1].rstrip("0123456789") for row in table(folder, "markers.csv")[1:]}
+        assert markers == {"G" if x == "counts" else "X_own "}
+        assert ("name no genes" in str(summary(folder)["warnings"])) == (x == "faulty")

@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 
 from dcpfast import load
-from dcpfast.cli import outputs
 from tests.commands import predict, reproduce, summary, train
 from tests.people import cells
 from tests.stopping import Steps
@@ -27,6 +26,7 @@ BARE = [*RUN, "--no-report"]
 PREDICTION = [FOLDER / "run-1", "set.npz", "--out=out"]
 STUDY = ["--quick", "--datasets=digits", "--methods=kmeans", "--set=n_init=1", "--out=out"]
 WRITTEN = ["assignments.csv", "embedding.npy", "model.safetensors", "report.html", "run.json"]
+WRITTEN = sorted([*WRITTEN, "clusters.csv", "markers.csv"])
 
 
 @pytest.fixture(autouse=True)
@@ -58,7 +58,7 @@ def date(path, seconds):
 
 def released_run():
     shutil.copytree(FOLDER / "run-1", "out")
-    for name in WRITTEN:
+    for name in files():
         date(f"out/{name}", 0)
 
 
@@ -88,7 +88,9 @@ def test_nor_is_a_folder_or_a_link(kind):
     assert "embedding.npy is not on record" in refusal(train, *BARE, "--overwrite")
 
 
-@pytest.mark.parametrize(("command", "arguments"), [(train, BARE), (predict, PREDICTION)])
+@pytest.mark.parametrize(
+    ("command", "arguments"), [(train, BARE), (predict, [*PREDICTION, "--no-report"])]
+)
 def test_files_that_a_run_does_not_need_stay_through_any_number_of_runs(command, arguments):
     names = ["report.html", "clustered.h5ad", ".writing-x/a", ".writing-abcd1234/run.json"]
     names += ["checkpoint.safetensors"] * (command is predict)
@@ -171,7 +173,7 @@ def test_a_failed_write_leaves_the_earlier_run_whole(monkeypatch):
         raise OSError(28, "No space left on device")
 
     train(*BARE)
-    monkeypatch.setattr(outputs, "write_report", full)
+    monkeypatch.setattr("dcpfast.cli.run_folder.files.write_report", full)
     assert "No space left" in refusal(train, *RUN, "--overwrite", "--seed=1")
 
 

@@ -17,6 +17,7 @@ GRAPH = csr_parts("attr", X) | csr_parts("adj", A)
 PAPER = ["--method=dcp-dec", "--set=pretrain_epochs=10", *QUICK]
 QUALITY = {"modularity", "conductance", "silhouette", "stability"}
 FILES = ["assignments.csv", "embedding.npy", "model.safetensors", "report.html", "run.json"]
+FILES += ["clusters.csv", "markers.csv"]
 
 
 @pytest.fixture(autouse=True)

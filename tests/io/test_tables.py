@@ -359,4 +359,4 @@ def test_ids_stay_text_in_the_files():
     assert [*clusters()] == [ids[0], "'=1+1", "'@SUM(A1)", "'+x", "-3", "-", "a=b"]
     page = Path("out/report.html").read_text("utf-8")
     assert "&lt;script&gt;" in page
-    assert "<script" not in page
+    assert ids[0] not in page

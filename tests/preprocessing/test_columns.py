@@ -124,8 +124,9 @@ def test_a_few_new_rows_are_read_by_the_conventions_of_the_fitted_ones():
             "plan": ["10", "basic", "10", "basic"],
         }
     )
-    row = encode(frame, True).encoding.readable(frame[:1].astype({"plan": float})).values
-    np.testing.assert_allclose(row.toarray(), [[1200, 899413, 2020.09, 1, 0]], 1e-5)
+    numbers, plans = encode(frame, True).encoding.readable(frame[:1].astype({"plan": float}))
+    np.testing.assert_allclose(numbers.values, [[1200, 899413, 2020.09]], 1e-5)
+    assert plans.values.toarray().tolist() == [[1, 0]]
 
 
 def test_vectors_are_numbers():
@@ -141,3 +142,14 @@ def test_new_rows_are_encoded_as_the_fitted_ones():
         assert np.isfinite(encoding.apply(TABLE.assign(city="Rome", bio="unheard words"))).all()
     with pytest.raises(ValueError, match="lacks columns that the model needs: income"):
         encoding.apply(TABLE.drop(columns="income"))
+
+
+def test_numbers_with_one_unit_are_numbers_and_a_cell_in_another_is_none():
+    lengths = np.random.default_rng(0).normal(40, 5, 60).round(1)
+    plain = encode(pd.DataFrame({"bill": lengths}), True)
+    typed = encode(pd.DataFrame({"bill": [f"{v} mm".replace(".", ",") for v in lengths]}), True)
+    np.testing.assert_array_equal(typed.matrix, plain.matrix)
+    with pytest.warns(UserWarning, match="empty cells"), pytest.warns(UserWarning, match="4 cm"):
+        typed.encoding.apply(pd.DataFrame({"bill": [*(f"{v} mm" for v in range(30)), "4 cm"]}))
+    mixed = encode(pd.DataFrame({"pack": ["5 kg", "300 g", "2 kg"] * 20}), True)
+    assert mixed.encoding.notes["pack"].startswith("category")

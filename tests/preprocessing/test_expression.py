@@ -130,14 +130,14 @@ def test_a_model_of_any_form_of_counts_takes_every_other_form(fitted):
     assert encoding.total == pytest.approx(np.median(COUNTS.sum(axis=1)), rel=0.01)
     mixed = np.array([VALUES[[*EXACT][row % len(EXACT)]][row] for row in range(400)])
     for new in [*(VALUES[name] for name in EXACT), mixed]:
-        np.testing.assert_allclose(dense(encoding.readable(genes(new)).values), want, atol=1e-4)
+        np.testing.assert_allclose(dense(encoding.readable(genes(new))[0].values), want, atol=1e-4)
         np.testing.assert_allclose(encoding.apply(genes(new[7:8])), matrix[7:8], atol=1e-3)
 
 
 def test_fractional_counts_and_their_logs_are_converted():
     encoding = fit(COUNTS).encoding
     for name in ("cleaned", "log of cleaned"):
-        found = dense(encoding.readable(genes(VALUES[name])).values)
+        found = dense(encoding.readable(genes(VALUES[name]))[0].values)
         np.testing.assert_allclose(found, np.log1p(per(encoding.total, CLEANED)), atol=1e-4)
 
 
@@ -188,12 +188,6 @@ def test_a_model_of_version_1_refuses_what_it_cannot_check():
         encoding.apply(genes(np.log1p(per(7777, CLEANED))))
 
 
-def test_scaled_values_are_read_as_zero_where_a_gene_is_lacking():
-    values = fit(x := VALUES["z-scores"]).encoding.readable(genes(x)).values
-    assert not values[COUNTS == 0].any()
-    assert values[x > 0].all()
-
-
 def test_sparse_logs_stay_sparse():
     x = sp.csr_array(sp.vstack([sp.csr_array(LOGS * (COUNTS > 2), dtype=np.float32)] * 100))
     x.resize(40_000, 5000)
@@ -202,7 +196,7 @@ def test_sparse_logs_stay_sparse():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50 * x.nnz
-    assert sp.issparse(encoding.readable(genes(x)).values)
+    assert sp.issparse(encoding.readable(genes(x))[0].values)
 
 
 @pytest.fixture

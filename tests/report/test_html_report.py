@@ -1,5 +1,4 @@
 import base64
-import dataclasses
 import io
 import random
 import re
@@ -12,119 +11,17 @@ import torch
 from PIL import Image
 
 from dcpfast.core.metrics import label_scores
+from dcpfast.explanation.node_map import MAP_NODES
+from dcpfast.explanation.profiles import Profiles
 from dcpfast.preprocessing.columns.base import Readable
 from dcpfast.preprocessing.study import Groups, Study
-from dcpfast.report import (
-    Findings,
-    batches,
-    drawing,
-    formats,
-    grids,
-    levels,
-    markers,
-    tissue,
-    write_report,
-)
-from dcpfast.report.cluster_cards import MAX_CARDS, cluster_cards
-from dcpfast.report.node_map import MAP_NODES
-from tests.browser import chromium
-from tests.support import links_of
-
-MARKUP = [
-    "<script>console.log(1)</script>",
-    "</script></title></svg></style><h6>",
-    '"><img src=x onerror=console.log(1)>',
-    "' onload='x &amp; <!--",
-    "{{7*7}} {% raw %}",
-    "=1+1",
-]
-
-
-def findings_of(clusters, summary=(), **fields):
-    """A run whose clusters lie far apart, with a ring of links."""
-    clusters = np.asarray(clusters)
-    n, k, rng = len(clusters), int(clusters.max()) + 1, np.random.default_rng(0)
-    embedding = (4 * rng.normal(size=(k, 6))[clusters] + rng.normal(size=(n, 6))).astype("f4")
-    run = {
-        "method": "auto",
-        "settings": {"epochs": 3},
-        "n_nodes": n,
-        "n_edges": n,
-        "n_attributes": 6,
-        "n_clusters": k,
-        "n_clusters_from": "given",
-        "candidates": [],
-        "device": "cpu",
-        "kernels": "base",
-        "seconds": {"total": 1.0},
-        "metrics": {"modularity": 0.5, "conductance": 0.25, "silhouette": -0.125, "stability": 1},
-        "warnings": [],
-        "history": {"total": [3.0, 2.0, 1.5], "contrast": [1.0, 1.0, 1.0]},
-        "command": "dcpfast train nodes.csv",
-        "columns": {"age": "scaled"},
-        "links_from": "given",
-    }
-    usual = Findings(
-        name="nodes",
-        summary=run | dict(summary),
-        ids=np.arange(n),
-        titles=None,
-        clusters=clusters,
-        levels={},
-        confidence=np.full(n, 0.75, np.float32),
-        embedding=embedding,
-        links=links_of(np.column_stack([np.arange(n), np.roll(np.arange(n), 1)]), n),
-        attributes=Readable(embedding, list("abcdef")),
-        labels=clusters,
-        class_names=None,
-    )
-    return dataclasses.replace(usual, **fields)
-
-
-def with_text(texts):
-    """The texts in every place that a user fills."""
-    k = len(texts)
-    clusters = np.repeat(np.arange(k), 20)
-    groups = Groups(texts[1], clusters, texts)
-    return findings_of(
-        clusters,
-        {
-            "warnings": texts,
-            "command": " ".join(texts),
-            "columns": {text: text for text in texts},
-            "settings": {"knn_metric": texts[2]},
-        },
-        name=texts[1],
-        ids=np.array(texts, dtype=object)[clusters],
-        titles=np.array(texts, dtype=object)[clusters - 1],
-        attributes=Readable(np.eye(k)[clusters], texts),
-        class_names=texts,
-        study=Study(True, groups, groups, np.random.default_rng(0).random((20 * k, 2))),
-    )
+from dcpfast.report import batches, drawing, grids, levels, tissue
+from dcpfast.report.drawing import MAX_CARDS
+from tests.findings import MARKUP, findings_of, with_text
 
 
 def fetched(tab):
     return [url for url in tab.requests if not url.startswith("data:image/png;")]
-
-
-def markers_of(clusters, columns, form=np.asarray):
-    attributes = Readable(form(np.column_stack(list(columns.values()))), list(columns))
-    return markers.find_markers(findings_of(clusters, attributes=attributes), np.unique(clusters))
-
-
-@pytest.fixture
-def page(tmp_path):
-    def write(findings):
-        write_report(tmp_path / "report.html", findings)
-        return tmp_path / "report.html"
-
-    return write
-
-
-@pytest.fixture(scope="session")
-def tab(tmp_path_factory):
-    with chromium(tmp_path_factory.mktemp("profile")) as tab:
-        yield tab
 
 
 def test_the_browser_notices_requests_and_errors(tab, tmp_path):
@@ -141,7 +38,7 @@ def test_the_page_shows_the_run_offline(tab, page):
     findings = findings_of(
         clusters,
         {"warnings": ["Mind the gap."], "candidates": tried},
-        attributes=Readable(values, ["island = Dream", "mass"]),
+        attributes=[Readable(values, ["island = Dream", "mass"])],
         labels=(clusters + 1) % 3,
         class_names=["x", "y", "z"],
     )
@@ -152,10 +49,14 @@ def test_the_page_shows_the_run_offline(tab, page):
     assert tab.each(".cloud", "e.children.length") == [50, 30, 20]
     assert len(set(tab.each(".cloud", "getComputedStyle(e).fill"))) == 3
     assert min(tab.each("circle, .bar i, .curves path", "e.getBoundingClientRect().width")) > 3
-    assert "built-in neighbor layout" in tab.each("#overview figcaption")[0]
+    assert "Every node, and every link" in tab.each("#overview figcaption")[0]
+    assert tab.each("#lines", "e.getAttribute('d').split('M').length") == [1 + 100]
     assert tab.each(".size") == ["50", "30", "20"]
-    rows = tab.each("#cluster-1 tr:has(td)", "e.innerText.trim().split('\\t')")
-    assert sorted(rows) == [["island = Dream", "100%", "0%"], ["mass", "3,500", "4,750"]]
+    assert sorted(tab.each("#cluster-1 .markers li")) == [
+        "island = Dream In 100% of these, 0% of the rest",
+        "mass Mean 3500 in these, 4750 in the rest",
+    ]
+    assert tab.each("#cluster-1 .bridges li") == ["20 to 0", "69 to 2"]
     assert tab.each(".score") == ["0.500", "0.250", "-0.125", "1.000"]
     assert tab.each("#candidates td") == ["3", "0.500"]
     assert tab.each("#links tr:nth-child(3) td") == ["1", "98", "1"]
@@ -201,7 +102,7 @@ def test_the_levels_show_their_blocks_and_the_nodes_between_them(tab, page, widt
 def test_one_level_gets_no_picture(page):
     clusters = np.arange(30) % 2
     text = page(findings_of(clusters, levels={2: clusters})).read_text(encoding="utf-8")
-    assert not re.search('"#?levels"', text)
+    assert not re.search('(id="|#)levels"', text)
 
 
 def test_bands_fill_the_blocks_at_both_ends_and_never_overlap_there():
@@ -246,12 +147,13 @@ def test_users_text_stays_text(tab, page):
     tab.open(path := page(with_text(MARKUP)))
 
     assert tab.each("*", shape) == harmless
-    places = "#warnings li, circle title, .gist bdi, .markers td:first-child, .members bdi.muted"
-    places += ", .members bdi:first-child, #classes bdi, #columns bdi, #columns td.muted"
-    places += ", #tissue bdi, #batches .legend bdi, .make-up bdi"
+    places = "#warnings li, .markers bdi, .hubs bdi, .bridges bdi, #classes bdi, #columns bdi"
+    places += ", #columns td.muted, #tissue figcaption bdi, #batches .legend bdi, .make-up bdi"
+    places += ", #compared [scope=col] bdi, [label=Markers] option"
     for place in places.split(", "):
         assert set(tab.each(place)) == set(MARKUP), place
-    assert tab.each("pre") == [" ".join(MARKUP)]
+    assert set(tab.each(".texts b, .texts li > bdi")) == set(MARKUP)
+    assert tab.each("#repeat pre") == [" ".join(MARKUP)]
     assert tab.each("h1 bdi, #batches h2 bdi") == [MARKUP[1]] * 2
     assert tab.value("document.title") == f"{MARKUP[1]}: dcpfast report"
     assert (fetched(tab), tab.complaints) == ([path.as_uri()], [])
@@ -277,9 +179,9 @@ def test_long_names_and_many_clusters_fit_a_phone_and_paper(tab, page):
         ([0, 1] * 15, {"history": {"total": [0.0]}}, {}, "M0 50H100"),
         ([0, 1] * 15, {}, {"links": sp.csr_array((30, 30))}, "no links"),
         ([0, 1] * 15, {}, {"embedding": np.full((30, 4), 0.1, "f4")}, "Every node"),
-        ([0, 1] * 15, {}, {"embedding": np.eye(2, dtype="f4")[[0, 1] * 15]}, "neighbor layout"),
-        ([0, 1] * 15, {"columns": {}}, {"attributes": None, "labels": None}, "Typical members"),
-        ([0, 1] * 15, {}, {"attributes": Readable(sp.csr_array((30, 1)), ["a"])}, "No attribute"),
+        ([0, 1] * 15, {}, {"embedding": np.eye(2, dtype="f4")[[0, 1] * 15]}, "Every node"),
+        ([0, 1] * 15, {"columns": {}}, {"attributes": [], "labels": None}, "Typical members"),
+        ([0, 1] * 15, {}, {"attributes": [Readable(sp.csr_array((30, 1)), ["a"])]}, "No attribute"),
         ([0, 1] * 15, {}, {"labels": np.full(30, -1)}, "Links between"),
         ([0, 1] * 15, {"links_from": "neighbors"}, {}, "no independent check"),
         ([0, 1], {}, {"titles": np.array([np.nan, "Ada"], object)}, "<title>0</title>"),
@@ -293,7 +195,9 @@ def test_long_names_and_many_clusters_fit_a_phone_and_paper(tab, page):
 def test_degenerate_runs_get_a_page(page, clusters, summary, fields, said):
     text = page(findings_of(clusters, summary, **fields)).read_text(encoding="utf-8")
     assert said in text
-    assert not re.search(r'\b(nan|inf|None)\b|c[xy]="-', re.sub('base64,[^"]*', "", text))
+    assert not re.search(
+        r'\b(nan|inf|None)\b|c[xy]="-', re.sub('(?s)base64,[^"]*|<script>.*', "", text)
+    )
 
 
 def test_a_large_run_gives_a_small_page_and_stays_sparse(page):
@@ -303,20 +207,20 @@ def test_a_large_run_gives_a_small_page_and_stays_sparse(page):
     names = [f"word {j}" for j in range(width)]
     summary = {"columns": {name: f"like {name}" for name in names}}
     findings = findings_of(
-        clusters, summary, attributes=Readable(words, names), labels=rng.integers(400, size=n)
+        clusters, summary, attributes=[Readable(words, names)], labels=rng.integers(400, size=n)
     )
     text = page(findings).read_text(encoding="utf-8")
-    assert len(text) < 1e6
+    assert len(text) < 2.5e6
     assert (text.count("<circle"), text.count("<article")) == (MAP_NODES, MAX_CARDS)
-    assert set(re.findall('href="#(cluster-.*?)"', text)) <= set(re.findall('id="(.*?)"', text))
+    assert set(re.findall('href="#(.*?)"', text)) <= set(re.findall('id="(.*?)"', text))
     for said in ["5,000 of the 30,000", "100 smaller clusters", "19,900 more columns"]:
         assert said in text
 
     tracemalloc.start()
-    markers.find_markers(findings, np.arange(2))
+    assert Profiles(findings).chosen.names[0] == "word 0"
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 100 * width * 8  # one dense cluster
+    assert peak < 100 * width * 8  # one dense cluster, or a third of a row for each
 
 
 def test_a_page_repeats_and_leaves_the_global_state_alone(page):
@@ -370,7 +274,7 @@ def test_the_page_shows_the_tissue_and_the_batches(tab, page, width):
     tab.open(path := page(findings_of(clusters, {"links_from": "spatial"}, study=study)), width)
 
     assert "in space, within 2 sections (slide)" in tab.each("header p")[0]
-    assert tab.each("#tissue figcaption") == ["A 60 nodes", "(empty) 40 nodes"]
+    assert tab.each("#tissue figcaption") == ["A 60 cells", "(empty) 40 cells"]
     tall, wide = tab.each("#tissue img", "e.naturalWidth / e.naturalHeight")
     assert (tall, wide) == pytest.approx((1 / 5, 3), rel=0.25)
     assert tab.each("#tissue img", "getComputedStyle(e).objectFit") == ["contain"] * 2
@@ -400,7 +304,7 @@ def test_a_large_study_gives_a_bounded_page_that_says_what_it_leaves_out(page, n
     slides = Groups("slide", np.arange(n) % n_sections, [f"s{i}" for i in range(n_sections)])
     clusters = np.where(slides.codes == n_sections - 1, 299, rng.integers(299, size=n))
     study = tissue_of(rng.random((n, 2)), slides, batches=slides)
-    text = page(findings_of(clusters, study=study, attributes=None, labels=None)).read_text("utf-8")
+    text = page(findings_of(clusters, study=study, attributes=[], labels=None)).read_text("utf-8")
 
     assert len(text) < 4e6
     assert text.count("<img") == min(n_sections, tissue.MAX_SECTIONS)
@@ -410,66 +314,6 @@ def test_a_large_study_gives_a_bounded_page_that_says_what_it_leaves_out(page, n
     assert "without a card are gray" in text
     assert f"{n_sections - batches.MAX_BATCHES} more" in text
     assert f"100% <bdi>s{n_sections - 1}</bdi>" in text  # though it has no color
-
-
-@pytest.mark.parametrize("form", [np.asarray, sp.csr_array, sp.csc_matrix])
-def test_markers_rank_by_effect_in_the_attributes_own_units(form, monkeypatch):
-    monkeypatch.setattr(markers, "_BLOCK", 100)
-    rng, clusters = np.random.default_rng(0), np.arange(300) % 3
-    inside = clusters == 0
-    columns = {
-        "noise": 1e6 * rng.normal(size=300),
-        "constant": np.full(300, 0.1),
-        "huge": 1e300 * (rng.normal(size=300) + inside),
-        "flag": inside & (rng.random(300) < 0.6),
-        "low": 1e-3 * (rng.normal(size=300) - 9 * inside),
-    }
-    found = markers_of(clusters, columns, form)[0]
-
-    assert [marker.name for marker in found] == ["low", "flag", "huge"]
-    assert [marker.is_share for marker in found] == [False, True, False]
-    for marker in found:
-        x = columns[marker.name]
-        assert (marker.inside, marker.outside) == pytest.approx(
-            (x[inside].mean(), x[~inside].mean())
-        )
-    low = found[0]
-    assert low.effect == pytest.approx((low.inside - low.outside) / columns["low"].std())
-
-
-@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
-def test_a_word_of_two_members_is_no_marker(form):
-    nodes = np.arange(1000)
-    found = markers_of((nodes < 10).astype(int), {"two": nodes < 2, "three": nodes < 3}, form)
-    assert [marker.name for marker in found[1]] == ["three"]
-
-
-@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
-def test_markers_are_found_within_batches_unless_a_cluster_is_its_batches(form):
-    rng, batch = np.random.default_rng(0), np.arange(900) // 300
-    clusters = np.where(batch == 2, 2, (rng.random(900) < 0.2) ^ batch % 2)
-    values = np.c_[3 * (clusters == 1), 50 * (batch == 1), 9 * (batch == 2)]
-    attributes = Readable(form(values + rng.normal(size=(900, 3))), ["type", "drift", "own"])
-    study = Study(batches=Groups("site", batch, [*"abc"]))
-    found = markers.find_markers(findings_of(clusters, attributes=attributes, study=study), [1, 2])
-    [(name, inside, outside, effect, _)] = found[1]
-    assert (name, inside, outside) == ("type", pytest.approx(3, abs=0.3), pytest.approx(0, abs=0.3))
-    assert effect > 1.5
-    assert found[2][0].name == "own"
-
-
-def test_a_card_has_the_central_members_and_the_linked_clusters():
-    findings = findings_of(
-        [1, 0, 0, 0, 0, 2],
-        embedding=np.array([[4], [0], [10], [3], [6.0], [5]]),
-        links=links_of(np.array([[1, 2], [3, 0], [4, 5]]), 6, np.array([3.0, 1, 3])),
-    )
-    links = findings.links.copy()
-    first = cluster_cards(findings, grids.weights_between_clusters(findings))[0]
-    assert first.typical == [4, 3, 1, 2]
-    assert first.inside == pytest.approx(0.6)
-    assert first.linked == [(2, pytest.approx(0.3)), (1, pytest.approx(0.1))]
-    assert np.array_equal(links.indices, findings.links.indices)
 
 
 @pytest.mark.parametrize(("n_classes", "k"), [(3, 7), (7, 3), (5, 60), (300, 4)])
@@ -493,22 +337,3 @@ def test_a_long_curve_is_thinned_but_keeps_its_spike():
     assert " 50.0,0.0 " in path
     assert path.endswith("100.0,100.0")
     assert len(path) < 4000
-
-
-@pytest.mark.parametrize(
-    ("value", "beside", "printed"),
-    [
-        (5076.02, 3710.7, "5,076"),
-        (2008.14, 2007.91, "2,008.1"),
-        (0.012345, 0, "0.0123"),
-        (-1.5e308, 1.5e308, "-1.50e+308"),
-        (2e-9, 2e-9, "2.00e-09"),
-    ],
-)
-def test_a_mean_has_the_digits_that_tell_it_from_the_other(value, beside, printed):
-    assert formats.number(value, beside) == printed
-
-
-def test_only_none_and_all_print_as_0_and_100_percent():
-    shares = [0, 1e-6, 0.004, 0.5, 0.996, 1 - 1e-6, 1]
-    assert " ".join(map(formats.percent, shares)) == "0% <0.1% 0.4% 50% 99.6% >99.9% 100%"

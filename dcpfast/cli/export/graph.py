@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from dcpfast.cli.export import rows
 from dcpfast.core import memory
 from dcpfast.explanation.profiles import Profiles
-from dcpfast.explanation.tables import free_name
+from dcpfast.explanation.tables import free_names
 from dcpfast.io.dataset import Dataset
 from dcpfast.report.drawing import color
 
@@ -59,10 +59,8 @@ def _graph(data: Dataset, profiles: Profiles, reserved: tuple[str, ...], drawn: 
 
     findings, graph = profiles.findings, nx.Graph()
     table = rows.with_results(rows.own_rows(data), data, profiles)
-    columns: dict[str, list[Any]] = {}
-    for name, cells in table.items():
-        others = [*reserved, *columns, *table.columns.drop(name)]
-        columns[free_name(_xml(name), others, "data_")] = _of_one_type(cells)
+    names = free_names(map(_xml, table.columns), reserved, "data_")
+    columns = dict(zip(names, (_of_one_type(cells) for _, cells in table.items()), strict=True))
     keys = [_xml(str(node)) for node in findings.ids.tolist()]
     keys = keys if len({*keys}) == len(keys) else [*map(str, range(len(keys)))]
     places = findings.map.places.astype(np.float64)

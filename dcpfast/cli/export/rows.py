@@ -18,7 +18,10 @@ MOST_ADDED = 10  # columns: the node, four results, and three levels with two na
 _CELL_BYTES = 100
 # Neither 007, +49 nor a card's number, which has more digits than a spreadsheet keeps.
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
-_NUMBER = r"-?(0|[1-9][0-9]{{0,14}}|(?=[{0}][0-9]))([{0}][0-9]+)?([eE][+-]?[0-9]{{1,2}})?"
+_NUMBER = (  # Nor 2E10, which is more often a code; nor more digits than a float prints with
+    r"(?!.*[1-9][0-9]{{17}})-?(0|[1-9][0-9]{{0,14}}|(?=[{0}][0-9]))"
+    r"([{0}][0-9]+([eE][+-]?[0-9]{{1,2}})?|[eE][+-][0-9]{{1,2}})?"
+)
 
 
 def require_room(path: Path, data: Dataset) -> None:
@@ -41,20 +44,21 @@ def own_rows(data: Dataset, as_written: bool = False) -> pd.DataFrame:
 
     def typed(name: str) -> pd.Series:
         codes, values = pd.factorize(cells[name])
-        form, texts = _WHOLE if name == data.id_column else number, np.full(len(values) + 1, None)
+        is_key = name in (data.id_column, data.title_column)
+        texts = np.full(len(values) + 1, None)  # the last is for gaps
         for at, value in enumerate(values):
-            if form.fullmatch(text := value.strip()):
+            if (_WHOLE if is_key else number).fullmatch(text := value.strip()):
                 texts[at] = text.replace(mark, ".")
-            elif folded(text) not in NO_VALUE or name == data.id_column:
+            elif is_key or folded(text) not in NO_VALUE:
                 return cells[name]
-        if not texts.any():
+        spellings = {*filter(None, texts)}
+        # In a column that the fit did not read as numbers, 1.1 and 1.10 may be two codes.
+        if not spellings or (name in data.notes and len({*map(float, spellings)}) < len(spellings)):
             return cells[name]
         if as_written:
             return pd.Series(texts[codes]).fillna(cells[name])
         numbers = pd.Series(texts.astype(np.float64)[codes])
-        return (
-            numbers.astype("Int64") if all(map(_WHOLE.fullmatch, filter(None, texts))) else numbers
-        )
+        return numbers.astype("Int64") if all(map(_WHOLE.fullmatch, spellings)) else numbers
 
     return pd.DataFrame({name: typed(name) for name in cells.columns})
 
@@ -64,7 +68,7 @@ def with_results(own: pd.DataFrame, data: Dataset, profiles: Profiles) -> pd.Dat
     added = tables.results(profiles)
     if data.id_column is None:
         added.insert(0, "node", data.nodes)
-    added.columns = [tables.free_name(name, own.columns, "dcpfast_") for name in added.columns]
+    added.columns = tables.free_names(added.columns, own.columns, "dcpfast_")
     n_before = int(data.id_column is None and data.ids is not None and data.ids.dtype == object)
     return pd.concat([added.iloc[:, :n_before], own, added.iloc[:, n_before:]], axis=1)
 

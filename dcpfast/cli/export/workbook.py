@@ -1,6 +1,7 @@
 """A workbook with sheets for the rows, the clusters and their markers."""
 
-from datetime import date, time
+from datetime import date, time, timedelta
+from decimal import Decimal
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -68,19 +69,21 @@ def write(path: Path, data: Dataset, profiles: Profiles) -> None:
 def _add_sheet(book: Any, title: str, table: pd.DataFrame, is_styled: bool) -> None:
     """Text goes through `write_string`, which makes no formula, link or number of it."""
     sheet, bold = book.add_worksheet(title), book.add_format({"bold": True})
-    days, moments, clock = (
+    days, moments, clock, span = (
         book.add_format({"num_format": form})
-        for form in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "hh:mm:ss")
+        for form in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "hh:mm:ss", "[h]:mm:ss")
+    )
+    lists = table.columns.intersection([*_LISTS] * is_styled)
+    table = table.assign(
+        **{n: table[n].str.replace(tables.APART, "\n", regex=False) for n in lists}
     )
     for at, (name, cells) in enumerate(table.items()):
-        lengths = [len(name) + 2, *(len(str(cell)) for cell in cells.head(_SAMPLE))]
-        width, style = min(max(_NARROWEST, *lengths) + 1, _WIDEST), {}
-        if is_styled:
-            style = {"valign": "top", "num_format": _STYLES.get(name, "General")}
-            width = max(_NARROWEST, len(name)) + 4 if cells.dtype.kind == "f" else width
-            if name in _LISTS:
-                table[name] = cells.str.replace(tables.APART, "\n", regex=False)
-                width, style["text_wrap"] = _LISTS[name] if width == _WIDEST else width, "1"
+        shown = [] if cells.dtype.kind == "f" else cells.head(_SAMPLE)
+        length = max(_NARROWEST, len(name) + 3, *(len(str(cell)) + 1 for cell in shown))
+        width = min(length, _LISTS[name] if name in lists else _WIDEST)
+        style = {"valign": "top", "text_wrap": name in lists}
+        if is_styled and cells.dtype.kind == "f":
+            style["num_format"] = _STYLES.get(name, "General")
         sheet.set_column(at, at, width, book.add_format(style))
         sheet.write_string(0, at, name, bold)
     sheet.freeze_panes(1, 0)
@@ -98,11 +101,15 @@ def _add_sheet(book: Any, title: str, table: pd.DataFrame, is_styled: bool) -> N
                 is_day = str(value).removesuffix(" 00:00:00").count(":") == 0
                 style = clock if isinstance(value, time) else days if is_day else moments
                 sheet.write_datetime(row, at, value, style)
+            elif isinstance(value, timedelta) and value >= timedelta(0):
+                sheet.write_number(row, at, value / timedelta(days=1), span)
             else:
                 sheet.write_string(row, at, rows.cell_text(value))
 
 
 def _is_number(value: object) -> bool:
+    if isinstance(value, Decimal):
+        return value.is_finite() and Decimal(f"{value:.15g}") == value
     return (
         isfinite(value)
         if isinstance(value, float)

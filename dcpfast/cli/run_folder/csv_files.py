@@ -12,7 +12,8 @@ from dcpfast.core.mapped import slices
 
 _LINES = 2**14  # at a time
 _QUOTED = re.compile(r'[",\r\n]')
-_FORMULA = re.compile(r"(?![+-]\d*\.?\d+([eE][+-]?\d+)?\Z)\s*[=+\-@](?!\Z)")
+_AMOUNT = r"[+-][$€£¥]?[.,]?\d[\d.,]*([eE][+-]?\d+|%)?"
+_FORMULA = re.compile(rf"(?!{_AMOUNT}\Z)\s*[=+\-@](?!\Z)")
 
 
 def new_csv(path: Path) -> TextIO:

@@ -65,11 +65,11 @@ class Results:
         exports: Mapping[Path, Callable[[Path], object]],
     ) -> None:
         """An export that fails raises its error only once the run is safe."""
-        earlier, failure = self._manifest.read().get("exports", {}), None
+        earlier, failure = self._manifest.read(), None
         exported: Checksums = {}
         for path, write in exports.items():
             try:
-                exported |= write_export(path, write, earlier)
+                exported |= write_export(path, write, earlier, self._inputs)
             except Exception as error:
                 failure = error
         self._names += writers

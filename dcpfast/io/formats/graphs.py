@@ -28,6 +28,7 @@ _DRAWN = {
     "x y r g b size": "[xyzrgb]|size",
     "shape_type x y": "shape_type|[xy]",  # yEd, by way of networkx
     "SUID": "SUID|selected|shared.?name",  # Cytoscape
+    "cluster_name typicality x y color": "[xyrgb]|color",  # dcpfast
     "root_index": "root_index",
     "igraph": "id|color|(label|frame)[._]?(cex|color|dist|degree|family|font|size|width)",
     "igraph color x y": "[xyz]|size|shape",

@@ -89,11 +89,9 @@ class Genes:
         """Cells have none."""
 
     def readable(self, x: Any) -> list[Readable]:
-        """Of scaled values, only what is above zero: below it lie the cells that lack the gene."""
-        is_cut = self.kind == kinds.SCALED and self.knees is not None
+        """Scaled values stay as they are."""
         x, logs = self._checked(x)
-        values = self._compressed(x, logs)
-        values = values.clip(0, None, values) if is_cut else values
+        values = x if self.kind == kinds.SCALED else self._compressed(x, logs)
         are_levels = self.kind not in (kinds.COMPONENTS, kinds.OTHER)
         return [Readable(values, self.genes, "counts" if are_levels else "numbers")]
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dcpfast.preprocessing.columns.base import folded
+from dcpfast.preprocessing.columns.units import shared_unit
 
 NO_VALUE = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "?", "-", "--", ".", "\\n"}
@@ -101,6 +102,13 @@ def distinct(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     return codes, ["" if is_empty else _cell_text(value) for value, is_empty in pairs]
 
 
+def _without_unit(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """As `distinct`. A cell in another unit than the rest keeps that, and so is no number."""
+    codes, texts = distinct(column)
+    unit = shared_unit(texts)
+    return codes, [text.removesuffix(unit).rstrip() for text in texts] if unit else texts
+
+
 def _cell_text(value: object) -> str:
     """7.0 reads "7", because pandas makes floats of a column of integers that has a gap."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
@@ -112,7 +120,7 @@ def holds(column: pd.Series) -> str:
         return "date" if column.dtype.kind == "M" else "number"
     filled = column.dropna() if len(column) < 50 * _SAMPLE else column
     step = 1 + len(filled) // (10 * _SAMPLE)
-    codes, texts = distinct(some if (some := filled.iloc[::step]).notna().any() else column)
+    codes, texts = _without_unit(some if (some := filled.iloc[::step]).notna().any() else column)
     counts = zip(texts, np.bincount(codes).tolist(), strict=True)
     cells = [(text, n) for text, n in counts if folded(text) not in NO_VALUE][:_SAMPLE]
     if all(folded(text) in _TRUTH for text, _ in cells):
@@ -140,7 +148,7 @@ def numbers_by(column: pd.Series, mark: str | None) -> np.ndarray:
         column = column.dt.total_seconds()
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan)
-    codes, texts = distinct(column)
+    codes, texts = _without_unit(column)
     unclear = None if mark else next(ambiguous_numbers([t for t in texts if "," in t]), None)
     if unclear and decimal_mark(texts) != ".":
         raise ValueError(
@@ -176,7 +184,7 @@ def convention(column: pd.Series, is_date: bool) -> str | None:
     """The decimal mark, or for dates DAY or MONTH first, if the column's cells prove which."""
     if column.dtype.kind in "biufmM":
         return None
-    texts = distinct(column)[1]
+    texts = _without_unit(column)[1]
     return _proven_order(texts) if is_date else decimal_mark(texts)
 
 
@@ -188,7 +196,7 @@ def new_convention(column: pd.Series, is_date: bool, fitted: str | None) -> str 
     proven = convention(column, is_date)
     if proven in (None, fitted or (proven if is_date else ".")):
         return fitted
-    texts = distinct(column)[1]
+    texts = _without_unit(column)[1]
     if is_date:
         if text := next(_ambiguous_dates(texts), None):
             raise ValueError(

@@ -38,6 +38,7 @@ _SERIAL = re.compile(
     rf"|.*(#|nummer|nr|编号|番号|번호)|({_NUMBERED})(no|num|number|code|ref)?"
 )
 _WHOLE = re.compile(r"[+-]?[0-9]+(\.0+)?")
+_RESULT = re.compile(r"(dcpfast_)*((cluster|k\d+)(_name)?|confidence|typicality)")
 _SAMPLE = 100
 _LONG_NUMBER = 8  # digits
 _IMPROBABLE = 1e-3
@@ -134,10 +135,19 @@ def title_column(frame: pd.DataFrame, taken: Collection[str] = ()) -> str | None
     return None
 
 
+def result_columns(frame: pd.DataFrame) -> dict[str, str]:
+    """A note on each column that `--export` has added, if the table is such an export."""
+    names = {*frame.columns.tolist()}
+    if not names >= {"cluster", "cluster_name", "confidence", "typicality"}:
+        return {}
+    found = filter(_RESULT.fullmatch, frame.columns.tolist())
+    return {name: "left out: dcpfast added it" for name in found if f"dcpfast_{name}" not in names}
+
+
 def set_aside(frame: pd.DataFrame) -> dict[str, str]:
     """The columns that are no attributes where the user names none, and what each is taken for."""
     notes = {key: IDS} if (key := id_column(frame)) is not None else {}
-    notes = dict.fromkeys(class_columns(frame), CLASSES_NOTE) | notes
+    notes = dict.fromkeys(class_columns(frame), CLASSES_NOTE) | result_columns(frame) | notes
     if title := title_column(frame, notes):
         notes[title] = TITLES_NOTE
     return notes

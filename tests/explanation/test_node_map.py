@@ -5,8 +5,8 @@ import pytest
 from sklearn.metrics import silhouette_score
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 
-from dcpfast.report.layout import neighbor_layout, principal_plane
-from dcpfast.report.node_map import MAP_NODES, NodeMap
+from dcpfast.explanation.layout import neighbor_layout, principal_plane
+from dcpfast.explanation.node_map import MAP_NODES, NodeMap
 
 
 def blobs(sizes, width=32):

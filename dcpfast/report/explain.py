@@ -15,7 +15,7 @@ from dcpfast.core.storage.atomic import write_atomically
 from dcpfast.estimators.base import Estimator
 from dcpfast.explanation import tables
 from dcpfast.explanation.formats import count
-from dcpfast.explanation.of_model import findings_of
+from dcpfast.explanation.of_model import model_findings
 from dcpfast.explanation.profiles import Profiles
 from dcpfast.report.page import notebook_view, write_report
 
@@ -66,7 +66,7 @@ def explain(
         >>> found.markers.columns[:5].tolist()
         ['cluster', 'attribute', 'effect', 'inside', 'outside']
     """
-    findings = findings_of(model, X, adjacency, name, compare, attributes, feature_names)
+    findings = model_findings(model, X, adjacency, name, compare, attributes, feature_names)
     return Explanation(Profiles(findings))
 
 
@@ -120,7 +120,7 @@ class Explanation:
         """Draw the map of the report.
 
         Args:
-            color: "cluster", "confidence", "typicality", a compared column or a marker's attribute.
+            color: "cluster", "confidence", "typicality", a compared column or an attribute.
             ax: The axes to draw on, in place of a new figure.
 
         Returns:
