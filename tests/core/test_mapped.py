@@ -122,7 +122,7 @@ def test_no_room_to_map_or_to_convert_is_not_called_damage(monkeypatch):
         as_attributes(on_disk)
 
 
-def test_attributes_that_do_not_fit_for_the_report_cost_no_result(monkeypatch):
+def test_attributes_that_do_not_fit_for_the_markers_cost_no_result(monkeypatch):
     def fit_and_fill_memory(*arguments):
         entries = fit(*arguments)
         monkeypatch.setattr(npy.memory, "available", lambda: 100_000)
@@ -132,7 +132,7 @@ def test_attributes_that_do_not_fit_for_the_report_cost_no_result(monkeypatch):
     monkeypatch.setattr(job, "_fit", fit_and_fill_memory)
     np.savez("set.npz", **csr_parts("attr", np.tile(WORDS, 100)), edge_index=PAIRS)
     train("set.npz", "-k3", "--batch-size=20", "--out=out", *QUICK)
-    assert "The attributes do not fit in memory for the report." in summary()["warnings"]
+    assert "The attributes do not fit in memory, so there are no markers." in summary()["warnings"]
     assert Path("out/report.html").exists()
 
 
