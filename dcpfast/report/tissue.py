@@ -14,6 +14,7 @@ from dcpfast.report.drawing import MAX_CARDS, REST_COLOR, color
 
 MAX_SECTIONS = 24
 _PIXELS, _LONGEST = 4_000_000, 1200  # in all pictures, and along one
+_MOST_BYTES = 1_200_000  # of all pictures
 _MARGIN = 0.025  # as a share of the long side. It is also the largest radius of a dot
 _SPACING_RANK = 4  # this neighbor is a step away on a grid, and about as far among scattered cells
 _PROBES = 500  # cells whose spacing is measured
@@ -40,13 +41,12 @@ def tissue(findings: Findings) -> Tissue | None:
     groups = study.sections or study.batches  # batches seldom share a frame of coordinates
     members = groups.members() if groups else [np.arange(len(clusters))]
     shown = sorted(largest(np.array([*map(len, members)]), MAX_SECTIONS))
-    side = min(_LONGEST, isqrt(_PIXELS // len(shown)))
     colored, inks = pooled(clusters, MAX_CARDS)
     palette = bytes.fromhex("".join(["#ffffff", *map(color, colored), REST_COLOR]).replace("#", ""))
 
     from PIL import Image  # only a tissue needs it
 
-    def section(at: int) -> Section:
+    def section(at: int, side: int) -> Section:
         cells = np.random.default_rng(0).permutation(members[at])  # any may end up on top
         image = Image.fromarray(_painted(plane[cells], 1 + inks[cells], side))
         image.putpalette(palette)
@@ -54,7 +54,12 @@ def tissue(findings: Findings) -> Tissue | None:
         name = groups.names[at] if groups else None
         return Section(name, len(cells), *image.size, b64encode(file.getvalue()).decode())
 
-    return Tissue([*map(section, shown)], len(members))
+    side = min(_LONGEST, isqrt(_PIXELS // len(shown)))
+    while True:  # finely mixed clusters hardly compress
+        sections = [section(at, side) for at in shown]
+        if (size := sum(len(one.png) for one in sections)) <= _MOST_BYTES:
+            return Tissue(sections, len(members))
+        side = int(0.9 * side * (_MOST_BYTES / size) ** 0.5)
 
 
 def _painted(positions: np.ndarray, inks: np.ndarray, side: int) -> np.ndarray:

@@ -126,6 +126,7 @@ def test_the_graph_has_its_links_fields_positions_and_colors(run, suffix):
 
 def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_export():
     nodes = people()[0]
+    nodes["income"] = [f"{v:,}".translate({44: ".", 46: ","}) for v in nodes["income"]]
     text = nodes.to_csv(sep=";", decimal=",", index=False).replace("\n", "\r\n;;;;;;\r\n", 3)
     Path("saved.csv").write_bytes(f"Members\r\n\r\n{text}".encode("utf-8-sig"))
     for name in ("few", "saved"):

@@ -306,7 +306,7 @@ def test_a_large_study_gives_a_bounded_page_that_says_what_it_leaves_out(page, n
     study = tissue_of(rng.random((n, 2)), slides, batches=slides)
     text = page(findings_of(clusters, study=study, attributes=[], labels=None)).read_text("utf-8")
 
-    assert len(text) < 4e6
+    assert len(text) < 3e6
     assert text.count("<img") == min(n_sections, tissue.MAX_SECTIONS)
     assert ("Not drawn: 176 sections, with 440,000 nodes" in " ".join(text.split())) == (
         n_sections == 200

@@ -16,7 +16,7 @@ from dcpfast.explanation.tables import free_names
 from dcpfast.io.dataset import Dataset
 from dcpfast.report.drawing import color
 
-_ITEM_BYTES = 1500  # of a link or of a node's field, in networkx and then in the XML tree
+_ITEM_BYTES = 1600  # of a link or of a node's field, in networkx and then in the XML tree
 _NEIGHBORS = 10
 _NODE_SIZE, _SPACING = 10.0, 60  # the map's long side is _SPACING √N
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

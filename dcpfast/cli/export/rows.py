@@ -12,7 +12,7 @@ from dcpfast.explanation import tables
 from dcpfast.explanation.profiles import Profiles
 from dcpfast.io.dataset import Dataset
 from dcpfast.preprocessing.columns.base import folded
-from dcpfast.preprocessing.columns.parsing import NO_VALUE
+from dcpfast.preprocessing.columns.parsing import NO_VALUE, convention
 
 MOST_ADDED = 10  # columns: the node, four results, and three levels with two names
 _CELL_BYTES = 100
@@ -22,6 +22,7 @@ _NUMBER = (  # Nor 2E10, which is more often a code; nor more digits than a floa
     r"(?!.*[1-9][0-9]{{17}})-?(0|[1-9][0-9]{{0,14}}|(?=[{0}][0-9]))"
     r"([{0}][0-9]+([eE][+-]?[0-9]{{1,2}})?|[eE][+-][0-9]{{1,2}})?"
 )
+_GROUPED = r"-?[1-9][0-9]{{0,2}}(?![{0}])([.,'\s])[0-9]{{3}}(\1[0-9]{{3}})*([{0}]|\Z)"  # 1,200.5
 
 
 def require_room(path: Path, data: Dataset) -> None:
@@ -32,22 +33,25 @@ def require_room(path: Path, data: Dataset) -> None:
 def own_rows(data: Dataset, as_written: bool = False) -> pd.DataFrame:
     """All columns of the table of nodes, if there is one. Gaps are NA.
 
-    A text file's plain numbers become numbers, or `as_written` only get a decimal point.
+    A text file's plain numbers become numbers, or `as_written` only get their usual spelling.
     """
     if (table := data.table) is None:
         return pd.DataFrame(index=range(len(data.nodes)))
     cells = table.cells().reset_index(drop=True).rename(columns=str)
     if table.dialect.sep is None:  # the file has types of its own
         return cells
-    mark = table.dialect.decimal or "."
-    number = re.compile(_NUMBER.format(mark))
 
     def typed(name: str) -> pd.Series:
+        mark = convention(cells[name], is_date=False) or table.dialect.decimal or "."
+        number, grouped = (re.compile(form.format(mark)) for form in (_NUMBER, _GROUPED))
         codes, values = pd.factorize(cells[name])
         is_key = name in (data.id_column, data.title_column)
         texts = np.full(len(values) + 1, None)  # the last is for gaps
         for at, value in enumerate(values):
-            if (_WHOLE if is_key else number).fullmatch(text := value.strip()):
+            text = value.strip()
+            if name not in data.notes and (groups := grouped.match(text)):
+                text = text.replace(groups[1], "")
+            if (_WHOLE if is_key else number).fullmatch(text):
                 texts[at] = text.replace(mark, ".")
             elif is_key or folded(text) not in NO_VALUE:
                 return cells[name]
