@@ -3,13 +3,15 @@
 from time import perf_counter
 
 import numpy as np
+import pytest
 
 from bench.synthetic import CLUSTERS, planted
 from dcpfast import GraphClustering, explain
 
 
-def test_a_million_nodes(row, device, tmp_path):
-    with np.load(planted(10**6)) as arrays:
+@pytest.mark.parametrize("case", [10**6])
+def test_explaining(row, device, tmp_path, case):
+    with np.load(planted(case)) as arrays:
         x, links = arrays["x"], arrays["edge_index"]
     times = [perf_counter()]
     model = GraphClustering(CLUSTERS, device=device, random_state=0).fit(x, adjacency=links)
@@ -20,4 +22,4 @@ def test_a_million_nodes(row, device, tmp_path):
     found.to_html(page := tmp_path / "report.html")
     times.append(perf_counter())
     row |= dict(zip(["fit", "explain", "page"], np.diff(times).tolist(), strict=True))
-    row |= {"title": "1,000,000 planted nodes", "page_megabytes": page.stat().st_size / 1e6}
+    row |= {"title": f"{case:,} planted nodes", "page_megabytes": page.stat().st_size / 1e6}

@@ -111,14 +111,14 @@ def _profiles(
     links = sp.csr_array((n, n))
     if data.links is not None:
         links = undirected(sp.csr_array(data.links)[:n, :n], n)
-    x = _attributes(model, data) if model._encoding or hasattr(model, "n_features_in_") else None
+    x, is_new = _attributes(model, data), np.ones(n, bool)
+    if _goes_by_links(model, data):  # the model did not read x, which may hold anything
+        x, is_known = None, _fitted_places(model, data, extra.get("ids")) >= 0
+        is_new = ~is_known | is_known.all()
     if coverage := extra.get("coverage"):
         new = replace(new, typicality=Coverage.restore(coverage).typicality(model, x, data.study))
     names = extra.get("names") or [f"cluster {cluster}" for cluster in range(model.n_clusters_)]
     sizes = np.bincount(model.labels_, minlength=model.n_clusters_)
-    is_new = np.ones(n, bool)
-    if _goes_by_links(model, data):
-        is_new = _fitted_places(model, data, extra.get("ids")) < 0
     knows_attributes = bool(coverage) or isinstance(model, GraphClustering)
     trained = Trained(sizes, names, is_new, knows_attributes)
     findings = findings_of(model, data, summary, new, x, links)

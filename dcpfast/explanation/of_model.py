@@ -1,10 +1,9 @@
 """The findings of a model in Python, from the objects that `explain` is given."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,9 +13,9 @@ from dcpfast.estimators.inputs import has_no_columns, links_source
 from dcpfast.estimators.inspection import are_fitted_rows
 from dcpfast.explanation.attributes import genes_behind, readable
 from dcpfast.explanation.findings import Findings, Outcome
+from dcpfast.explanation.user_columns import UserColumns, aligned, index_of, require_rows
 from dcpfast.preprocessing.columns import encode
-from dcpfast.preprocessing.columns.base import Expression, Readable, folded, is_frame, listed
-from dcpfast.preprocessing.columns.compared import Compared, compared
+from dcpfast.preprocessing.columns.base import Expression, Readable, is_frame
 from dcpfast.preprocessing.columns.roles import IDS, TITLES_NOTE
 from dcpfast.preprocessing.containers import len_of, unpack
 from dcpfast.preprocessing.containers.values import is_a, plain
@@ -53,13 +52,13 @@ def model_findings(
     if x is None and graph is not None and not _has_fitted_links(model, graph):
         raise ValueError("the graph must be the fitted one, with its nodes in the same order")
     if attributes is not None:
-        attributes = _aligned(attributes, _index_of(X))
+        attributes = aligned(attributes, index_of(X))
         blocks = _other_attributes(attributes, n)
     else:
         blocks = genes_behind(model, cells) or readable(model._encoding, x)
     if X is None and attributes is None and _took_attributes(model):
         warnings.warn("Without X, the clusters get no markers, and only plain names.", stacklevel=3)
-    columns = _Columns([X, attributes], graph if x is None else None, n)
+    columns = UserColumns([X, attributes], graph if x is None else None, n)
     roles = {note: column for column, note in model.columns_.items()}
     titles = columns.find(roles.get(TITLES_NOTE)) if name is None else columns.take(name, "name")
     return Findings(
@@ -83,7 +82,7 @@ def _fitted(model: Estimator, X: Any) -> tuple[Any, Study]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the fit has shown them
         x, _, study = unpack(X, None, options=model._study_options)
-        _require_rows(len_of(x), len(model.labels_), "X")
+        require_rows(len_of(x), len(model.labels_), "X")
         if x is None or has_no_columns(x):
             return None, study
         try:
@@ -113,27 +112,6 @@ def _has_fitted_links(model: Estimator, adjacency: Any) -> bool:
     return not (links.sign() != model.adjacency_.sign()).nnz
 
 
-def _index_of(rows: Any) -> pd.Index | None:
-    if is_a(rows, "anndata", "AnnData"):
-        return rows.obs_names
-    return rows.index if isinstance(rows, pd.DataFrame | pd.Series) else None
-
-
-def _aligned(rows: Any, index: pd.Index | None) -> Any:
-    """A frame, a series or cells go by their labels, if they have all of these."""
-    own = _index_of(rows)
-    if index is None or own is None or not own.is_unique or own.equals(index):
-        return rows
-    if (places := own.get_indexer(index)).min() < 0:
-        return rows
-    return rows.iloc[places] if hasattr(rows, "iloc") else rows[places]
-
-
-def _require_rows(found: int, n: int, argument: str) -> None:
-    if found != n:
-        raise ValueError(f"{argument} must cover the {n:,} fitted nodes, but it has {found:,}")
-
-
 def _as_columns(attributes: Any) -> Any:
     """One text for each node is a table of one column."""
     if is_a(attributes, "anndata", "Raw"):
@@ -152,7 +130,7 @@ def _other_attributes(attributes: Any, n: int) -> list[Readable]:
     x = unpack(attributes, None).x
     if x is None:
         raise ValueError("attributes must be a matrix, a data frame or an AnnData")
-    _require_rows(len_of(x), n, "attributes")
+    require_rows(len_of(x), n, "attributes")
     has_columns = is_frame(x) or isinstance(x, Expression)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # they are about how a fit would take them
@@ -188,61 +166,3 @@ def _summary(model: Estimator, blocks: list[Readable], has_links: bool) -> dict[
         "history": model.history_,
         "warnings": model._doubts,
     }
-
-
-class _Columns:
-    """The columns that the user may name: those of frames, of `obs`, or of a graph's nodes."""
-
-    def __init__(self, sources: list[Any], graph: Any, n: int) -> None:
-        tables = (s.obs if is_a(s, "anndata", "AnnData") else s for s in sources)
-        self._frames, self._n = [*filter(is_frame, tables)], n
-        if graph is not None:
-            nodes = [*graph] if {*graph} != {*range(n)} else [*range(n)]  # as `fit` orders them
-            index = pd.Index(nodes, tupleize_cols=False)
-            self._frames.insert(0, pd.DataFrame([graph.nodes[node] for node in nodes], index))
-
-    def find(self, name: object) -> pd.Series | None:
-        for form in () if name is None else (str, folded):
-            for frame in self._frames:
-                for at, column in enumerate(frame.columns.tolist()):
-                    if form(column) == form(name):
-                        return frame.iloc[:, at]
-        return None
-
-    def take(self, wanted: Any, argument: str) -> pd.Series:
-        """A column by its name, or the values that are given in its place."""
-        if not np.isscalar(wanted):
-            index = self._frames[0].index if self._frames else None
-            values = pd.Series(wanted) if isinstance(wanted, Mapping) else _aligned(wanted, index)
-            if isinstance(values, pd.Series) and index is not None and values.index.is_unique:
-                is_labeled = values.index.isin(index).all() and not isinstance(
-                    values.index, pd.RangeIndex
-                )
-                values = values.reindex(index) if is_labeled else values
-            values = values if isinstance(values, pd.Series) else pd.Series(plain(values))
-            _require_rows(len(values), self._n, argument)
-            return values
-        if (column := self.find(wanted)) is None:
-            names = [name for frame in self._frames for name in frame.columns]
-            have = listed(names, 30) or "none"
-            raise ValueError(f"{argument}: there is no column {wanted!r}; there are {have}")
-        return column
-
-    def ids(self, column: str | None) -> np.ndarray:
-        if (found := self.find(column)) is not None:
-            return found.to_numpy()
-        return self._frames[0].index.to_numpy() if self._frames else np.arange(self._n)
-
-    def compared(self, wanted: Any) -> list[Compared]:
-        if is_frame(wanted := plain(wanted) if is_a(wanted, "polars", "DataFrame") else wanted):
-            wanted = dict(wanted.items())
-        if isinstance(wanted, Mapping) and not all(map(np.isscalar, wanted.values())):
-            columns = [self.take(values, "compare").rename(key) for key, values in wanted.items()]
-        elif isinstance(wanted, list | tuple) and self._are_names(wanted):
-            columns = [self.take(one, "compare") for one in wanted]
-        else:
-            columns = [] if wanted is None else [self.take(wanted, "compare")]
-        return [compared(c.rename("value") if c.name is None else c) for c in columns]
-
-    def _are_names(self, wanted: Sequence[Any]) -> bool:
-        return len(wanted) != self._n or all(self.find(one) is not None for one in wanted)

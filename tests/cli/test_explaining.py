@@ -100,6 +100,15 @@ def test_fitted_nodes_that_new_links_name_do_not_count_as_new():
     assert "lone" not in described("new")["typical"].str.cat()
 
 
+def test_a_model_that_went_by_links_needs_none_of_its_columns():
+    people(300)[1].to_csv("ties.csv", index=False)
+    train(*RUN, "--edges=ties.csv", "--set=use=links", "--out=out")
+    NODES[["id", "age"]].to_csv("new.csv", index=False)
+    predict("out", "new.csv", "--edges=ties.csv", "--out=new")
+    assert clusters("new") == clusters()
+    assert "300 new nodes" in Path("new/report.html").read_text("utf-8")
+
+
 def test_a_model_from_python_has_plain_names_and_says_what_it_cannot_judge():
     SCGC(3, epochs=5, hidden=32, random_state=0).fit(NODES[["age", "city"]]).save("model")
     predict("model", "people.csv", "--out=new")
