@@ -172,9 +172,8 @@ def cluster(
     partition, stability = read_out.partition(found.n_clusters, n_init)
     comm, is_linked = read_out.comm, None
     if found.features and found.reduced and found.sources.uses_attributes:
-        judged, is_sparse = found.reduced, found.features.reduction.origin is None
-        usual = judged.as_if_new(comm) if is_sparse else judged
-        typicality = Typicality.fit(usual, settings.least_radius, comm, settings)
+        judged = found.reduced
+        typicality = Typicality.of_attributes(found.features.reduction, judged, comm, settings)
         if links and found.sources.link_share:
             is_linked = to_host(links.offsets.diff()) > 0
     else:

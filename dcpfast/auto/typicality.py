@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from torch import Tensor
 
-from dcpfast.auto.reduction import Reduced
+from dcpfast.auto.reduction import Reduced, Reduction
 from dcpfast.auto.rows import covering_centers, squared_gaps
 from dcpfast.auto.settings import Settings
 from dcpfast.core.communicator import Communicator
@@ -52,6 +52,14 @@ class Typicality(NamedTuple):
         measures = unscaled._distances(rows), _faintness(kept)
         limits = (np.quantile(np.r_[0, m[kept > 0]], 1 - settings.strays) for m in measures)
         return comm.broadcast(Typicality(*unscaled[:2], *(max(float(q), 1) for q in limits)))
+
+    @staticmethod
+    def of_attributes(
+        reduction: Reduction, reduced: Reduced, comm: Communicator, settings: Settings
+    ) -> "Typicality":
+        """`reduced` are rows that the reduction was fitted on."""
+        usual = reduced.as_if_new(comm) if reduction.origin is None else reduced
+        return Typicality.fit(usual, settings.least_radius, comm, settings)
 
     def remoteness(
         self, reduced: Reduced, blank: np.ndarray | None, is_linked: np.ndarray | None

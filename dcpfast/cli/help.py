@@ -25,7 +25,6 @@ _ENTRY = re.compile(r"^ {4}(\w+): (.*(?:\n {8}.*)*)", re.MULTILINE)
 
 def format_options(params: Iterable[Any], context: Any, formatter: Any) -> None:
     shown = {p.opts[0]: p for p in params if p.get_help_record(context)}
-    has_settings = "--set" in shown
     groups = {"Arguments": [flag for flag, p in shown.items() if p.param_type_name == "argument"]}
     if "--no-report" in shown:  # the other commands have few options
         groups |= {title: flags.split() for title, flags in _GROUPS.items()}
@@ -34,7 +33,7 @@ def format_options(params: Iterable[Any], context: Any, formatter: Any) -> None:
         if own := [shown.pop(flag) for flag in flags if flag in shown]:
             with formatter.section(title):
                 formatter.write_dl([param.get_help_record(context) for param in own])
-    if has_settings and context.command.name == "train":
+    if context.command.name == "train":
         _format_settings(_method_in(context.meta["words"]), formatter)
 
 

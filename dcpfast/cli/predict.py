@@ -70,7 +70,7 @@ def run(job: Prediction) -> None:
         say(*describe_files(data.readings), *describe_columns(data.notes))
         results.expect(data)
         check_exports(exports, data)
-        new = _assign(model, data, fitted.ids)
+        new = _assign(model, data, extra)
         summary = {
             "command": job.command,
             "data": source,
@@ -115,11 +115,9 @@ def _profiles(
     if _goes_by_links(model, data):  # the model did not read x, which may hold anything
         x, is_known = None, _fitted_places(model, data, extra.get("ids")) >= 0
         is_new = ~is_known | is_known.all()
-    if coverage := extra.get("coverage"):
-        new = replace(new, typicality=Coverage.restore(coverage).typicality(model, x, data.study))
     names = extra.get("names") or [f"cluster {cluster}" for cluster in range(model.n_clusters_)]
     sizes = np.bincount(model.labels_, minlength=model.n_clusters_)
-    knows_attributes = bool(coverage) or isinstance(model, GraphClustering)
+    knows_attributes = bool(extra.get("coverage")) or isinstance(model, GraphClustering)
     trained = Trained(sizes, names, is_new, knows_attributes)
     findings = findings_of(model, data, summary, new, x, links)
     return Profiles(replace(findings, trained=trained))
@@ -139,10 +137,11 @@ def _fitted_inputs(model: Estimator, extra: dict[str, Any]) -> FittedInputs:
     )
 
 
-def _assign(model: Estimator, data: Dataset, ids: np.ndarray | None) -> Outcome:
+def _assign(model: Estimator, data: Dataset, extra: dict[str, Any]) -> Outcome:
     if _goes_by_links(model, data):
-        return _by_links(model, data, ids)
-    return _predict(model, _attributes(model, data), _links(model, data), data.study)
+        return _by_links(model, data, extra.get("ids"))
+    coverage = Coverage.restore(extra["coverage"]) if extra.get("coverage") else None
+    return _predict(model, _attributes(model, data), _links(model, data), data.study, coverage)
 
 
 def _goes_by_links(model: Estimator, data: Dataset) -> bool:
@@ -157,11 +156,12 @@ def _fitted_places(model: Estimator, data: Dataset, ids: np.ndarray | None) -> n
     return np.where(found < 0, -1, np.flatnonzero(is_first)[found])
 
 
-def _predict(model: Estimator, x: Any, links: Any, study: Study) -> Outcome:
+def _predict(
+    model: Estimator, x: Any, links: Any, study: Study, coverage: Coverage | None = None
+) -> Outcome:
     found = model._assigned(x, links, study)  # one pass, where predict and transform make two
-    return Outcome(
-        found.q.argmax(axis=1), found.confidence, typicality(model, found), found.embedding, {}
-    )
+    scores = coverage.typicality(model, x, study) if coverage else typicality(model, found)
+    return Outcome(found.q.argmax(axis=1), found.confidence, scores, found.embedding, {})
 
 
 def _attributes(model: Estimator, data: Dataset) -> Any:

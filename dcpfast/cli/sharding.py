@@ -12,24 +12,24 @@ from dcpfast.estimators.base import Estimator
 from dcpfast.estimators.resources import device_for_links
 from dcpfast.io.dataset import Dataset
 from dcpfast.preprocessing.attributes import sparse_rows
-from dcpfast.preprocessing.columns.base import Encoded, Expression, is_frame
+from dcpfast.preprocessing.columns.base import Expression, is_frame
 from dcpfast.preprocessing.links import undirected_rows
 from dcpfast.preprocessing.prepared import Prepared, prepare
 
 
-def shard_of(data: Dataset, model: Estimator, comm: Communicator) -> tuple[Encoded, Prepared]:
-    """Return the encoded attributes of all nodes, and this rank's rows of them and of the links."""
+def shard_of(data: Dataset, model: Estimator, comm: Communicator) -> Prepared:
+    """Return this rank's rows of the encoded attributes and of the links."""
     x, own = data.attributes, _own_rows(data, comm) if comm.size > 1 else None
     is_encoded = model.scale not in ("auto", False) or is_frame(x) or isinstance(x, Expression)
     if own and not (is_encoded or model.spatial):  # so no rank needs all links
         links = None if data.links is None else undirected_rows(data.links, own)
-        return Encoded(None, x), Prepared(None, _rows(x, own), links)
+        return Prepared(None, _rows(x, own), links)
     device = device_for_links(model.device, model.backend, data.links)
-    whole = shard = prepare(x, data.links, model.scale, device, data.study)
-    if own:
-        links, blank = (None if part is None else part[own] for part in (whole.links, whole.blank))
-        shard = whole._replace(matrix=_rows(whole.matrix, own), links=links, blank=blank)
-    return Encoded(whole.encoding, whole.matrix), shard
+    whole = prepare(x, data.links, model.scale, device, data.study)
+    if not own:
+        return whole
+    links, blank = (None if part is None else part[own] for part in (whole.links, whole.blank))
+    return whole._replace(matrix=_rows(whole.matrix, own), links=links, blank=blank)
 
 
 def without_values(data: Dataset) -> Dataset:

@@ -136,16 +136,16 @@ def _confirm(run: _Run, finished: dict[str, Any] | None, comm: Communicator) -> 
 
 def _load(job: Job, data: Dataset, comm: Communicator) -> tuple[_Run, Prepared]:
     model = job.estimator_for(data)
-    encoded, shard = shard_of(data, model, comm)
+    shard = shard_of(data, model, comm)
     if comm.rank:
         data = without_values(data)
     elif not job.exports:
         data = replace(data, table=None)
-    width = encoded.matrix.shape[1]
+    width = shard.matrix.shape[1]
     entries = None if shard.links is None else comm.all_reduce(shard.links.nnz)
     identity = identity_of(job.method, model, shard, comm)
     return _Run(
-        job, model, replace(data, links=None), encoded.encoding, width, entries, identity
+        job, model, replace(data, links=None), shard.encoding, width, entries, identity
     ), shard
 
 

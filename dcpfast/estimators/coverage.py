@@ -45,9 +45,8 @@ class Coverage(NamedTuple):
         some, settings = values[:: max(step, 1)], Settings()
         with computing_on(HOST):
             reduction = Reduction.of(some.copy(), np.random.default_rng(0), HOST, settings)
-            usual = reduction.apply(some)
-            usual = usual.as_if_new(SINGLE_PROCESS) if reduction.origin is None else usual
-            balls = Typicality.fit(usual, settings.least_radius, SINGLE_PROCESS, settings)
+            reduced = reduction.apply(some)
+            balls = Typicality.of_attributes(reduction, reduced, SINGLE_PROCESS, settings)
         coverage = Coverage(reduction, balls)
         return coverage, coverage._scores(values, blank)
 

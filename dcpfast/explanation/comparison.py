@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from dcpfast.core.groups import indicator, largest
 from dcpfast.explanation.attributes import EMPTY
 from dcpfast.explanation.formats import amount, percent, span
-from dcpfast.explanation.groups import indicator, largest
 from dcpfast.preprocessing.columns.compared import Compared, Measured
 from dcpfast.preprocessing.study import Groups
 
@@ -39,7 +39,7 @@ class Comparison(NamedTuple):
         return Comparison(groups, measured, counts.tocsr(), medians)
 
     def gist(self, cluster: int) -> str:
-        """Such as "Adelie 97%, Chinstrap 3%", or "median 4,750 g"."""
+        """Such as "Adelie 97%, Chinstrap 3%", or "median 4750 g"."""
         if self.measured and self.medians is not None:
             median, others = self.medians[cluster], np.delete(self.medians, cluster)
             others = others[~np.isnan(others) & (others != median)]

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from dcpfast.core.groups import indicator, members_of
 from dcpfast.explanation.attributes import Attribute, Catalog
-from dcpfast.explanation.groups import indicator, members_of
 from dcpfast.explanation.sums import Sums
 
 _ROUNDING = 1e-12  # a variance under this share of the mean square is rounding error

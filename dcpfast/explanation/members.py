@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from dcpfast.core.groups import indicator
 from dcpfast.core.mapped import row_blocks
 from dcpfast.explanation.findings import Findings
-from dcpfast.explanation.groups import indicator
 
 LISTED = 5  # members of each kind
 _CANDIDATES = 50  # among which that many with different texts are sought

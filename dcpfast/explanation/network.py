@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from dcpfast.core.groups import largest
 from dcpfast.core.mapped import slices
-from dcpfast.explanation.groups import largest
 
 _BLOCK = 2**18  # links at a time
 
@@ -17,7 +17,6 @@ _BLOCK = 2**18  # links at a time
 class Flows(NamedTuple):
     """Weights are in units of the heaviest link, so that their sums cannot overflow."""
 
-    unit: float
     strengths: np.ndarray  # (N,) each node's link weight
     leaving: np.ndarray  # (N,) the part of it that leads to other clusters
     between: sp.csr_array  # (K, K). A link inside a cluster counts from both ends
@@ -39,7 +38,7 @@ class Flows(NamedTuple):
             leaving[rows][linked] = np.add.reduceat(weights * (near != far), starts)
             table = sp.coo_array((weights, (near, far)), (k, k))
             between += sp.csr_array(table.toarray() if k * k <= _BLOCK else table)
-        return Flows(unit, strengths, leaving, between)
+        return Flows(strengths, leaving, between)
 
     def shares(self, cluster: int, limit: int) -> tuple[float | None, list[tuple[int, float]]]:
         """The share of a cluster's weight that stays inside, and the clusters that get the most."""

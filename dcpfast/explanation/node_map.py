@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from dcpfast.core.groups import members_of
 from dcpfast.core.mapped import slices
-from dcpfast.explanation.groups import members_of
 from dcpfast.explanation.layout import neighbor_layout, principal_plane
 
 MAP_NODES = 5000

@@ -7,12 +7,12 @@ from itertools import chain
 
 import numpy as np
 
+from dcpfast.core.groups import largest, members_of
 from dcpfast.estimators.inspection import UNFIT
 from dcpfast.explanation.attributes import Catalog
 from dcpfast.explanation.comparison import Comparison
 from dcpfast.explanation.findings import Findings
 from dcpfast.explanation.formats import clip
-from dcpfast.explanation.groups import largest, members_of
 from dcpfast.explanation.markers import Marker, MarkerFinder, Ranking
 from dcpfast.explanation.members import LISTED, from_centers, lowest
 from dcpfast.explanation.names import CANDIDATES, cluster_names
@@ -90,12 +90,10 @@ class Level:
         finder = self._profiles.finder
         return [*finder.markers(self._rankings[cluster], limit)] if finder else []
 
-    def leading(self, each: int) -> list[Marker]:
-        """Up to so many markers of each cluster, without repeating an attribute."""
-        found: dict[int, Marker] = {}
-        for marker in (m for cluster in range(self.k) for m in self.markers(cluster, each)):
-            found.setdefault(marker.number, marker)
-        return [*found.values()]
+    def leading(self, each: int) -> list[int]:
+        """The numbers of up to so many markers of each cluster, without repeats."""
+        markers = (marker for cluster in range(self.k) for marker in self.markers(cluster, each))
+        return [*dict.fromkeys(marker.number for marker in markers)]
 
     @cached_property
     def typical(self) -> list[list[int]]:

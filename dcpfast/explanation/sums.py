@@ -9,8 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
+from dcpfast.core.groups import by_group, indicator
 from dcpfast.core.mapped import release, row_blocks, slices
-from dcpfast.explanation.groups import by_group, indicator
 from dcpfast.preprocessing.columns.base import Readable
 
 _BLOCK = 2**18  # values in float64 at a time
@@ -32,7 +32,8 @@ class Sums(NamedTuple):
     @staticmethod
     def of(blocks: list[Readable], groups: np.ndarray, n_groups: int) -> Sums:
         order = by_group(groups)
-        each = [_of_block(block, order, groups[order], n_groups) for block in blocks]
+        in_order = groups[order]
+        each = [_of_block(block, order, in_order, n_groups) for block in blocks]
         *sums, units, origins = zip(*each, strict=True)
         return Sums._make([*map(_side_by_side, sums), *map(np.concatenate, (units, origins))])
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dcpfast.core.groups import largest
 from dcpfast.explanation.findings import Findings
 from dcpfast.explanation.formats import contrast
-from dcpfast.explanation.groups import largest
 from dcpfast.explanation.markers import Marker
 from dcpfast.explanation.profiles import PROFILE, Level, Profiles
 from dcpfast.explanation.shift import Shift
@@ -62,7 +62,7 @@ def means(profiles: Profiles) -> pd.DataFrame:
     level, catalog = profiles.chosen, profiles.catalog
     numbers = [*range(len(catalog))]
     if len(numbers) > _WHOLE_PROFILE:
-        numbers = [marker.number for marker in level.leading(PROFILE)][: 10 * _WHOLE_PROFILE]
+        numbers = level.leading(PROFILE)[: 10 * _WHOLE_PROFILE]
     values = profiles.finder and profiles.finder.means(level.clusters, level.k, numbers)
     names = [catalog[number].name for number in numbers]
     return pd.DataFrame(values, pd.RangeIndex(level.k, name="cluster"), names)

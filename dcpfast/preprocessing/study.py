@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dcpfast.core.groups import members_of
 from dcpfast.preprocessing.columns.base import folded, listed
 
 BATCHES_NOTE = "the batches, whose differences are removed"
@@ -63,8 +64,7 @@ class Groups(NamedTuple):
         return 1 < len(self.names) <= len(self.codes) // _FEWEST
 
     def members(self) -> list[np.ndarray]:
-        ends = np.cumsum(np.bincount(self.codes, minlength=len(self.names)))
-        return np.split(np.argsort(self.codes, kind="stable"), ends[:-1])
+        return members_of(self.codes, len(self.names))
 
     def crossed(self, other: Groups) -> Groups:
         """A group for each pair that occurs. If one refines the other, it is that one."""

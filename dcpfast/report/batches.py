@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import sklearn
 
-from dcpfast.explanation.groups import pooled
+from dcpfast.core.groups import pooled
 from dcpfast.explanation.profiles import Profiles
 from dcpfast.preprocessing.study import Groups
 from dcpfast.report.drawing import REST_COLOR

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dcpfast.core.groups import largest, ranks_among
 from dcpfast.explanation.attributes import EMPTY
 from dcpfast.explanation.comparison import in_ranges
-from dcpfast.explanation.groups import largest
 from dcpfast.explanation.profiles import PROFILE, Profiles
 from dcpfast.preprocessing.columns.compared import Measured
 from dcpfast.preprocessing.study import Groups
@@ -50,8 +50,8 @@ def offered_markers(profiles: Profiles) -> list[int]:
     chosen = profiles.chosen
     depths = (chosen.leading(depth) for depth in range(PROFILE, 0, -1))
     own = next((found for found in depths if len(found) <= MAX_MARKERS), None) or chosen.leading(1)
-    others = (marker for level in profiles.levels.values() for marker in level.leading(1))
-    return [*dict.fromkeys(marker.number for marker in (*own, *others))][:MAX_MARKERS]
+    others = (number for level in profiles.levels.values() for number in level.leading(1))
+    return [*dict.fromkeys((*own, *others))][:MAX_MARKERS]
 
 
 def _ramped(group: str, ranges: Groups) -> Coloring:
@@ -63,8 +63,7 @@ def _ramped(group: str, ranges: Groups) -> Coloring:
 
 def _by_value(groups: Groups, of_all: np.ndarray) -> Coloring:
     shown = sorted(largest(np.bincount(of_all), _MAX_VALUES))
-    places = np.full(len(groups.names), len(shown))
-    places[shown] = np.arange(len(shown))
+    places = ranks_among(shown, len(groups.names))
     legend = [(groups.names[value], color(place)) for place, value in enumerate(shown)]
     if n_rest := len(groups.names) - len(shown):
         legend.append((f"{n_rest:,} more", REST_COLOR))

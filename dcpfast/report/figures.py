@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
+from dcpfast.core.groups import largest
 from dcpfast.explanation.formats import clip
-from dcpfast.explanation.groups import largest
 from dcpfast.explanation.profiles import Profiles
 from dcpfast.preprocessing.columns.base import listed
 from dcpfast.report.colorings import Coloring, colorings

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from dcpfast.core.groups import indicator, largest, ranks_among
 from dcpfast.core.metrics import UNLABELLED, best_matching
 from dcpfast.explanation.comparison import Comparison
 from dcpfast.explanation.findings import Findings
-from dcpfast.explanation.groups import indicator, largest
 from dcpfast.explanation.profiles import Profiles
 from dcpfast.report.drawing import MAX_CARDS
 
@@ -67,7 +67,6 @@ def confusion_grid(findings: Findings) -> Grid | None:
 
 def _pooling(shown: list[int], sizes: np.ndarray) -> sp.csr_array:
     """A row that picks each shown group and, if other groups have members, one that sums those."""
-    places = np.full(len(sizes), len(shown))
-    places[shown] = np.arange(len(shown))
+    places = ranks_among(shown, len(sizes))
     has_rest = np.count_nonzero(sizes) > len(shown)
     return indicator(places, len(shown) + 1).tocsr()[: len(shown) + has_rest]

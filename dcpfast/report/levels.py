@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dcpfast.core.groups import largest, pooled
 from dcpfast.explanation.findings import Findings
-from dcpfast.explanation.groups import largest, pooled
 
 MAX_BLOCKS, MAX_BANDS = 60, 300  # in a column, and between two columns
 _GAP, _ALL_GAPS = 2.0, 20.0  # the most between two blocks, and in a column

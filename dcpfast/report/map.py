@@ -5,8 +5,8 @@ from math import dist
 
 import numpy as np
 
+from dcpfast.core.groups import largest, members_of
 from dcpfast.explanation.findings import Findings
-from dcpfast.explanation.groups import largest, members_of
 from dcpfast.explanation.profiles import Level
 
 _MARGIN = 45

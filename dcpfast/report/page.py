@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from dcpfast.core.groups import largest
 from dcpfast.explanation import formats
-from dcpfast.explanation.groups import largest
 from dcpfast.explanation.profiles import Level, Profiles
 from dcpfast.explanation.shift import Shift
 from dcpfast.report import batches, drawing, grids, levels, tissue

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
+from dcpfast.core.groups import largest, pooled
 from dcpfast.explanation.findings import Findings
-from dcpfast.explanation.groups import largest, pooled
 from dcpfast.report.drawing import MAX_CARDS, REST_COLOR, color
 
 MAX_SECTIONS = 24

@@ -20,11 +20,11 @@ class _Format(NamedTuple):
 
 
 def _write_csv(path: Path, data: Dataset, profiles: Profiles) -> None:
-    write_table(path, rows.with_results(rows.own_rows(data, as_written=True), data, profiles))
+    write_table(path, rows.with_results(data, profiles, as_written=True))
 
 
 def _write_parquet(path: Path, data: Dataset, profiles: Profiles) -> None:
-    table = rows.with_results(rows.own_rows(data), data, profiles)
+    table = rows.with_results(data, profiles)
     for name in table.columns[table.dtypes == "O"]:  # a column has one type
         if pd.api.types.infer_dtype(table[name]) in ("mixed", "mixed-integer"):
             are_lists = table[name].dropna().map(pd.api.types.is_list_like).all()

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from dcpfast.auto.settings import Settings
 from dcpfast.cli.export import rows
 from dcpfast.core import memory
 from dcpfast.explanation.profiles import Profiles
@@ -17,7 +18,6 @@ from dcpfast.io.dataset import Dataset
 from dcpfast.report.drawing import color
 
 _ITEM_BYTES = 1600  # of a link or of a node's field, in networkx and then in the XML tree
-_NEIGHBORS = 10
 _NODE_SIZE, _SPACING = 10.0, 60  # the map's long side is _SPACING √N
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # The fields that each format, its writer or Gephi takes for its own.
@@ -29,7 +29,7 @@ _Drawing = Callable[[float, float, str], dict[str, Any]]
 
 def check(path: Path, data: Dataset) -> None:
     n, width = len(data.nodes), len(data.table.names) if data.table else 0
-    n_links = _NEIGHBORS * n if data.links is None else sp.coo_array(data.links).nnz
+    n_links = Settings.knn * n if data.links is None else sp.coo_array(data.links).nnz
     size = _ITEM_BYTES * (n_links + n * (width + rows.MOST_ADDED) // 2)
     memory.require(size, f"Writing {path}", "Export to .csv or .parquet instead.")
 
@@ -58,7 +58,7 @@ def _graph(data: Dataset, profiles: Profiles, reserved: tuple[str, ...], drawn: 
     import networkx as nx
 
     findings, graph = profiles.findings, nx.Graph()
-    table = rows.with_results(rows.own_rows(data), data, profiles)
+    table = rows.with_results(data, profiles)
     names = free_names(map(_xml, table.columns), reserved, "data_")
     columns = dict(zip(names, (_of_one_type(cells) for _, cells in table.items()), strict=True))
     keys = [_xml(str(node)) for node in findings.ids.tolist()]

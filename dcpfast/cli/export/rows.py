@@ -30,7 +30,7 @@ def require_room(path: Path, data: Dataset) -> None:
     memory.require(_CELL_BYTES * n_cells, f"Writing {path}", "Leave --export out.")
 
 
-def own_rows(data: Dataset, as_written: bool = False) -> pd.DataFrame:
+def _own_rows(data: Dataset, as_written: bool) -> pd.DataFrame:
     """All columns of the table of nodes, if there is one. Gaps are NA.
 
     A text file's plain numbers become numbers, or `as_written` only get their usual spelling.
@@ -67,9 +67,9 @@ def own_rows(data: Dataset, as_written: bool = False) -> pd.DataFrame:
     return pd.DataFrame({name: typed(name) for name in cells.columns})
 
 
-def with_results(own: pd.DataFrame, data: Dataset, profiles: Profiles) -> pd.DataFrame:
+def with_results(data: Dataset, profiles: Profiles, as_written: bool = False) -> pd.DataFrame:
     """The user's columns keep their names, so one of ours may get a prefix."""
-    added = tables.results(profiles)
+    own, added = _own_rows(data, as_written), tables.results(profiles)
     if data.id_column is None:
         added.insert(0, "node", data.nodes)
     added.columns = tables.free_names(added.columns, own.columns, "dcpfast_")

@@ -59,7 +59,7 @@ def write(path: Path, data: Dataset, profiles: Profiles) -> None:
     options = {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True}
     try:
         with xlsxwriter.Workbook(path, options) as book:
-            _add_sheet(book, "rows", rows.with_results(rows.own_rows(data), data, profiles), False)
+            _add_sheet(book, "rows", rows.with_results(data, profiles), False)
             for name, table in about_clusters.items():
                 _add_sheet(book, name, table, is_styled=True)
     except xlsxwriter.exceptions.FileCreateError as error:

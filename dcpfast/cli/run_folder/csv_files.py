@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from dcpfast.core.mapped import slices
+from dcpfast.preprocessing.columns.units import CURRENCIES
 
 _LINES = 2**14  # at a time
 _QUOTED = re.compile(r'[",\r\n]')
-_AMOUNT = r"[+-][$€£¥]?[.,]?\d[\d.,]*([eE][+-]?\d+|%)?"
+_AMOUNT = rf"[+-][{CURRENCIES}]?[.,]?\d[\d.,]*([eE][+-]?\d+|%)?"
 _FORMULA = re.compile(rf"(?!{_AMOUNT}\Z)\s*[=+\-@](?!\Z)")
 
 

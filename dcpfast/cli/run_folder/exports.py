@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
 
-from dcpfast.cli.run_folder.manifest import Checksums, file_checksum
+from dcpfast.cli.run_folder.manifest import Checksums, file_checksum, is_among
 from dcpfast.core.storage.atomic import write_atomically
 from dcpfast.io.locate import EXPORTS_LIST
 
@@ -22,7 +22,7 @@ def check_place(
             f"--export: {path} is one of the run's own files; choose another name"
         )
     if path.exists():
-        if any(given.exists() and given.samefile(path) for given in inputs):
+        if is_among(path, inputs):
             raise FileExistsError(
                 f"{path} is an input of this run, so it is never replaced; choose another --export"
             )

@@ -133,6 +133,11 @@ def is_plain_file(path: Path) -> bool:
     return path.is_file() and not path.is_symlink()
 
 
+def is_among(path: Path, others: Iterable[Path]) -> bool:
+    """Whether one of the others is this existing file, under any name."""
+    return any(other.exists() and other.samefile(path) for other in others)
+
+
 def read_json(path: Path) -> dict[str, Any]:
     """Return the JSON object in the file, or an empty one if there is none."""
     try:

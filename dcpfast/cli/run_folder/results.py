@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 
 from dcpfast.cli.run_folder import files, version1
 from dcpfast.cli.run_folder.exports import check_place, write_export
-from dcpfast.cli.run_folder.manifest import Checksums, Manifest, Writers, is_plain_file
+from dcpfast.cli.run_folder.manifest import Checksums, Manifest, Writers, is_among, is_plain_file
 from dcpfast.io.dataset import Dataset
 from dcpfast.training.checkpoints.file import CHECKPOINT as CHECKPOINT_FORMAT
 
@@ -95,7 +95,7 @@ class Results:
         staged = [file for folder in self._manifest.staging_folders() for file in folder.iterdir()]
         needed = [self.folder / name for name in self._names]
         for path in filter(Path.exists, needed + earlier + checkpoint + staged):
-            if any(given.exists() and given.samefile(path) for given in self._inputs):
+            if is_among(path, self._inputs):
                 raise FileExistsError(
                     f"{path} is an input of this run, so it is never replaced or removed; choose "
                     "another --out"

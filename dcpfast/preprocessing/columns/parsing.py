@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dcpfast.preprocessing.columns.base import folded
-from dcpfast.preprocessing.columns.units import shared_unit
+from dcpfast.preprocessing.columns.units import CURRENCIES, shared_unit
 
 NO_VALUE = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "<na>", "?", "-", "--", ".", "\\n"}
@@ -27,7 +27,7 @@ _DECIMAL_REMEDY = (
     "attrs['decimal'])"
 )
 _PLAIN = re.compile(r"-?[0-9.,]+")
-_DECORATION = re.compile(r"[$€£¥%]|(?<=\d)[\s'\u2019](?=\d{3}(?!\d))")
+_DECORATION = re.compile(rf"[{CURRENCIES}%]|(?<=\d)[\s'\u2019](?=\d{{3}}(?!\d))")
 _NUMBERS = {
     mark: re.compile(
         rf"[+-]?((\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+|inf(inity)?)"

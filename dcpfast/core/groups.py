@@ -11,7 +11,7 @@ def members_of(groups: np.ndarray, n_groups: int) -> list[np.ndarray]:
 
 def by_group(groups: np.ndarray) -> np.ndarray:
     """The nodes in the order of their groups. numpy sorts narrow integers in linear time."""
-    return np.argsort(groups.astype(np.min_scalar_type(groups.max())), kind="stable")
+    return np.argsort(groups.astype(np.min_scalar_type(groups.max(initial=0))), kind="stable")
 
 
 def indicator(groups: np.ndarray, n_groups: int) -> sp.csc_array:
@@ -32,6 +32,11 @@ def pooled(groups: np.ndarray, limit: int) -> tuple[list[int], np.ndarray]:
     """Return the largest groups, and each node's rank among them. The rest share the next rank."""
     sizes = np.bincount(groups)
     shown = largest(sizes, limit)
-    ranks = np.full(len(sizes), len(shown))
+    return shown, ranks_among(shown, len(sizes))[groups]
+
+
+def ranks_among(shown: list[int], n_groups: int) -> np.ndarray:
+    """Each group's place in `shown`. All others share the place after its end."""
+    ranks = np.full(n_groups, len(shown))
     ranks[shown] = np.arange(len(shown))
-    return shown, ranks[groups]
+    return ranks
