@@ -1,7 +1,7 @@
 """A short name for each cluster, made from its leading markers."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from dcpfast.explanation.attributes import EMPTY
 from dcpfast.explanation.formats import clip
@@ -19,14 +19,13 @@ _MAJORITY, _COMMON = 0.5, 0.8  # shares of the nodes
 _STEM = 4  # letters, beyond which a word may lose its last one in another form
 
 
-def cluster_names(markers: Sequence[list[Marker]], fallbacks: Sequence[str]) -> list[str]:
-    """No two are the same. A cluster without markers gets its fallback."""
+def cluster_names(markers: Sequence[list[Marker]], fallback: Callable[[int], str]) -> list[str]:
+    """No two are the same. `fallback` names a cluster that no marker tells anything of."""
     terms = [*map(_telling, markers)]
     counts = [*map(_count, terms)]
 
     def names() -> list[str]:
-        each = zip(terms, counts, fallbacks, strict=True)
-        return [_joined(own[:count]) or fallback for own, count, fallback in each]
+        return [_joined(own[: counts[at]]) or fallback(at) for at, own in enumerate(terms)]
 
     def are_shared() -> list[bool]:
         keys = [frozenset(name.split(", ")) for name in names()]

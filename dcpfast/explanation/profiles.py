@@ -77,8 +77,7 @@ class Level:
         if trained := self._findings.trained:
             return [*trained.names]
         markers = [self.markers(cluster, CANDIDATES) for cluster in range(self.k)]
-        fallbacks = ["" if own else self._plain_name(at) for at, own in enumerate(markers)]
-        return cluster_names(markers, fallbacks)
+        return cluster_names(markers, self._plain_name)
 
     @cached_property
     def confidence(self) -> np.ndarray:

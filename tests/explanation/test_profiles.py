@@ -39,6 +39,10 @@ def test_a_name_says_high_or_low_and_joins_the_values_of_a_category():
     assert names(countries, "category")[:2] == ["country = FR or UK", "country = US etc."]
 
 
+def test_a_cluster_that_differs_only_in_rare_gaps_still_has_a_name():
+    assert names({"": NODES % 12 == 0}, "category")[0] == "around 0, 3, 6"
+
+
 def test_a_gene_that_all_cells_have_does_not_lead_a_name():
     genes = {"RPS12": 2 + (THIRDS == 0), "CD3D": NODES % 6 == 0}
     assert names(genes, "counts")[0] == "CD3D, RPS12"
